@@ -1,0 +1,1 @@
+"""Align two images of one scene, even from different sensors."""

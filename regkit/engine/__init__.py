@@ -1,0 +1,1 @@
+"""The core of a registration: pyramids, masks, coordinates and candidates. It knows no plugin by name."""

@@ -1,0 +1,87 @@
+"""Limits: the ranges that a transform's parameters may take."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from numbers import Real
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from regkit.errors import SpecError, unknown
+
+Range: TypeAlias = tuple[float, float]
+LimitsLike: TypeAlias = Mapping[str, float | Sequence[float]]
+
+NAMES = ("angle", "scale", "scale_x", "scale_y", "shear_x", "shear_y", "shift", "shift_x", "shift_y")
+
+
+def is_scale(name: str) -> bool:
+    """Whether a parameter is a factor, which does nothing at 1, and not an amount, which does nothing at 0."""
+    return name.startswith("scale")
+
+
+def _range(name: str, value: object) -> Range:
+    if name not in NAMES:
+        raise SpecError(f"limits: {unknown('limit', name, NAMES)}")
+    ends = list(value) if isinstance(value, list | tuple) or np.ndim(value) == 1 else [value]  # type: ignore[call-overload, arg-type]
+    if len(ends) not in (1, 2) or not all(
+        isinstance(end, Real) and not isinstance(end, bool) and math.isfinite(end) for end in ends
+    ):
+        raise SpecError(f"limits.{name}: expected a finite number or a pair (low, high), not {value!r}")
+    if len(ends) == 1 and is_scale(name):
+        raise SpecError(f"limits.{name}: give a range such as [0.9, 1.1], or equal ends to fix it")
+    low, high = map(float, ends if len(ends) == 2 else (-ends[0], ends[0]))
+    if low > high:
+        cause = "the low end is above the high end" if len(ends) == 2 else "one number means plus or minus"
+        raise SpecError(f"limits.{name}: {value!r} is an empty range: {cause}")
+    if is_scale(name) and low <= 0:
+        raise SpecError(f"limits.{name}: a scale must be above 0, not {low:g}")
+    return low + 0.0, high
+
+
+def _common(ranges: Sequence[Range]) -> Range:
+    return max(low for low, _ in ranges), min(high for _, high in ranges)
+
+
+@attrs.frozen
+class Limits(Mapping[str, Range]):
+    """Ranges by name, counted from centres aligned or from `initial`. Build one with `Limits.of`."""
+
+    ranges: tuple[tuple[str, Range], ...] = ()
+
+    @classmethod
+    def of(cls, limits: LimitsLike | None) -> "Limits":
+        """Check what a user wrote: a range for each name, or one number for plus or minus."""
+        if limits is not None and not isinstance(limits, Mapping):
+            raise SpecError(f"limits: expected names with ranges, such as angle = 10, not {limits!r}")
+        ranges = {name: _range(name, value) for name, value in (limits or {}).items()}
+        checked = cls(tuple(sorted(ranges.items())))
+        if name := checked.contradiction():
+            raise SpecError(f"limits.{name}: it shares no value with limits.{name.partition('_')[0]}")
+        return checked
+
+    def __getitem__(self, name: str) -> Range:
+        return dict(self.ranges)[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return (name for name, _ in self.ranges)
+
+    def __len__(self) -> int:
+        return len(self.ranges)
+
+    def __and__(self, other: "Limits") -> "Limits":
+        """The ranges that both allow."""
+        names = sorted({*self, *other})
+        return Limits(tuple((n, _common([part[n] for part in (self, other) if n in part])) for n in names))
+
+    def on(self, parameter: str) -> Range | None:
+        """The range of a model's parameter, if any limit bears on it: `shift` bears on `shift_x` too."""
+        family = parameter.partition("_")[0]
+        ranges = [r for name, r in self.ranges if name in (parameter, family) or name.startswith(f"{parameter}_")]
+        return _common(ranges) if ranges else None
+
+    def contradiction(self) -> str | None:
+        """The name of a parameter that is left with no value, if there is one."""
+        ranges = {name: self.on(name) for name in NAMES if name not in ("scale", "shift")}
+        return next((name for name, ends in ranges.items() if ends and ends[0] > ends[1]), None)

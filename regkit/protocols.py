@@ -1,0 +1,107 @@
+"""What the four kinds of plugin must do, and the optional methods that make them faster.
+
+A plugin is a frozen attrs class whose fields are its options. It inherits from nothing, keeps no state,
+and never changes the arrays that it is given. Higher scores are better.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+from regkit.arrays import Array, Bands, Grey, Mask, Matrix
+
+if TYPE_CHECKING:
+    from regkit.engine.candidate import Candidate
+    from regkit.engine.problem import Problem
+
+
+@runtime_checkable
+class Decomposition(Protocol):
+    """Turns an image into bands, all on one grid."""
+
+    @property
+    def step(self) -> int:
+        """Pixels from one sample to the next. Sample (i, j) is centred on block (i, j) of that size."""
+
+    def decompose(self, image: Grey, mask: Mask) -> Bands:
+        """Return float32 bands of shape (bands, height // step, width // step).
+
+        The image's sides are multiples of `step`, and its values spread over about one unit. Where
+        `mask` is False it has been filled smoothly, so most decompositions can ignore the mask.
+        """
+
+
+class Turnable(Protocol):
+    """A decomposition's fast path: its bands are warped, and the image is decomposed only once."""
+
+    def turn(self, bands: Bands, radians: float) -> Bands:
+        """Given bands whose samples were moved by a turn, return those of the turned image."""
+
+
+@runtime_checkable
+class Measure(Protocol):
+    """Says how alike two sets of bands are."""
+
+    def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
+        """Score the samples under `mask`, which is never empty. Use a mean, not a sum that grows with it."""
+
+
+class Trainable(Protocol):
+    """A measure that learns something from each image before the search."""
+
+    def fit(self, bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
+        """Return the function that encodes this image's bands. All other methods get encoded bands."""
+
+
+class KnowsChance(Protocol):
+    """A measure's fast path: without it, chance is measured by scoring the bands out of place."""
+
+    def chance(self, reference: Bands, moving: Bands, mask: Mask) -> float:
+        """The score that these bands would get if they were unrelated."""
+
+
+class Correlating(Protocol):
+    """A measure's fast path: all shifts are tried at once, by FFT."""
+
+    def features(self, bands: Bands, mask: Mask) -> Bands:
+        """Return bands whose product with the other image's, summed, rises and falls with the score.
+
+        They are zero outside `mask`, and inside it have a mean of 0 and a summed mean square of 1.
+        """
+
+
+class Differentiable(Protocol):
+    """A measure's fast path: without it, `gauss-newton` takes finite differences of the score."""
+
+    def terms(self, reference: Bands, moving: Bands, mask: Mask) -> tuple[float, Bands, Array]:
+        """Return the score, its slope and its curvature with respect to each value of `moving`.
+
+        The slope has `moving`'s shape. The curvature stands for minus the second derivative: it is not
+        negative, and has that shape or the mask's. Both are zero outside the mask.
+        """
+
+
+@runtime_checkable
+class Model(Protocol):
+    """Turns parameters into a mapping."""
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """Their names. One that starts with "scale" does nothing at 1, and any other does nothing at 0."""
+
+    def matrix(self, values: Mapping[str, float]) -> Matrix:
+        """The matrix for these values, in pixels, with the origin at the moving image's centre."""
+
+
+class Readable(Protocol):
+    """A model's fast path: without it, parameters are fitted to a matrix by least squares."""
+
+    def values(self, matrix: Matrix) -> Mapping[str, float]:
+        """The parameters of the model's nearest matrix. Other names in the answer are ignored."""
+
+
+@runtime_checkable
+class Optimizer(Protocol):
+    """Looks for the best transforms."""
+
+    def optimize(self, problem: "Problem", starts: Sequence["Candidate"]) -> Sequence["Candidate"]:
+        """Return candidates in any order. `starts` come from the stage before; a first stage gets none."""

@@ -1,0 +1,1 @@
+"""Whether an answer can be trusted, judged on evidence that the optimizer did not fit."""

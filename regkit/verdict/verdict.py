@@ -1,0 +1,70 @@
+"""What a verdict holds."""
+
+from typing import Literal, TypeAlias
+
+import attrs
+import numpy as np
+
+from regkit.arrays import Array, Points
+from regkit.geometry.transform import Transform
+
+Status: TypeAlias = Literal["aligned", "ambiguous", "failed"]
+
+
+@attrs.frozen(eq=False)
+class Rival:
+    """Another answer that the search found.
+
+    Attributes:
+        transform: Where it puts the moving image.
+        strength: Its evidence as a share of the answer's. Near 1, the images fit it as well.
+    """
+
+    transform: Transform
+    strength: float
+
+
+@attrs.frozen(eq=False)
+class Tiles:
+    """Where each small part of the overlap would go on its own, in the reference's pixels.
+
+    Attributes:
+        centres: (n, 2).
+        offsets: (n, 2), from where the answer puts each tile to where it matches best.
+        agree: (n,), True where a tile matches best where the answer puts it.
+        side: The length of a tile's side.
+    """
+
+    centres: Points = attrs.field(factory=lambda: np.empty((0, 2)))
+    offsets: Points = attrs.field(factory=lambda: np.empty((0, 2)))
+    agree: Array = attrs.field(factory=lambda: np.empty(0, bool))
+    side: float = 0.0
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Verdict:
+    """Whether an answer can be trusted.
+
+    Attributes:
+        status: "aligned"; "ambiguous" if other answers fit as well; or "failed".
+        reason: One sentence: why, and what to try.
+        confidence: From 0 to 1. It is 0.5 or more exactly when the status is "aligned".
+        overlap: The shared area, as a share of the smaller image's valid area.
+        error: An estimate, erring high, of the mean error over the overlap, in the reference's pixels.
+            It is infinite if there is nothing to base one on.
+        rivals: The next best answers, strongest first.
+        tiles: The local evidence.
+    """
+
+    status: Status
+    reason: str
+    confidence: float = 0.0
+    overlap: float = 0.0
+    error: float = float("inf")
+    rivals: tuple[Rival, ...] = ()
+    tiles: Tiles = attrs.field(factory=Tiles, repr=False)
+
+    @property
+    def ok(self) -> bool:
+        """True only if the alignment can be trusted."""
+        return self.status == "aligned"
