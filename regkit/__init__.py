@@ -1,1 +1,58 @@
 """Align two images of one scene, even from different sensors."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Each name's module is imported on first use, so that `import regkit` loads no numerical library.
+_HOMES = {
+    "BudgetError": "errors",
+    "Cascade": "pipeline",
+    "Image": "image",
+    "InputError": "errors",
+    "Pipeline": "pipeline",
+    "Planar": "geometry.transform",
+    "PluginError": "errors",
+    "RegkitError": "errors",
+    "Result": "result",
+    "SpecError": "errors",
+    "Transform": "geometry.transform",
+    "load_pipeline": "spec",
+    "load_transform": "files.saved",
+    "read_image": "files.read",
+    "register": "api",
+    "warp": "warping",
+    "write_image": "files.write",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from regkit.api import register as register
+    from regkit.errors import BudgetError as BudgetError
+    from regkit.errors import InputError as InputError
+    from regkit.errors import PluginError as PluginError
+    from regkit.errors import RegkitError as RegkitError
+    from regkit.errors import SpecError as SpecError
+    from regkit.files.read import read_image as read_image
+    from regkit.files.saved import load_transform as load_transform
+    from regkit.files.write import write_image as write_image
+    from regkit.geometry.transform import Planar as Planar
+    from regkit.geometry.transform import Transform as Transform
+    from regkit.image import Image as Image
+    from regkit.pipeline import Cascade as Cascade
+    from regkit.pipeline import Pipeline as Pipeline
+    from regkit.result import Result as Result
+    from regkit.spec import load_pipeline as load_pipeline
+    from regkit.warping import warp as warp
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'regkit' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"regkit.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

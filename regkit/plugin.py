@@ -4,10 +4,12 @@ from regkit.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape, Vecto
 from regkit.errors import BudgetError, InputError, RegkitError, SpecError
 from regkit.geometry.terms import compose, decompose, nearest_similarity
 from regkit.geometry.transform import Planar, Transform
+from regkit.hookspecs import INTERFACE_VERSION, hookimpl
 from regkit.progress import track
 from regkit.protocols import Decomposition, Measure, Model, Optimizer
 
 __all__ = [
+    "INTERFACE_VERSION",
     "Array",
     "Bands",
     "BudgetError",
@@ -28,6 +30,7 @@ __all__ = [
     "Vector",
     "compose",
     "decompose",
+    "hookimpl",
     "nearest_similarity",
     "track",
 ]

@@ -1,1 +1,64 @@
-"""The built-in plugins."""
+"""The built-in plugins. They come in through the same hooks as any other, and load when first named."""
+
+from pathlib import Path
+
+from regkit.plugin import hookimpl
+
+regkit_interface = 1
+
+DECOMPOSITIONS = {
+    "curvelet": "Curvelet",
+    "dtcwt": "Dtcwt",
+    "dwt": "Dwt",
+    "intensity": "Intensity",
+    "orientation": "Orientation",
+}
+MEASURES = {
+    "conditional-entropy": "ConditionalEntropy",
+    "hidden-state": "HiddenState",
+    "joint-entropy": "JointEntropy",
+    "mi": "MutualInformation",
+    "ncc": "Ncc",
+}
+OPTIMIZERS = {
+    "annealing": "Annealing",
+    "gauss-newton": "GaussNewton",
+    "grid": "Grid",
+}
+MODELS = {
+    "translation": "Translation",
+    "rigid": "Rigid",
+    "similarity": "Similarity",
+    "affine": "Affine",
+    "homography": "Homography",
+}
+
+
+def _in_folder(folder: str, classes: dict[str, str]) -> dict[str, str]:
+    """Each class is in the file that bears its registered name."""
+    return {name: f"{__name__}.{folder}.{name.replace('-', '_')}:{cls}" for name, cls in classes.items()}
+
+
+@hookimpl
+def regkit_decompositions() -> dict[str, str]:
+    return _in_folder("decompositions", DECOMPOSITIONS)
+
+
+@hookimpl
+def regkit_measures() -> dict[str, str]:
+    return _in_folder("measures", MEASURES)
+
+
+@hookimpl
+def regkit_optimizers() -> dict[str, str]:
+    return _in_folder("optimizers", OPTIMIZERS)
+
+
+@hookimpl
+def regkit_models() -> dict[str, str]:
+    return _in_folder("models", MODELS)
+
+
+@hookimpl
+def regkit_presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}

@@ -1,0 +1,69 @@
+"""The one call that most users need."""
+
+from regkit.geometry.limits import LimitsLike
+from regkit.initial import InitialLike
+from regkit.parts import Part
+from regkit.prepared import ImageLike
+from regkit.protocols import Model
+from regkit.result import Result
+from regkit.spec import DEFAULT, PipelineLike, load_pipeline
+
+
+def register(
+    reference: ImageLike,
+    moving: ImageLike,
+    *,
+    pipeline: PipelineLike = DEFAULT,
+    model: Part[Model] | None = None,
+    limits: LimitsLike | None = None,
+    reference_mask: ImageLike | None = None,
+    moving_mask: ImageLike | None = None,
+    initial: InitialLike | None = None,
+    mirror: bool = False,
+    channel_axis: int | None = None,
+    seed: int = 0,
+    tolerance: float | None = None,
+) -> Result:
+    """Find the transform that takes `moving` onto `reference`, and say whether it can be trusted.
+
+    The images may differ in size, scale, angle, contrast and sensor. No starting guess is needed.
+
+    Args:
+        reference: An array or a file's path, 32 px a side or more.
+        moving: The same, for the image that is to be moved.
+        pipeline: A preset's name, a spec file's path, or a `Pipeline` or `Cascade`.
+        model: The family of the answer, such as "rigid". None leaves it to the pipeline; "auto" takes the
+            simplest that fits.
+        limits: Ranges for `angle` (degrees), `scale`, `scale_x`, `scale_y`, `shear_x`, `shear_y`, `shift`,
+            `shift_x` and `shift_y` (pixels), counted from centres aligned or from `initial`. Equal ends fix
+            one; one number means plus or minus. They replace the pipeline's own, name by name.
+        reference_mask: Nonzero where the reference is to be used.
+        moving_mask: Nonzero where the moving image is to be used.
+        initial: Where to start: a transform, a matrix, the path of a saved transform or an ITK .tfm, or
+            landmarks as `{"moving": points, "reference": points}`, each (n, 2) with rows (x, y). A pair
+            `(moving_points, reference_points)` means the same.
+        mirror: Whether the moving image may be a mirror image.
+        channel_axis: Which axis of an array holds its channels, where its shape does not tell.
+        seed: For optimizers that draw random numbers. The same seed gives the same answer.
+        tolerance: The misfit, in reference pixels, past which a model counts as too stiff. None is 1% of
+            the image's size.
+
+    Returns:
+        The result. A pair that cannot be aligned gives one whose `ok` is False, and whose `reason` says why.
+
+    Raises:
+        RegkitError: An image, file, name or option cannot be used.
+    """
+    return load_pipeline(pipeline).register(
+        reference,
+        moving,
+        model=model,
+        limits=limits,
+        reference_mask=reference_mask,
+        moving_mask=moving_mask,
+        initial=initial,
+        mirror=mirror,
+        channel_axis=channel_axis,
+        seed=seed,
+        tolerance=tolerance,
+    )

@@ -1,0 +1,122 @@
+"""What a registration returns."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import attrs
+
+from regkit.engine.stage import StageRecord
+from regkit.geometry.transform import Planar, Transform
+from regkit.image import Image
+from regkit.options import plain
+from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
+
+
+@attrs.frozen(eq=False, kw_only=True, repr=False, slots=False)
+class Result:
+    """A transform, and whether it can be trusted.
+
+    Attributes:
+        transform: From the moving image to the reference. It is always there: the best attempt, or the
+            identity if there was none. Check `ok` before you use it.
+        verdict: The judgement, whose fields are also attributes of the result.
+        model: The registered name of the transform's model.
+        score: The last measure's score. Scores of different measures cannot be compared.
+        stages: What each stage that ran did.
+        reference: The reference image, unless it was dropped to save memory.
+        moving: The moving image, likewise.
+        channel_axis: Where the arrays that were given had their channels.
+    """
+
+    transform: Transform
+    verdict: Verdict
+    model: str
+    score: float
+    stages: tuple[StageRecord, ...] = ()
+    _describe: Callable[[], dict[str, Any]] = dict
+    reference: Image | None = None
+    moving: Image | None = None
+    channel_axis: int | None = None
+
+    @property
+    def ok(self) -> bool:
+        """True only if the alignment can be trusted."""
+        return self.verdict.ok
+
+    @property
+    def status(self) -> Status:
+        """One of "aligned", "ambiguous" and "failed"."""
+        return self.verdict.status
+
+    @property
+    def reason(self) -> str:
+        """One sentence: why, and what to try."""
+        return self.verdict.reason
+
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1. It is 0.5 or more exactly when the result is `ok`."""
+        return self.verdict.confidence
+
+    @property
+    def overlap(self) -> float:
+        """The shared area, as a share of the smaller image's valid area."""
+        return self.verdict.overlap
+
+    @property
+    def error(self) -> float:
+        """An estimate, erring high, of the mean error in the reference's pixels. Infinite if unknown."""
+        return self.verdict.error
+
+    @property
+    def rivals(self) -> tuple[Rival, ...]:
+        """The next best answers, strongest first."""
+        return self.verdict.rivals
+
+    @property
+    def tiles(self) -> Tiles:
+        """Where each small part of the overlap would go on its own."""
+        return self.verdict.tiles
+
+    @cached_property
+    def spec(self) -> dict[str, Any]:
+        """The pipeline with every option spelled out, and the call's own choices under "run"."""
+        return self._describe()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as data that strict JSON can hold. A curved transform's "matrix" is None."""
+        planar = self.transform if isinstance(self.transform, Planar) else None
+        return {
+            "ok": self.ok,
+            "status": self.status,
+            "reason": self.reason,
+            "confidence": _number(self.confidence),
+            "overlap": _number(self.overlap),
+            "error": _number(self.error),
+            "model": self.model,
+            "matrix": _matrix(self.transform),
+            "parameters": planar and {name: _number(value) for name, value in planar.parameters.items()},
+            "score": _number(self.score),
+            "rivals": [
+                {"matrix": _matrix(r.transform), "strength": _number(r.strength)} for r in self.rivals
+            ],
+            "stages": plain(self.stages),
+        }
+
+    def __repr__(self) -> str:
+        detail = f"error {self.error:.2g} px" if self.ok else repr(self.reason)
+        return f"<Result {self.status}: {self.model}, confidence {self.confidence:.2f}, {detail}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The spec travels as data, so that the receiver needs none of the plugins."""
+        return {**vars(self), "_describe": partial(dict, self.spec)}
+
+
+def _number(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def _matrix(transform: Transform) -> Any:
+    return transform.matrix.tolist() if isinstance(transform, Planar) else None
