@@ -1,0 +1,81 @@
+"""The forward dual-tree complex wavelet transform (Kingsbury, ICIP 2000), one level at a time."""
+
+from functools import cache
+
+import numpy as np
+
+from regkit.plugin import Array, Grey, SpecError
+from regkit.plugins.decompositions.filter_bank import filter_blocks, spread, trimmed
+
+BIORT, QSHIFT = "near_sym_a", "qshift_06"
+"""The built-in filters, by the names that the `dtcwt` package gives them."""
+
+_NEAR_SYMMETRIC = np.array([-1, 5, 12, 5, -1]) / 20, np.array([3, -15, -73, 170, -73, -15, 3]) / 280
+_QUARTER_SHIFT = np.array(
+    [0.03516384, 0, -0.08832942, 0.23389032, 0.76027237, 0.5875183, 0, -0.11430184, 0, 0]
+)
+
+_LOW, _HIGH = 0, 2
+"""Where a bank holds each pair of filters: one for each tree. Its last pair serves the diagonals."""
+
+
+def coefficients(image: Grey, level: int, biort: str = BIORT, qshift: str = QSHIFT) -> Array:
+    """One level's complex coefficients, (6, rows, columns), for edges at 15, 45, ... 165 degrees."""
+    trees = filter_blocks(image, bank(level, biort, qshift), 2**level)
+    layers = np.empty((6, *trees.shape[2:]), np.complex64)
+    diagonal = len(trees) - 2
+    for down, across, rising, falling in (
+        (_HIGH, _LOW, 0, 5),
+        (diagonal, diagonal, 1, 4),
+        (_LOW, _HIGH, 2, 3),
+    ):
+        (aa, ab), (ba, bb) = trees[down : down + 2, across : across + 2]
+        np.subtract(aa, bb, out=layers[rising].real)
+        np.add(ab, ba, out=layers[rising].imag)
+        np.add(aa, bb, out=layers[falling].real)
+        np.subtract(ab, ba, out=layers[falling].imag)
+    return layers
+
+
+@cache
+def bank(level: int, biort: str, qshift: str) -> Array:
+    """The filters that lead from the image straight to `level`, in both trees."""
+    first, later = _first_filters(biort), _later_filters(qshift)
+    if len(first) != len(later):
+        raise SpecError(
+            f"biort {biort!r} and qshift {qshift!r} do not go together: both or neither end in '_bp'"
+        )
+    longest = max(map(len, first))
+    centred = [np.pad(taps, (longest - len(taps)) // 2) for taps in first]
+    # At level 1 the trees differ only by a pixel's delay.
+    filters = [np.pad(taps, delay) for taps in centred for delay in ((0, 1), (1, 0))]
+    for finer in range(1, level):
+        gap = 2**finer
+        lows, filters = filters[:2], []
+        for taps in later:
+            pair = [
+                np.convolve(low, spread(own, gap)) for low, own in zip(lows, (taps, taps[::-1]), strict=True)
+            ]
+            # The tree that comes first in space is the real part, and high-pass filters swap the order.
+            filters += pair if taps @ taps[::-1] > 0 else pair[::-1]
+    return trimmed(np.array(filters) * 0.5**0.25, 2**level)
+
+
+def _first_filters(name: str) -> list[Array]:
+    """Level 1's low-pass and high-pass, and its band-pass if it has one."""
+    return list(_NEAR_SYMMETRIC) if name == BIORT else _from_package("biort", name)[::2]
+
+
+def _later_filters(name: str) -> list[Array]:
+    """The same for one tree at later levels. The other tree's are these reversed."""
+    if name == QSHIFT:
+        return [_QUARTER_SHIFT, _QUARTER_SHIFT[::-1] * (-1) ** np.arange(len(_QUARTER_SHIFT))]
+    return _from_package("qshift", name)[::4]
+
+
+def _from_package(kind: str, name: str) -> list[Array]:
+    try:
+        from dtcwt import coeffs
+    except ImportError:
+        raise SpecError(f"{kind} {name!r} needs an extra: pip install 'regkit-imaging[dtcwt]'") from None
+    return [taps.ravel() for taps in getattr(coeffs, kind)(name)]

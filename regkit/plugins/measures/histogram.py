@@ -1,0 +1,113 @@
+"""The smooth joint histogram behind `mi` and `joint-entropy`.
+
+A sample is shared between its two nearest bins on each axis, and the histogram is then blurred. So it
+changes smoothly with each value, and a few hundred samples are enough to fill it.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from regkit.plugin import Array, Bands, Mask
+
+BLUR = np.array([0.25, 0.5, 0.25])
+
+FLAT = 1e-4
+"""A band that spreads less than this holds only rounding errors."""
+
+OUTLIERS = 0.002
+"""The share of samples at each end that may not stretch the bins: higher flattens more real highlights."""
+
+
+def unit_range(bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
+    """The function that maps each band's range under `mask` to 0..1."""
+    values = np.sort(bands[:, mask] if mask.any() else bands.reshape(len(bands), -1), axis=1)
+    skipped = int(OUTLIERS * values.shape[1])
+    low, high = values[:, skipped], values[:, -1 - skipped]
+    # On an empty background, the outliers are the picture.
+    sparse = high - low < FLAT
+    low, high = np.where(sparse, values[:, 0], low), np.where(sparse, values[:, -1], high)
+    gain = 1 / np.maximum(high - low, FLAT)
+    return lambda bands: np.clip((bands - low[:, None, None]) * gain[:, None, None], 0, 1)
+
+
+class Binned:
+    """One image's samples under a mask, placed among bins. Arrays are indexed by (band, sample).
+
+    Attributes:
+        lower: The bin at or below each sample.
+        upper_share: How much of the sample goes to the next bin.
+    """
+
+    def __init__(self, bands: Bands, mask: Mask, bins: int) -> None:
+        places = bands.reshape(len(bands), -1).compress(mask.ravel(), axis=1).clip(0, 1) * (bins - 1)
+        lower = np.minimum(np.floor(places), bins - 2)
+        self.bins = bins
+        self.lower = lower.astype(np.int32)
+        self.upper_share = places - lower
+
+    def counts(self) -> Array:
+        """The samples between each bin and the next: (bands, bins)."""
+        return np.array([np.bincount(lower, minlength=self.bins) for lower in self.lower])
+
+    def entropy(self) -> float:
+        """The entropy of the blurred histogram, as a mean over bands."""
+        upper = np.array(
+            [np.bincount(*band, self.bins) for band in zip(self.lower, self.upper_share, strict=True)]
+        )
+        shared = self.counts() - upper + np.roll(upper, 1, axis=1)
+        return entropy(shared @ blur_matrix(self.bins).T / self.lower.shape[1])
+
+    def freedom(self) -> Array:
+        """Each band's degrees of freedom: one less than the bins it fills, allowing for their blur."""
+        counts, below = self.counts()[:, :-1], blur_matrix(self.bins)[:, :-1].T
+        above = blur_matrix(self.bins)[:, 1:].T
+        weight, square = (below + above) / 2, (below**2 + below * above + above**2) / 3
+        return np.asarray(((counts @ square) / np.maximum(counts @ weight, 1e-12)).sum(axis=1) - 1)
+
+
+def cells(reference: Binned, moving: Binned) -> Array:
+    """Each sample's lower corner, as a flat index into an array of (bands, bins, bins)."""
+    bands = np.arange(len(reference.lower))[:, None]
+    return np.asarray(reference.lower * reference.bins + moving.lower + bands * reference.bins**2)
+
+
+def joint(reference: Binned, moving: Binned) -> Array:
+    """Probabilities indexed by (band, reference bin, moving bin), with a bin more at each end for the blur."""
+    (bands, samples), bins = reference.lower.shape, reference.bins
+    corner, down, across = (
+        cells(reference, moving).ravel(),
+        reference.upper_share.ravel(),
+        moving.upper_share.ravel(),
+    )
+    whole, below, beside, both = (
+        np.bincount(corner, share, bands * bins**2).reshape(bands, bins, bins)
+        for share in (None, down, across, down * across)
+    )
+    counts = whole - below - beside + both
+    counts[:, 1:] += (below - both)[:, :-1]
+    counts[:, :, 1:] += (beside - both)[:, :, :-1]
+    counts[:, 1:, 1:] += both[:, :-1, :-1]
+    return np.asarray(blur_matrix(bins) @ counts @ blur_matrix(bins).T / samples)
+
+
+@cache
+def blur_matrix(bins: int) -> Array:
+    """The (bins + 2, bins) matrix that blurs a histogram and loses nothing at its ends."""
+    return np.array([np.convolve(row, BLUR) for row in np.eye(bins)]).T
+
+
+def logarithm(probabilities: Array) -> Array:
+    """A logarithm that is finite for empty bins."""
+    return np.asarray(np.log(np.maximum(probabilities, 1e-12)))
+
+
+def entropy(probabilities: Array) -> float:
+    """The entropy, in nats, of the distribution along all axes but the first, as a mean over that one."""
+    return -float((probabilities * logarithm(probabilities)).sum()) / len(probabilities)
+
+
+def spurious_information(reference: Binned, moving: Binned) -> float:
+    """The mutual information that this few unrelated samples would show: half their mean chi-square."""
+    return float(np.log1p(reference.freedom() * moving.freedom() / reference.lower.shape[1]).mean() / 2)

@@ -1,0 +1,64 @@
+"""The `mi` measure (Alam, eq. 2.10)."""
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+from attrs.validators import ge, le
+
+from regkit.plugin import Array, Bands, Mask
+from regkit.plugins.measures import histogram
+from regkit.plugins.measures.histogram import Binned, entropy, logarithm
+
+
+@attrs.frozen(kw_only=True)
+class MutualInformation:
+    """Mutual information, in nats, as a mean over bands.
+
+    It asks only that one image's value says something about the other's, the same way everywhere. It
+    suits smooth images such as PET, and is a poor choice under uneven light.
+
+    Attributes:
+        bins: Bins along each axis of the joint histogram. More tell finer shades apart, and need more samples.
+    """
+
+    bins: int = attrs.field(default=32, validator=[ge(4), le(256)])
+
+    def fit(self, bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
+        """Fix the bins once, so that they do not move with the overlap."""
+        return histogram.unit_range(bands, mask)
+
+    def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
+        return _information(
+            histogram.joint(Binned(reference, mask, self.bins), Binned(moving, mask, self.bins))
+        )
+
+    def chance(self, reference: Bands, moving: Bands, mask: Mask) -> float:
+        return histogram.spurious_information(
+            Binned(reference, mask, self.bins), Binned(moving, mask, self.bins)
+        )
+
+    def terms(self, reference: Bands, moving: Bands, mask: Mask) -> tuple[float, Bands, Array]:
+        """The exact slope, and as curvature the Fisher information of the moving value given the reference's."""
+        rows, columns = Binned(reference, mask, self.bins), Binned(moving, mask, self.bins)
+        joint, blur = histogram.joint(rows, columns), histogram.blur_matrix(self.bins)
+        # What a sample in each cell adds to the score, less a part that its moving value cannot change.
+        worth = blur.T @ (logarithm(joint) - logarithm(joint.sum(axis=1, keepdims=True))) @ blur
+        rise = np.diff(worth, axis=2, append=0).ravel()
+        corner, down = histogram.cells(rows, columns), rows.upper_share
+        slope, curvature = np.zeros((2, *moving.shape), np.float32)
+        gain = self.bins - 1
+        slope[:, mask] = (rise[corner] * (1 - down) + rise[corner + self.bins] * down) * (gain / down.size)
+        fisher = _fisher_information(joint) @ blur * (gain**2 / down.size)
+        curvature[:, mask] = fisher.ravel()[corner // self.bins]
+        return _information(joint), slope, curvature
+
+
+def _information(joint: Array) -> float:
+    return entropy(joint.sum(axis=1)) + entropy(joint.sum(axis=2)) - entropy(joint)
+
+
+def _fisher_information(joint: Array) -> Array:
+    """For each reference bin, how sharply it fixes the moving value: 1 / variance in bins, for a normal."""
+    rises = np.diff(np.sqrt(np.maximum(joint, 0)), axis=2)
+    return np.asarray(4 * np.square(rises).sum(axis=2) / np.maximum(joint.sum(axis=2), 1e-12))
