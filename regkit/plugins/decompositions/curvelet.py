@@ -15,7 +15,7 @@ from regkit.plugins.decompositions.turning import Turn, turn_if
 Kind = Literal["approximation", "wedges"]
 
 NEGLIGIBLE_TAP = 1e-3
-"""Where the coarsest band's filter is cut, as a share of its peak: lower is truer to its window, and slower."""
+"""Where the coarsest band's filter is cut, as a share of its peak: lower is truer, and slower."""
 
 WEDGE_BORDER = 4
 """Samples mirrored round the image, so that the FFT does not join its opposite sides."""

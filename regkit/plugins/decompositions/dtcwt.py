@@ -45,5 +45,5 @@ class Dtcwt:
         return 1 << (max(self.levels) - min(self.levels))
 
     def decompose(self, image: Grey, mask: Mask) -> Bands:
-        layers = [np.abs(dual_tree.coefficients(image, n, self.biort, self.qshift)) for n in self.levels]
-        return on_finest_grid(layers, self.levels, image.shape)
+        layers = dual_tree.coefficients(image, self.levels, self.biort, self.qshift)
+        return on_finest_grid([np.abs(layer) for layer in layers], self.levels, image.shape)

@@ -1,5 +1,6 @@
-"""The forward dual-tree complex wavelet transform (Kingsbury, ICIP 2000), one level at a time."""
+"""The forward dual-tree complex wavelet transform (Kingsbury, ICIP 2000)."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -15,13 +16,28 @@ _QUARTER_SHIFT = np.array(
     [0.03516384, 0, -0.08832942, 0.23389032, 0.76027237, 0.5875183, 0, -0.11430184, 0, 0]
 )
 
+_GAIN = 0.5**0.25
+"""On each axis, so that adding two trees keeps their energy."""
+
 _LOW, _HIGH = 0, 2
 """Where a bank holds each pair of filters: one for each tree. Its last pair serves the diagonals."""
 
 
-def coefficients(image: Grey, level: int, biort: str = BIORT, qshift: str = QSHIFT) -> Array:
-    """One level's complex coefficients, (6, rows, columns), for edges at 15, 45, ... 165 degrees."""
-    trees = filter_blocks(image, bank(level, biort, qshift), 2**level)
+def coefficients(image: Grey, levels: Sequence[int], biort: str = BIORT, qshift: str = QSHIFT) -> list[Array]:
+    """Each level's complex coefficients, (6, rows, columns), for edges at 15, 45, ... 165 degrees."""
+    found, source, reached = {}, image, 1
+    for level in sorted(levels):
+        depth = level - reached + 1
+        trees = filter_blocks(source, bank(depth, biort, qshift, resumed=reached > 1), 2**depth)
+        found[level] = _oriented(trees)
+        if 1 < level < max(levels):
+            # The four trees' low-pass samples, interleaved, are a smaller image to go on from.
+            source, reached = trees[:2, :2].transpose(2, 0, 3, 1).reshape(2 * trees.shape[2], -1), level
+    return [found[level] for level in levels]
+
+
+def _oriented(trees: Array) -> Array:
+    """Combine the four trees of each separable band into two complex bands, of opposite slopes."""
     layers = np.empty((6, *trees.shape[2:]), np.complex64)
     diagonal = len(trees) - 2
     for down, across, rising, falling in (
@@ -38,13 +54,18 @@ def coefficients(image: Grey, level: int, biort: str = BIORT, qshift: str = QSHI
 
 
 @cache
-def bank(level: int, biort: str, qshift: str) -> Array:
-    """The filters that lead from the image straight to `level`, in both trees."""
+def bank(level: int, biort: str, qshift: str, resumed: bool = False) -> Array:
+    """The filters that lead from the image straight to `level`, in both trees.
+
+    If `resumed`, they start from an earlier level's low-pass samples, which count as level 1.
+    """
     first, later = _first_filters(biort), _later_filters(qshift)
     if len(first) != len(later):
         raise SpecError(
             f"biort {biort!r} and qshift {qshift!r} do not go together: both or neither end in '_bp'"
         )
+    if resumed:
+        first = [np.array([1 / _GAIN])]
     longest = max(map(len, first))
     centred = [np.pad(taps, (longest - len(taps)) // 2) for taps in first]
     # At level 1 the trees differ only by a pixel's delay.
@@ -58,7 +79,7 @@ def bank(level: int, biort: str, qshift: str) -> Array:
             ]
             # The tree that comes first in space is the real part, and high-pass filters swap the order.
             filters += pair if taps @ taps[::-1] > 0 else pair[::-1]
-    return trimmed(np.array(filters) * 0.5**0.25, 2**level)
+    return trimmed(np.array(filters) * _GAIN, 2**level)
 
 
 def _first_filters(name: str) -> list[Array]:
@@ -75,7 +96,7 @@ def _later_filters(name: str) -> list[Array]:
 
 def _from_package(kind: str, name: str) -> list[Array]:
     try:
-        from dtcwt import coeffs
+        from dtcwt import coeffs  # type: ignore[import-untyped]
     except ImportError:
         raise SpecError(f"{kind} {name!r} needs an extra: pip install 'regkit-imaging[dtcwt]'") from None
     return [taps.ravel() for taps in getattr(coeffs, kind)(name)]

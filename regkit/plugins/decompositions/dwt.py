@@ -88,7 +88,7 @@ def _threshold(bands: Bands, mask: Mask, share: float) -> None:
 @cache
 def _bank(wavelet: str, level: int, bands: Kind) -> Array:
     """The filters that lead from the image straight to `level`, keeping the image's units."""
-    import pywt
+    import pywt  # type: ignore[import-untyped]
 
     if wavelet not in (names := pywt.wavelist(kind="discrete")):
         nearest = get_close_matches(wavelet.lower(), names, n=1, cutoff=0)[0]
@@ -104,7 +104,7 @@ def _bank(wavelet: str, level: int, bands: Kind) -> Array:
 
 
 def _centred(taps: Array, weights: Array) -> Array:
-    """Move `taps` so that `weights` balance in the middle: most wavelets lag, by a fraction of a pixel too."""
+    """Move `taps` so that `weights` balance in the middle: most wavelets lag, by part of a pixel too."""
     places = np.arange(len(taps)) - (len(taps) - 1) / 2
     lag = np.average(places, weights=weights)
     gaps = np.arange(-SINC_REACH, SINC_REACH + 1) + lag - round(lag)

@@ -4,7 +4,6 @@ A level of any wavelet transform is a few long filters applied at a stride. Appl
 image, a level costs two small matrix products for each row of samples, and no finer level is computed.
 """
 
-
 import cv2
 import numpy as np
 
@@ -51,7 +50,7 @@ def spread(taps: Array, gap: int) -> Array:
 
 
 def trimmed(taps: Array, step: int, negligible: float = 1e-8) -> Array:
-    """Filters as `filter_blocks` takes them, less the outer taps that are a negligible share of the largest."""
+    """Filters as `filter_blocks` takes them, less outer taps that are a negligible share of the largest."""
     sizes = np.abs(taps).max(axis=0)
     matters = np.maximum(sizes, sizes[::-1]) > negligible * sizes.max()
     cut = min(int(matters.argmax()), (len(sizes) - step) // 2)

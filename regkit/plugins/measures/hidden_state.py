@@ -9,7 +9,7 @@ import numpy as np
 from regkit.plugin import Array, Bands, Mask
 
 FAINTEST = 0.02
-"""Magnitudes are raised to this share of their layer's mean: lower lets rounding in flat areas form a class."""
+"""Magnitudes are raised to this share of their layer's mean: lower lets flat areas form a class."""
 
 NARROWEST = 0.2
 """The least sigma of a class: lower lets a class of equal values shrink on to them."""
@@ -39,7 +39,7 @@ class HiddenState:
         return states
 
     def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
-        """Eq. 18's product as a geometric mean, so that it stays between 0 and 1 with any number of layers."""
+        """Eq. 18's product as a geometric mean, which does not shrink as layers are added."""
         return _probability(_means(reference * moving, mask), mask)
 
     def chance(self, reference: Bands, moving: Bands, mask: Mask) -> float:
@@ -79,7 +79,7 @@ def _thresholds(magnitudes: Array) -> Array:
 
 
 def _train(logs: Array, sums: Array, squares: Array) -> float:
-    """Alternate eq. 10-11 with eq. 8-9. Each class is a run of the sorted `logs`, read off cumulative sums."""
+    """Alternate eq. 10-11 with eq. 8-9. A class is a run of the sorted `logs`, read off their sums."""
     count, total, total_squares = len(logs), sums.item(-1), squares.item(-1)
     fewest = math.ceil(RAREST * count)
     small = count // 2

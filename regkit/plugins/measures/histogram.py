@@ -74,7 +74,7 @@ def cells(reference: Binned, moving: Binned) -> Array:
 
 
 def joint(reference: Binned, moving: Binned) -> Array:
-    """Probabilities indexed by (band, reference bin, moving bin), with a bin more at each end for the blur."""
+    """Probabilities indexed by (band, reference bin, moving bin), with a bin more at each end."""
     (bands, samples), bins = reference.lower.shape, reference.bins
     corner, down, across = (
         cells(reference, moving).ravel(),

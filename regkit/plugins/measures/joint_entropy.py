@@ -17,7 +17,7 @@ class JointEntropy:
     It is also high wherever the overlap is plain, so `mi` is the better choice unless the images start close.
 
     Attributes:
-        bins: Bins along each axis of the joint histogram. More tell finer shades apart, and need more samples.
+        bins: Bins along each axis of the joint histogram. More tell finer shades, and need more samples.
     """
 
     bins: int = attrs.field(default=32, validator=[ge(4), le(256)])

@@ -19,7 +19,7 @@ class MutualInformation:
     suits smooth images such as PET, and is a poor choice under uneven light.
 
     Attributes:
-        bins: Bins along each axis of the joint histogram. More tell finer shades apart, and need more samples.
+        bins: Bins along each axis of the joint histogram. More tell finer shades, and need more samples.
     """
 
     bins: int = attrs.field(default=32, validator=[ge(4), le(256)])
@@ -39,7 +39,7 @@ class MutualInformation:
         )
 
     def terms(self, reference: Bands, moving: Bands, mask: Mask) -> tuple[float, Bands, Array]:
-        """The exact slope, and as curvature the Fisher information of the moving value given the reference's."""
+        """The exact slope. The curvature is the Fisher information of a moving value, given its partner."""
         rows, columns = Binned(reference, mask, self.bins), Binned(moving, mask, self.bins)
         joint, blur = histogram.joint(rows, columns), histogram.blur_matrix(self.bins)
         # What a sample in each cell adds to the score, less a part that its moving value cannot change.

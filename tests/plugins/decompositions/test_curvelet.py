@@ -24,7 +24,8 @@ def test_wedges_are_the_packages_taken_at_the_centres_of_blocks():
     _, wedges, _ = UDCT(shape=(192, 192), num_scales=3).forward(ripples(1.5))
     expected = np.abs([wedge for direction in wedges for wedge in direction])
     found = Curvelet(bands="wedges").decompose(ripples(0), np.ones((192, 192), bool))
-    np.testing.assert_allclose(found / found.max(), expected / expected.max(), atol=0.02)
+    inner = np.s_[:, 10:-10, 10:-10]  # The package wraps round at the borders, and we mirror.
+    np.testing.assert_allclose(found[inner] / found.max(), expected[inner] / expected.max(), atol=0.02)
 
 
 def test_only_the_approximation_can_be_turned():

@@ -33,9 +33,9 @@ def package(monkeypatch):
 )
 def test_coefficients_equal_the_packages(package, biort, qshift):
     expected = package.Transform2d(biort, qshift).forward(IMAGE.astype(float), nlevels=4).highpasses
-    for level, layers in enumerate(expected, 1):
-        found = dual_tree.coefficients(IMAGE, level, biort, qshift)
-        np.testing.assert_allclose(found, np.moveaxis(layers, 2, 0), atol=1e-5)
+    for levels in ([1, 2, 3, 4], [4, 2], [3], [4]):
+        for level, found in zip(levels, dual_tree.coefficients(IMAGE, levels, biort, qshift), strict=True):
+            np.testing.assert_allclose(found, np.moveaxis(expected[level - 1], 2, 0), atol=1e-5)
 
 
 def test_each_band_answers_most_to_its_own_orientation():

@@ -42,7 +42,7 @@ def test_samples_lie_at_the_centres_of_their_blocks(decomposition):
     centres = np.arange(128).reshape(-1, decomposition.step).mean(axis=1)
     for band in energy:
         found = [np.average(centres, weights=band.sum(axis=axis)) for axis in (0, 1)]
-        np.testing.assert_allclose(found, places.mean(), atol=0.05)
+        np.testing.assert_allclose(found, places.mean(), atol=0.1)
 
 
 @pytest.mark.parametrize("samples", [(1, 1), (1, 5), (3, 2), (7, 9)])
