@@ -1,8 +1,94 @@
 """An image's grid without its pixels."""
 
-import attrs
+import math
+from collections.abc import Iterable
+from typing import Literal, Self
 
-from regkit.arrays import Shape
+import attrs
+import numpy as np
+
+from regkit.arrays import Matrix, Shape
+from regkit.errors import InputError
+from regkit.geometry.matrices import translation
+
+
+def _shape(value: Iterable[int]) -> Shape:
+    sides = tuple(value)
+    if len(sides) != 2 or not all(isinstance(side, int | np.integer) and side > 0 for side in sides):
+        raise InputError(f"a shape is (height, width), in whole pixels, not {sides}")
+    return int(sides[0]), int(sides[1])
+
+
+def _affine(value: Iterable[float]) -> tuple[float, ...]:
+    return tuple(map(float, value))
+
+
+@attrs.frozen
+class PixelSize:
+    """How much of the scene one pixel spans. Print resolution is not this.
+
+    Attributes:
+        x: Its width.
+        y: Its height.
+        unit: "mm", or "deg" on the sky.
+    """
+
+    x: float = attrs.field(converter=float, validator=attrs.validators.gt(0))
+    y: float = attrs.field(converter=float, validator=attrs.validators.gt(0))
+    unit: Literal["mm", "deg"] = "mm"
+
+    @classmethod
+    def stated(cls, x: float, y: float, unit: Literal["mm", "deg"] = "mm") -> Self | None:
+        """The size that a header states, or None if it holds a placeholder such as 0."""
+        return cls(x, y, unit) if 0 < x < math.inf and 0 < y < math.inf else None
+
+
+@attrs.frozen
+class Georeference:
+    """Where a raster lies on the ground.
+
+    Attributes:
+        geotransform: GDAL's six numbers, which count from the outer corner of the first pixel.
+        crs: The coordinate system as WKT, if the file names one.
+    """
+
+    geotransform: tuple[float, ...] = attrs.field(converter=_affine)
+    crs: str | None = attrs.field(default=None, repr=False)
+
+    @property
+    def matrix(self) -> Matrix:
+        """Pixel centres (x, y, 1) to map coordinates."""
+        left, a, b, top, c, d = self.geotransform
+        return np.array([[a, b, left], [c, d, top], [0.0, 0.0, 1.0]]) @ translation(0.5, 0.5)
+
+    def with_matrix(self, matrix: Matrix) -> Self:
+        """The same coordinate system, with pixel centres placed by an affine `matrix`."""
+        (a, b, left), (c, d, top), _ = matrix @ translation(-0.5, -0.5)
+        return attrs.evolve(self, geotransform=(left, a, b, top, c, d))
+
+
+@attrs.frozen
+class Physical:
+    """Where ITK puts an image's pixels: in millimetres, LPS. ITK takes print resolution for spacing.
+
+    Attributes:
+        affine: The top two rows of `matrix`.
+    """
+
+    affine: tuple[float, ...] = attrs.field(converter=_affine, default=(1.0, 0.0, 0.0, 0.0, 1.0, 0.0))
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> Self:
+        return cls(matrix[:2].ravel())
+
+    @classmethod
+    def spaced(cls, x: float, y: float) -> Self:
+        return cls((x, 0.0, 0.0, 0.0, y, 0.0))
+
+    @property
+    def matrix(self) -> Matrix:
+        """Pixel centres (x, y, 1) to physical coordinates."""
+        return np.reshape((*self.affine, 0.0, 0.0, 1.0), (3, 3))
 
 
 @attrs.frozen
@@ -11,6 +97,25 @@ class Frame:
 
     Attributes:
         shape: (height, width).
+        pixel_size: The size of a pixel in the scene, if the file states it.
+        geo: Its georeferencing, if it has any.
+        physical: Its place in ITK's space, if that is not the pixel grid itself.
     """
 
-    shape: Shape
+    shape: Shape = attrs.field(converter=_shape)
+    pixel_size: PixelSize | None = attrs.field(default=None, kw_only=True)
+    geo: Georeference | None = attrs.field(default=None, kw_only=True)
+    physical: Physical | None = attrs.field(default=None, kw_only=True)
+
+    def regridded(self, shape: Shape, to_old: Matrix) -> "Frame":
+        """Another grid over the same scene, whose pixels the affine `to_old` maps to this one's."""
+        size = self.pixel_size
+        if size:
+            x, y = np.hypot(to_old[0, :2] * size.x, to_old[1, :2] * size.y)
+            size = PixelSize(x, y, size.unit)
+        return Frame(
+            shape,
+            pixel_size=size,
+            geo=self.geo and self.geo.with_matrix(self.geo.matrix @ to_old),
+            physical=self.physical and Physical.of(self.physical.matrix @ to_old),
+        )

@@ -1,0 +1,48 @@
+"""Turning whatever goes wrong with a file into one line that names it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import TypeAlias
+
+from regkit.errors import InputError, RegkitError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+EXTRAS = {
+    "imagecodecs": "codecs",
+    "rasterio": "geo",
+    "pydicom": "dicom",
+    "nibabel": "nifti",
+    "astropy": "fits",
+}
+
+
+def require(module: str, purpose: str) -> None:
+    """Give the install line if an optional library is missing."""
+    if find_spec(module) is None:
+        raise InputError(f'{purpose} needs {module}: pip install "regkit-imaging[{EXTRAS[module]}]"')
+
+
+@contextmanager
+def reading(path: PathLike, what: str) -> Iterator[None]:
+    """Report any failure in this block as an `InputError` that starts with `path`.
+
+    Decoders raise every kind of exception on a damaged file, so every kind is caught.
+    """
+    try:
+        yield
+    except RegkitError as error:
+        raise InputError(f"{path}: {error}") from error
+    except FileNotFoundError as error:
+        raise InputError(f"{path}: no such file") from error
+    except (IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"{path}: {str(error.strerror).lower()}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(
+            f"{path}: cannot be read as {what}: its text is not UTF-8; save it as UTF-8"
+        ) from error
+    except Exception as error:
+        cause = " ".join(str(error).split()) or type(error).__name__
+        raise InputError(f"{path}: cannot be read as {what}: {cause}") from error

@@ -1,0 +1,75 @@
+"""The image formats. Each has a module with `read` and, if regkit writes it, `write`; it loads on first use."""
+
+from pathlib import Path
+
+import attrs
+
+from regkit.errors import InputError
+
+_INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64")
+
+
+@attrs.frozen
+class Format:
+    """An image format.
+
+    Attributes:
+        name: What users call it.
+        module: Its module in this package.
+        signatures: Bytes that mark such a file, each with its offset.
+        suffixes: How its files' names end.
+        dtypes: The pixel types that it is written with: none if it is only read, and None for any.
+        channels: The channel counts that it holds, or None for any.
+        library: The optional library that it needs.
+    """
+
+    name: str
+    module: str
+    signatures: tuple[tuple[int, bytes], ...] = ()
+    suffixes: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] | None = None
+    channels: tuple[int, ...] | None = None
+    library: str | None = None
+
+
+# DICOM comes first, as its preamble may be a TIFF header.
+FORMATS = (
+    Format("DICOM", "dicom", ((128, b"DICM"),), (".dcm",), dtypes=(), library="pydicom"),
+    Format("PNG", "pictures", ((0, b"\x89PNG"),), (".png",), ("bool", "uint8", "uint16"), (1, 2, 3, 4)),
+    Format("JPEG", "pictures", ((0, b"\xff\xd8\xff"),), (".jpg", ".jpeg"), ("uint8",), (1, 3)),
+    Format("TIFF", "tiff", ((0, b"II*\0"), (0, b"MM\0*"), (0, b"II+\0"), (0, b"MM\0+")), (".tif", ".tiff")),
+    Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",)),
+    Format(
+        "NIfTI",
+        "nifti",
+        suffixes=(".nii", ".nii.gz"),
+        dtypes=(*_INTEGERS, "float32", "float64", "complex64", "complex128"),
+        channels=(1,),
+        library="nibabel",
+    ),
+    Format(
+        "FITS",
+        "fits",
+        ((0, b"SIMPLE  ="),),
+        (".fits", ".fit", ".fts", ".fits.gz"),
+        (*_INTEGERS, "float32", "float64"),
+        (1,),
+        "astropy",
+    ),
+)
+OTHER = Format("an image", "pictures", dtypes=())
+
+
+def named_by(path: Path) -> Format:
+    """The format that a file's name stands for."""
+    return next((kind for kind in FORMATS if path.name.lower().endswith(kind.suffixes)), OTHER)
+
+
+def identify(path: Path) -> Format:
+    """The format of a file: by its first bytes, as names often lie or have no suffix, or else by its name."""
+    with path.open("rb") as file:
+        head = file.read(132)
+    if not head:
+        raise InputError("the file is empty")
+    marked = (kind for kind in FORMATS if any(head.startswith(mark, at) for at, mark in kind.signatures))
+    return next(marked, named_by(path))

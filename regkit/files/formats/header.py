@@ -1,0 +1,87 @@
+"""What every reader does with a header: check its size, choose a page, and place the pixels."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import attrs
+import numpy as np
+
+from regkit.arrays import Array
+from regkit.errors import InputError
+from regkit.geometry.frame import Physical
+from regkit.image import Image
+
+MAX_PIXELS = 2**30
+"""The most pixels in one image that is read whole: 32,768 a side."""
+
+# Up to RGBA, channels do not count towards the limit.
+FREE_CHANNELS = 4
+
+Page: TypeAlias = int | Sequence[int]
+
+
+@attrs.frozen
+class Request:
+    """What the caller wants of a file. See `read_image`."""
+
+    page: Page | None = None
+    channel_axis: int | None = None
+    max_pixels: int = MAX_PIXELS
+
+    def check_size(self, height: int, width: int, channels: int = 1) -> None:
+        if height * width * max(1, channels / FREE_CHANNELS) > self.max_pixels:
+            depth = f" x {channels} channels" if channels > FREE_CHANNELS else ""
+            raise InputError(
+                f"its header claims {width} x {height} pixels{depth}, past the limit of {self.max_pixels:,}"
+            )
+
+    def choose(self, counts: Sequence[int], what: str = "page") -> tuple[int, ...]:
+        """The index of the wanted page, along axes of these lengths."""
+        total, page = math.prod(counts), self.page
+        long = [count for count in counts if count > 1]
+        held = " x ".join(map(str, long or [1])) + f" {what}" + "s" * (total > 1)
+        if page is None and total > 1:
+            raise InputError(
+                f"it holds {held}, not one image; choose one from 0 to {total - 1} with "
+                "read_image(path, page=N) or the command's page option, or align them all with `regkit stack`"
+            )
+        try:
+            flat = np.ravel_multi_index(tuple(page), long) if isinstance(page, Sequence) else page or 0
+            return tuple(map(int, np.unravel_index(flat, (1, *counts))[1:]))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"there is no {what} {page!r}: it holds {held}, counted from 0") from error
+
+
+def upright(image: Image, orientation: int) -> Image:
+    """Undo an EXIF or TIFF orientation."""
+    if orientation not in range(2, 9):
+        return image
+    pixels, mask, to_stored = image.pixels, image.mask, np.eye(3)
+    if orientation >= 5:
+        pixels, mask, to_stored = pixels.swapaxes(0, 1), mask.T, to_stored[[1, 0, 2]]
+    for axis, flipped in ((1, (2, 3, 6, 7)), (0, (3, 4, 7, 8))):
+        if orientation in flipped:
+            pixels, mask, flip = np.flip(pixels, axis), np.flip(mask, axis), np.eye(3)
+            flip[1 - axis, [1 - axis, 2]] = -1, mask.shape[axis] - 1
+            to_stored = to_stored @ flip
+    frame = attrs.evolve(image.frame, physical=image.frame.physical or Physical())
+    return attrs.evolve(
+        image,
+        pixels=np.ascontiguousarray(pixels),
+        mask=np.ascontiguousarray(mask),
+        frame=frame.regridded(mask.shape, to_stored),
+    )
+
+
+def printed_at(x: float, y: float, unit_in_mm: float | None) -> Physical | None:
+    """The spacing that ITK makes of a print resolution, in dots for each unit."""
+    return Physical.spaced(unit_in_mm / x, unit_in_mm / y) if unit_in_mm and x > 0 and y > 0 else None
+
+
+def slice_of_patient(steps: Array, origin: Array) -> Physical:
+    """A slice's place as ITK has it in 2-D: `steps` is (3, 2), a pixel along x and along y in LPS."""
+    flat = steps[:2]
+    if np.linalg.det(flat) == 0:  # sagittal or coronal: ITK falls back on unturned axes
+        flat = np.diag(np.linalg.norm(steps, axis=0))
+    return Physical.of(np.column_stack([flat, origin[:2]]))

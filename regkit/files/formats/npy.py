@@ -1,0 +1,27 @@
+"""NumPy's own format."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from regkit.files.formats.header import Request
+from regkit.image import Image, find_channel_axis, from_array
+
+
+def read(path: Path, request: Request) -> Image:
+    # Mapping reads only the wanted page, finds a short file at once, and never unpickles.
+    stored = np.lib.format.open_memmap(path, mode="r")
+    shape = stored.shape
+    channels = len(shape) >= 3 and (request.channel_axis is not None or find_channel_axis(shape[-3:]) == 2)
+    if len(shape) == 3 and request.page is None and find_channel_axis(shape) == 0:
+        channels = True
+    index = request.choose(shape[: -3 if channels else -2])
+    *depth, height, width = sorted((1, 1, *shape[len(index) :]))
+    request.check_size(height, width, math.prod(depth))
+    return from_array(np.array(stored[index]), channel_axis=request.channel_axis, role="its array")
+
+
+def write(path: Path, image: Image) -> None:
+    with path.open("wb") as file:
+        np.save(file, image.pixels)

@@ -1,0 +1,79 @@
+"""The start that two files' headers give a search."""
+
+import numpy as np
+
+from regkit.arrays import Matrix, Points
+from regkit.errors import InputError
+from regkit.files.faults import require
+from regkit.geometry.frame import Frame, Georeference
+from regkit.geometry.matrices import centre_of, lattice, project, translation
+from regkit.geometry.transform import Planar
+
+# Pixel sizes this near are one size, rounded differently by two headers.
+SAME_SIZE = 1e-4
+
+
+def position_known(reference: Frame, moving: Frame) -> bool:
+    """Whether `start_from` knows where the moving image lies, and not only its scale."""
+    return bool(reference.geo and moving.geo and (reference.geo.crs is None) == (moving.geo.crs is None))
+
+
+def start_from(reference: Frame, moving: Frame) -> Planar | None:
+    """The transform that georeferencing gives, or else pixel size with centres aligned.
+
+    It is None if the headers say nothing, or only that the pixels are the same size.
+    """
+    if reference.geo and moving.geo and position_known(reference, moving):
+        if reference.geo.crs == moving.geo.crs:
+            matrix = np.linalg.inv(reference.geo.matrix) @ moving.geo.matrix
+        else:
+            matrix = _across_systems(reference, reference.geo, moving, moving.geo)
+        return Planar(matrix, reference=reference, moving=moving)
+    to, of = reference.pixel_size, moving.pixel_size
+    if to is None or of is None or to.unit != of.unit:
+        return None
+    scale = np.diag([of.x / to.x, of.y / to.y, 1.0])
+    if np.allclose(scale, np.eye(3), rtol=SAME_SIZE):
+        return None
+    matrix = translation(*centre_of(reference.shape)) @ scale @ translation(*-centre_of(moving.shape))
+    return Planar(matrix, reference=reference, moving=moving)
+
+
+def reproject(points: Points, source: str | None, target: str | None) -> Points:
+    """Map coordinates from one coordinate system to another, east first."""
+    if source == target or not len(points):
+        return points
+    require("rasterio", "changing coordinate systems")
+    import rasterio.warp
+
+    try:
+        with rasterio.Env():
+            return np.column_stack(rasterio.warp.transform(source, target, *points.T))
+    except Exception as error:  # PROJ's errors have no public base class
+        cause = " ".join(str(error).split())
+        raise InputError(f"the coordinates cannot be taken from one system to the other: {cause}") from error
+
+
+def _across_systems(reference: Frame, to: Georeference, moving: Frame, of: Georeference) -> Matrix:
+    """The affine nearest to the reprojection, over whichever raster covers less ground."""
+
+    def fit(points: Points, source: Georeference, target: Georeference) -> Matrix:
+        ground = reproject(project(source.matrix, points), source.crs, target.crs)
+        pixels = project(np.linalg.inv(target.matrix), ground)
+        if not np.isfinite(pixels).all():
+            raise InputError(
+                "one raster lies outside the other's coordinate system; check their georeferencing"
+            )
+        rows = np.linalg.lstsq(np.column_stack([points, np.ones(len(points))]), pixels)[0].T
+        return np.vstack([rows, [0.0, 0.0, 1.0]])
+
+    def near_centre(frame: Frame) -> Points:
+        return centre_of(frame.shape) + lattice((2, 2), 2)
+
+    try:
+        area = abs(np.linalg.det(fit(near_centre(moving), of, to))) * np.prod(moving.shape)
+    except InputError:  # as the centre of a world map does, in a local system
+        area = np.inf
+    if area <= np.prod(reference.shape):
+        return fit(lattice(moving.shape, 9), of, to)
+    return np.linalg.inv(fit(lattice(reference.shape, 9), to, of))

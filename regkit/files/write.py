@@ -1,0 +1,57 @@
+"""Writing an image in the format that its name asks for, without changing a value."""
+
+from importlib import import_module
+from pathlib import Path
+
+from regkit.errors import InputError
+from regkit.files.atomic import atomic_write
+from regkit.files.faults import PathLike, require
+from regkit.files.formats import FORMATS, named_by
+from regkit.files.read import as_image
+from regkit.geometry.frame import Frame
+
+JPEG_LONGEST_SIDE = 65500
+
+
+def check_format(path: PathLike, image: object, *, frame: Frame | None = None, labels: bool = False) -> None:
+    """Refuse a file name whose format cannot hold these pixels. It is cheap: call it before the work.
+
+    Args:
+        path: The file to be written.
+        image: An `Image` or array with the dtype and channels to be written.
+        frame: The grid that it will have, if not its own.
+        labels: Whether the values are labels, which lossy compression would ruin.
+    """
+    image, kind = as_image(image), named_by(Path(path))
+    if kind.dtypes == ():
+        written = ", ".join(known.suffixes[0] for known in FORMATS if known.dtypes != ())
+        raise InputError(f"{path}: regkit does not write this format; end the name with one of {written}")
+    dtype, count = image.pixels.dtype.name, image.channels + image.alpha
+    sides = (frame or image.frame).shape
+    odd_png = count in (2, 4) and (not image.alpha or (count, dtype) == (2, "uint16"))
+    lost = None
+    if kind.dtypes is not None and dtype not in kind.dtypes:
+        lost = f"{dtype} pixels"
+    elif kind.channels is not None and count not in kind.channels:
+        lost = "transparency" if image.alpha else f"{count} channels"
+    elif kind.name == "PNG" and (odd_png or (count > 1 and dtype == "bool")):
+        lost = f"{count} channels of {dtype} data"
+    elif kind.name == "JPEG" and (labels or max(sides) > JPEG_LONGEST_SIDE):
+        lost = "labels, as it is lossy" if labels else f"a side of {max(sides)} pixels"
+    if lost:
+        raise InputError(f"{path}: {kind.name} cannot hold {lost}; write a .tif instead")
+    if kind.library:
+        require(kind.library, f"{path}: writing {kind.name}")
+
+
+def write_image(path: PathLike, image: object, *, overwrite: bool = False, labels: bool = False) -> None:
+    """Write an `Image` or an array, atomically, in the format that `path` ends with.
+
+    A TIFF keeps georeferencing, nodata and pixel size, and is a BigTIFF if it must be. A format that
+    cannot hold the pixels, or `labels`, is refused.
+    """
+    image = as_image(image)
+    check_format(path, image, labels=labels)
+    writer = import_module(f"regkit.files.formats.{named_by(Path(path)).module}")
+    with atomic_write(path, overwrite=overwrite) as draft:
+        writer.write(draft, image)

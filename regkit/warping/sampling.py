@@ -1,0 +1,104 @@
+"""Reading an array between its pixels. Edges are repeated, so that no fill bleeds in.
+
+Only OpenCV's linear float32 warps are exact: it rounds other positions to 1/32 px, and its cubic
+is biased. So deeper pixels, and cubic interpolation, go to scipy.
+"""
+
+from collections.abc import Callable
+from typing import Literal, TypeAlias
+
+import cv2
+import numpy as np
+
+from regkit.arrays import Array, Mask, Matrix, Shape
+from regkit.geometry.matrices import is_affine
+
+Interpolation: TypeAlias = Literal["nearest", "linear", "cubic"]
+
+# How far each method reads around a point. A spline's prefilter fades by 0.27 a pixel.
+REACH = {"nearest": 1, "linear": 2, "cubic": 16}
+
+
+def working_type(dtype: np.dtype) -> np.dtype:
+    """The narrowest floating type that holds every value of `dtype`."""
+    return np.result_type(dtype, np.float32)
+
+
+def nearest(pixels: Array, x: Array, y: Array) -> Array:
+    rows = np.clip(np.floor(y + 0.5), 0, pixels.shape[0] - 1).astype(np.intp)
+    columns = np.clip(np.floor(x + 0.5), 0, pixels.shape[1] - 1).astype(np.intp)
+    picked: Array = pixels[rows, columns]
+    return picked
+
+
+def _by_plane(sample: Callable[[Array], Array], pixels: Array, together: tuple[int, ...] = ()) -> Array:
+    if pixels.ndim == 2 or pixels.shape[2] in together:
+        return sample(pixels)
+    return np.stack([sample(pixels[..., index]) for index in range(pixels.shape[2])], axis=2)
+
+
+def at_points(pixels: Array, x: Array, y: Array, interpolation: Interpolation) -> Array:
+    """Interpolate floating pixels at a grid of positions."""
+    if interpolation == "linear" and pixels.dtype == np.float32:
+        maps = x.astype(np.float32), y.astype(np.float32)
+        return _by_plane(
+            lambda plane: cv2.remap(plane, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
+            pixels,
+            (3, 4),
+        )
+    from scipy.ndimage import map_coordinates
+
+    where, cubic = np.array([y, x]), interpolation == "cubic"
+    return _by_plane(
+        lambda plane: map_coordinates(plane, where, order=3 if cubic else 1, mode="nearest"), pixels
+    )
+
+
+def through_matrix(pixels: Array, back: Matrix, shape: Shape) -> Array:
+    """Interpolate float32 pixels linearly. `back` maps the result's pixels to theirs."""
+    function, matrix = (
+        (cv2.warpAffine, back[:2] / back[2, 2]) if is_affine(back) else (cv2.warpPerspective, back)
+    )
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return _by_plane(
+        lambda plane: function(plane, matrix, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE),
+        pixels,
+        (3, 4),
+    )
+
+
+def spread_valid(pixels: Array, mask: Mask) -> Array:
+    """Give each masked pixel the value of the nearest valid one, as at the image's own edge."""
+    _, labels = cv2.distanceTransformWithLabels(
+        (~mask).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    spread: Array = pixels[mask][labels - 1]
+    return spread
+
+
+def blur(pixels: Array, sigmas: tuple[float, float]) -> Array:
+    """Blur floating pixels by a Gaussian with these widths along x and y."""
+    if pixels.dtype.kind == "c":
+        return blur(pixels.real, sigmas) + 1j * blur(pixels.imag, sigmas)
+    x, y = (cv2.getGaussianKernel(2 * blur_reach(sigma) + 1, sigma) for sigma in sigmas)
+    return _by_plane(lambda plane: cv2.sepFilter2D(plane, -1, x, y, borderType=cv2.BORDER_REPLICATE), pixels)
+
+
+def blur_reach(sigma: float) -> int:
+    return int(np.ceil(4 * sigma))
+
+
+def restore(values: Array, dtype: np.dtype) -> Array:
+    """Floating values in their own dtype again: rounded and clipped, never wrapped."""
+    if values.dtype == dtype:
+        return values
+    if dtype.kind == "b":
+        return values >= 0.5
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        # The top of a 64-bit range rounds up as a float, and would wrap.
+        top = limits.max if dtype.itemsize < 8 else np.nextafter(float(limits.max), 0)
+        np.clip(np.rint(values, out=values), limits.min, top, out=values)
+    elif dtype.kind == "f":
+        np.clip(values, np.finfo(dtype).min, np.finfo(dtype).max, out=values)
+    return values.astype(dtype)
