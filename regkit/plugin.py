@@ -1,6 +1,10 @@
 """Everything that a plugin may import. The built-in plugins use nothing else of regkit."""
 
 from regkit.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape, Vector
+from regkit.edges import Orientation
+from regkit.engine.candidate import Candidate
+from regkit.engine.landscape import Landscape
+from regkit.engine.problem import Problem
 from regkit.errors import BudgetError, InputError, RegkitError, SpecError
 from regkit.geometry.terms import compose, decompose, nearest_similarity
 from regkit.geometry.transform import Planar, Transform
@@ -13,16 +17,20 @@ __all__ = [
     "Array",
     "Bands",
     "BudgetError",
+    "Candidate",
     "Decomposition",
     "Grey",
     "InputError",
+    "Landscape",
     "Mask",
     "Matrix",
     "Measure",
     "Model",
     "Optimizer",
+    "Orientation",
     "Planar",
     "Points",
+    "Problem",
     "RegkitError",
     "Shape",
     "SpecError",

@@ -78,7 +78,9 @@ class Limits(Mapping[str, Range]):
     def on(self, parameter: str) -> Range | None:
         """The range of a model's parameter, if any limit bears on it: `shift` bears on `shift_x` too."""
         family = parameter.partition("_")[0]
-        ranges = [r for name, r in self.ranges if name in (parameter, family) or name.startswith(f"{parameter}_")]
+        ranges = [
+            r for name, r in self.ranges if name in (parameter, family) or name.startswith(f"{parameter}_")
+        ]
         return _common(ranges) if ranges else None
 
     def contradiction(self) -> str | None:

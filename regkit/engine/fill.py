@@ -1,0 +1,87 @@
+"""Padding: finding it, and painting over whatever is masked so that its edge is not a feature."""
+
+import cv2
+import numpy as np
+
+from regkit.arrays import Array, Grey, Mask
+
+_SQUARE = np.ones((3, 3), np.uint8)
+_FLAT = np.ones((5, 5), np.uint8)  # a smaller patch of one value happens by chance in dark noise
+_LEAST_BORDER = 0.04  # of the frame's border; less is a clipped highlight, not padding
+_ABRUPT = (
+    0.55  # share of the rise that comes in the first pixel: a cut edge has about 1, an object's outline less
+)
+_LINED = 0.6  # share of a boundary that must be cut, and must have texture behind it
+
+
+def find_padding(grey: Array, valid: Mask | None) -> Mask | None:
+    """Return where `grey` is padding of one constant value, or None if it has none.
+
+    Padding touches the border and cuts a textured picture off abruptly. An empty background does not:
+    objects fade into it, or are themselves plain, and then their outline is all there is to align.
+    """
+    border = _border(grey) if valid is None else _border(grey)[_border(valid)]
+    values, counts = np.unique(border, return_counts=True)
+    if not counts.size or counts.max() < _LEAST_BORDER * 2 * sum(grey.shape):
+        return None
+    value = values[counts.argmax()]
+    same = (grey == value) if valid is None else (grey == value) & valid
+    flat = _touching_border(cv2.morphologyEx(same.view(np.uint8), cv2.MORPH_OPEN, _FLAT))
+    # Growing the flat part back takes in the thin tips of a turned picture's corners.
+    flat = cv2.dilate(flat, _FLAT, iterations=2) & same.view(np.uint8)
+    content = flat == 0 if valid is None else (flat == 0) & valid
+    outlines, _ = cv2.findContours(content.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines or not flat.any():
+        return None
+    hull = cv2.fillConvexPoly(np.zeros_like(flat), cv2.convexHull(np.concatenate(outlines)), 1)
+    # A clipped sky is as flat and abrupt as padding, but it reaches into the picture's convex hull.
+    clipped = value == grey.max()
+    for region in ((flat > hull).view(np.uint8),) if clipped else (flat, (flat > hull).view(np.uint8)):
+        if _cuts_off_texture(grey, value, region, valid):
+            padding: Mask = cv2.dilate(region, _SQUARE).view(np.bool_)  # the next pixel may be a blend
+            return padding
+    return None
+
+
+def _border(image: Array) -> Array:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def _touching_border(region: Array) -> Array:
+    framed = cv2.copyMakeBorder(region, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(1,))
+    cv2.floodFill(framed, None, (0, 0), (2,))  # type: ignore[call-overload]
+    touching: Array = (framed[1:-1, 1:-1] == 2).view(np.uint8)
+    return touching
+
+
+def _cuts_off_texture(grey: Array, value: float, region: Array, valid: Mask | None) -> bool:
+    """Walk six pixels out of `region` along rows and columns, wherever it ends, and look at the profiles."""
+    profiles = []
+    for view in (np.s_[::3, :], np.s_[::3, ::-1]):
+        for turn in (np.asarray, np.transpose):
+            inside = turn(region)[view]
+            rows, columns = np.nonzero(inside[:, :-6] > inside[:, 1:-5])
+            steps = rows[:, None], columns[:, None] + np.arange(1, 7)
+            usable = ~inside[steps].any(1)
+            if valid is not None:
+                usable &= turn(valid)[view][steps].all(1)
+            profiles.append(turn(grey)[view][steps][usable])
+    rise = np.abs(np.concatenate(profiles).astype(np.float64) - float(value))
+    if len(rise) < 8:
+        return False
+    # The second pixel stands for the edge, since the first may be blended with the padding.
+    abrupt = rise[:, 1] > _ABRUPT * rise.max(1)
+    textured = np.unique(rise[:, 2:]).size > 4
+    return bool(textured and abrupt.mean() > _LINED)
+
+
+def paint_over(pixels: Grey, weight: Grey) -> Grey:
+    """Replace the pixels of weight 0, which must be 0, by a smooth continuation of the others."""
+    if min(pixels.shape) < 2 or max(pixels.shape) <= 8:
+        return np.asarray(pixels + (1 - weight) * (pixels.sum() / max(weight.sum(), 1e-9)), np.float32)
+    height, width = pixels.shape
+    coarse = paint_over(cv2.pyrDown(pixels), cv2.pyrDown(weight))
+    painted: Grey = cv2.pyrUp(coarse, dstsize=(width, height))
+    painted *= 1 - weight
+    painted += pixels
+    return painted

@@ -1,0 +1,146 @@
+"""Both images' bands on one grid."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from regkit.arrays import Array, Bands, Mask, Matrix
+from regkit.engine.candidate import scale_at_centre
+from regkit.engine.picture import Picture
+from regkit.engine.views import View, decompose, moved, view_within, whole_view, zoom_for
+from regkit.geometry.matrices import is_affine, local_linear, resizing, scale_of, scaling, split_turn
+from regkit.geometry.transform import Planar, Transform
+from regkit.protocols import Decomposition
+
+_OCTAVE = 4  # grids per doubling of scale: more fit each pose better, fewer are shared by more candidates
+_SLANT = 0.125  # the same trade for shear and stretch
+_MARGIN = 0.12  # of the footprint, left around it for the optimizer to move in
+_WHOLE = 640**2  # pixels; past this, a whole image is not decomposed for the sake of a small part
+_BENT = 0.12  # change of scale across the overlap, past which one turn of the bands no longer holds
+
+
+class Pair(NamedTuple):
+    """Both images' bands in one window, where both are valid, and the window's matrix from the reference."""
+
+    reference: Bands
+    moving: Bands
+    mask: Mask
+    matrix: Matrix
+
+
+def _rounded(factor: float) -> float:
+    return float(2 ** (round(_OCTAVE * math.log2(factor)) / _OCTAVE))
+
+
+class Overlay:
+    """A grid over the overlap at one pose, on to which the moving image is put at any pose nearby.
+
+    The grid stays fixed, so that scores change smoothly with the pose.
+
+    Attributes:
+        rate: Samples for each reference pixel.
+        windows: The reference's bands.
+        path: "turned-bands" or "warped-image".
+    """
+
+    def __init__(
+        self,
+        reference: Picture,
+        moving: Picture,
+        decomposition: Decomposition,
+        resolution: int | None,
+        pose: Transform,
+        *,
+        roam: bool = False,
+    ) -> None:
+        """With `roam`, the grid covers the whole reference, and the moving image may go anywhere."""
+        self.reference, self.moving, self.decomposition = reference, moving, decomposition
+        self._exact, self._roam = resolution is None, roam
+        scale = scale_at_centre(moving, pose)
+        self._zoom = zoom_for(reference, moving, _rounded(scale), resolution, decomposition.step)
+        self._stride = 1 / (scale * self._zoom)
+        self.rate = self._zoom / decomposition.step
+        low, high = reference.bounds(scaling(self._zoom))
+        if not roam:
+            footprint = pose(moving.outline) * self._zoom
+            margin = _MARGIN * min(reference.size, moving.size * scale) * self._zoom
+            low, high = (
+                np.maximum(low, footprint.min(0) - margin),
+                np.minimum(high, footprint.max(0) + margin),
+            )
+        self.windows = [self._window(low, high)] if (high > low + 2 * decomposition.step).all() else []
+        self._to_reference = [np.linalg.inv(window.matrix) for window in self.windows]
+        self._view = self._turnable_view(pose, (low + high) / 2 / self._zoom, (high - low) / 2 / self._zoom)
+        self.path = "warped-image" if self._view is None else "turned-bands"
+
+    def _window(self, low: Array, high: Array) -> View:
+        linear = scaling(self._zoom)
+        if self._exact or self.reference.area * self._zoom**2 > max(_WHOLE, 2 * np.prod(high - low)):
+            return view_within(self.reference, self.decomposition, linear, (low, high), exact=self._exact)
+        view = whole_view(self.reference, self.decomposition, linear)
+        to_samples = view.matrix[0, 0] / self._zoom
+        left, top = np.maximum(low * to_samples + view.matrix[:2, 2], 0).astype(int).tolist()
+        right, bottom = (high * to_samples + view.matrix[:2, 2] + 2).astype(int).tolist()
+        matrix = view.matrix.copy()
+        matrix[:2, 2] -= left, top
+        bands = np.ascontiguousarray(view.bands[:, top:bottom, left:right])
+        return View(bands, view.mask[top:bottom, left:right], matrix)
+
+    def _turnable_view(self, pose: Transform, centre: Array, reach: Array) -> View | None:
+        """The moving image's bands, stretched nearly as the pose stretches them, if warping them will do."""
+        if self._exact or not hasattr(self.decomposition, "turn") or not isinstance(pose, Planar):
+            return None
+        linear = pose.matrix
+        if not is_affine(linear):
+            back = np.linalg.inv(linear)
+            if np.abs(back[2, :2]) @ reach > _BENT / 1.5 * abs(back[2, :2] @ centre + back[2, 2]):
+                return None
+            linear = np.linalg.inv(local_linear(back, centre))
+        if self.moving.area * (scale_of(linear) * self._zoom) ** 2 > _WHOLE:
+            return None
+        _, a, b, d = split_turn(linear)
+        stretch = math.exp(round(math.log(a / abs(d)) / _SLANT) * _SLANT / 2)
+        shear = round(b / a / _SLANT) * _SLANT
+        size = _rounded(scale_of(linear) * self._zoom)
+        slant = np.array([[stretch, stretch * shear, 0], [0, math.copysign(1 / stretch, d), 0], [0, 0, 1]])
+        return whole_view(self.moving, self.decomposition, scaling(size) @ slant)
+
+    def at(self, pose: Transform) -> Iterator[Pair]:
+        """Put the moving image on each window."""
+        back = np.linalg.inv(pose.matrix) if isinstance(pose, Planar) else pose.inverse
+        view, stride = self._view, self._stride
+        if self._roam:
+            stride = 1 / (scale_at_centre(self.moving, pose) * self._zoom)
+            if view is not None:
+                view = self._turnable_view(
+                    pose, self.reference.probes.mean(0), np.full(2, self.reference.size / 2)
+                )
+        for window, to_reference in zip(self.windows, self._to_reference, strict=True):
+            height, width = window.mask.shape
+            if view is not None and isinstance(back, np.ndarray):
+                mapping = view.matrix @ back @ to_reference
+                linear = (
+                    mapping if is_affine(mapping) else local_linear(mapping, np.array([width, height]) / 2)
+                )
+                radians = math.atan2(linear[0, 1] - linear[1, 0], linear[0, 0] + linear[1, 1])
+                bands, mask = moved(view, mapping, (height, width), self.decomposition, radians)
+            else:
+                step = self.decomposition.step
+                shape, grid = (height * step, width * step), to_reference @ resizing(1 / step)
+                mapping = back @ grid if isinstance(back, np.ndarray) else _mapped(back, grid, shape)
+                bands, mask = decompose(
+                    self.moving, self.decomposition, mapping, shape, stride, exact=self._exact
+                )
+            yield Pair(window.bands, bands, mask & window.mask, window.matrix)
+
+    def overlap(self, samples: int, pose: Transform) -> float:
+        """What share of the smaller image's valid area this many samples are."""
+        smaller = min(self.reference.area, self.moving.area * scale_at_centre(self.moving, pose) ** 2)
+        return min(samples / self.rate**2 / smaller, 1.0)
+
+
+def _mapped(transform: Transform, grid: Matrix, shape: tuple[int, int]) -> Array:
+    rows, columns = np.indices(shape)
+    return (transform @ Planar(grid))(np.stack([columns, rows], axis=-1))

@@ -1,0 +1,136 @@
+"""What an optimizer is given."""
+
+import copy
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from regkit.arrays import Array, Matrix, Vector
+from regkit.engine.candidate import Candidate, distinct
+from regkit.engine.landscape import Landscape
+from regkit.engine.objective import Objective, Tally
+from regkit.engine.overlay import Overlay
+from regkit.engine.picture import Picture
+from regkit.engine.shifts import ShiftSearch
+from regkit.engine.space import Space
+from regkit.engine.stage import Stage
+from regkit.geometry.limits import Limits
+from regkit.geometry.matrices import centre_of, project
+from regkit.geometry.transform import Planar, Transform
+
+
+class Problem:
+    """One stage's search for one pair of images.
+
+    Attributes:
+        reference, moving: The images. Each has `pixels` (grey, float32), `mask`, and `shape`.
+        limits: The ranges in force.
+        resolution: Samples across the smaller image; None is as fine as the images allow.
+        keep: How many candidates the stage hands on.
+        random: The only source of randomness that an optimizer may use.
+    """
+
+    def __init__(
+        self,
+        reference: Picture,
+        moving: Picture,
+        stage: Stage,
+        space: Space,
+        limits: Limits,
+        seed: int,
+        tally: Tally,
+    ) -> None:
+        self.reference, self.moving, self.limits = reference, moving, limits
+        self.resolution, self.keep = stage.resolution, stage.keep
+        self._stage, self._space, self._tally, self._seed = stage, space, tally, seed
+        self._random: list[np.random.Generator] = []
+
+    @property
+    def random(self) -> "np.random.Generator":
+        if not self._random:  # numpy.random is slow to import, and most optimizers never ask
+            self._random.append(np.random.default_rng(self._seed))
+        return self._random[0]
+
+    @property
+    def has_all_shifts(self) -> bool:
+        """Whether `best_shifts` can be used: the measure correlates, and the model shifts."""
+        return hasattr(self._stage.measure, "features") and {"shift_x", "shift_y"} <= set(self._space.names)
+
+    def at(self, resolution: int | None) -> "Problem":
+        """The same problem at another resolution."""
+        other = copy.copy(self)
+        other.resolution = resolution
+        return other
+
+    def around(self, start: Candidate | None = None) -> Landscape:
+        """The landscape near a candidate, or near the initial pose. It holds for a tenth of the image or so."""
+        return self._landscape(self._nearest(start.transform if start else None), roam=False)
+
+    def everywhere(self) -> Landscape:
+        """The landscape over all poses. It is slower than one `around` a candidate."""
+        return self._landscape(self._nearest(None), roam=True)
+
+    def candidate(self, transform: Transform) -> Candidate:
+        """Score the model's nearest transform within the limits."""
+        landscape = self._landscape(self._nearest(transform), roam=False)
+        return landscape.candidate(landscape.start)
+
+    def best(self, candidates: Iterable[Candidate], count: int) -> list[Candidate]:
+        """The `count` best candidates that are not copies of a better one, best first."""
+        return distinct(candidates, self.reference, self.moving, count)
+
+    def best_shifts(
+        self,
+        landscape: Landscape,
+        points: Sequence[Vector],
+        count: int,
+        reach: tuple[float, float] = (1, np.inf),
+    ) -> list[Candidate]:
+        """Try every shift at each of a landscape's points, and return the `count` highest peaks.
+
+        They are good to a sample, and their scores are correlations of the measure's `features`. Poses
+        at which the larger image is not between `reach` times the smaller one across are left out.
+        """
+        stage = self._stage
+        search = ShiftSearch(
+            self.reference,
+            self.moving,
+            stage.decomposition,
+            stage.measure,
+            self.resolution,
+            stage.overlap,
+            self._shift_box(),
+        )
+        self._tally.paths.add("all-shifts")
+        self._tally.evaluations += len(points)
+        peaks = search.best([landscape.matrix(x) for x in points], count, reach)
+        return [Candidate(Planar(matrix), score, self._space.model) for score, matrix in peaks]
+
+    def _shift_box(self) -> tuple[Array, Array, Array] | None:
+        space = self._space
+        shifts = [space.names.index("shift_x"), space.names.index("shift_y")]
+        if not space.limited[shifts].any():
+            return None
+        centre = centre_of(self.moving.shape)
+        home = project(space.base, centre)
+        return centre, home + space.low[shifts], home + space.high[shifts]
+
+    def _nearest(self, transform: Transform | None) -> Vector:
+        space = self._space
+        if transform is None:
+            return np.clip(np.zeros(len(space.names)), space.low, space.high)
+        return space.nearest(transform.matrix, self.moving.probes)
+
+    def _landscape(self, vector: Vector, *, roam: bool) -> Landscape:
+        stage, matrix = self._stage, self._space.matrix(vector)
+        overlay = Overlay(
+            self.reference, self.moving, stage.decomposition, self.resolution, Planar(matrix), roam=roam
+        )
+        objective = Objective(overlay, stage.measure, stage.overlap, self._tally)
+        return Landscape(objective, self._space, vector, self._box(matrix))
+
+    def _box(self, matrix: Matrix) -> tuple[Array, Array]:
+        """A box about the smaller footprint, in the reference: what a parameter's unit is measured on."""
+        boxes = self.reference.bounds(np.eye(3)), self.moving.bounds(matrix)
+        low, high = min(boxes, key=lambda box: float(np.prod(box[1] - box[0])))
+        return low - 0.5, high + 0.5

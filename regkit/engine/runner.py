@@ -1,0 +1,117 @@
+"""Running one stage with one model."""
+
+import time
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from regkit.arrays import Matrix
+from regkit.engine.candidate import Candidate, distinct
+from regkit.engine.objective import Tally
+from regkit.engine.picture import Picture
+from regkit.engine.problem import Problem
+from regkit.engine.request import Request
+from regkit.engine.space import Space
+from regkit.engine.stage import Stage, StageRecord
+from regkit.errors import PluginError, RegkitError
+from regkit.geometry.limits import Limits
+from regkit.geometry.matrices import centre_of, lattice, local_linear, translation
+from regkit.geometry.transform import Planar, Transform
+from regkit.protocols import Model
+
+_HOPELESS = 0.45  # of the best score; no finer look has been seen to lift such a candidate to the top
+_FLIPS = np.eye(3), np.diag([-1.0, 1, 1]), np.diag([1.0, -1, 1])
+
+
+class Runner:
+    """Runs stages on one pair of images, and keeps their records."""
+
+    def __init__(self, reference: Picture, moving: Picture, request: Request) -> None:
+        self.reference, self.moving, self.request = reference, moving, request
+        self.records: list[StageRecord] = []
+        self._centre = centre_of(moving.shape)
+        self._centred = translation(*(centre_of(reference.shape) - self._centre))
+        start = request.initial or request.placement
+        self.start: Matrix = self._centred if start is None else start.matrix
+
+    def space(self, model: Model, limits: Limits, flip: int = 0, *, own: bool = True) -> Space:
+        """The model's transforms about the start. `own` says that the result must be of the model's family."""
+        base = self.start
+        if own and self.request.initial is not None:
+            # A start that is itself a mirror image stays one.
+            home = self._flipped(self._centred, int(self._is_mirrored(base)))
+            family = Space(model, Limits(), home, self.moving.shape)
+            base = family.matrix(family.nearest(base, lattice(self.moving.shape, 4)))
+        return Space(model, limits, self._flipped(base, flip), self.moving.shape)
+
+    def flip_of(self, transform: Transform, model: Model, limits: Limits) -> int:
+        """Which of the start's mirror images a transform is nearest to; 0 is the start itself."""
+        if not isinstance(transform, Planar) or self._is_mirrored(transform.matrix) == self._is_mirrored(
+            self.start
+        ):
+            return 0
+        change = np.linalg.inv(local_linear(self.start, self._centre)) @ local_linear(
+            transform.matrix, self._centre
+        )
+        return 1 if _turns_fully(model, limits) or change[0, 0] < change[1, 1] else 2
+
+    def run(self, stage: Stage, model: Model, starts: Sequence[Candidate], *, own: bool) -> list[Candidate]:
+        """The stage's best distinct candidates, best first."""
+        limits = stage.limits & self.request.limits
+        if limits.contradiction():
+            return list(starts)
+        groups: dict[int, list[Candidate]] = {}
+        for start in starts:
+            groups.setdefault(self.flip_of(start.transform, model, limits), []).append(start)
+        if not starts:
+            flips = (2 if _turns_fully(model, limits) else 3) if self.request.mirror else 1
+            groups = {flip: [] for flip in range(flips)}
+        began, tally, found = time.perf_counter(), Tally(), []
+        for flip, group in groups.items():
+            space = self.space(model, limits, flip, own=own)
+            problem = Problem(self.reference, self.moving, stage, space, limits, self.request.seed, tally)
+            try:
+                found += [attrs.evolve(c, model=model) for c in stage.optimizer.optimize(problem, group)]
+            except RegkitError:
+                raise
+            except Exception as error:
+                raise PluginError(
+                    f"{_culprit(error, stage, model)} raised {type(error).__name__}: {error}"
+                ) from error
+        kept = distinct(found, self.reference, self.moving, stage.keep)
+        self.records.append(
+            StageRecord(
+                stage.name, tuple(sorted(tally.paths)), tally.evaluations, time.perf_counter() - began
+            )
+        )
+        return kept[:1] + [c for c in kept[1:] if c.score >= _HOPELESS * kept[0].score]
+
+    def _flipped(self, matrix: Matrix, flip: int) -> Matrix:
+        return (
+            matrix @ translation(*self._centre) @ _FLIPS[flip] @ translation(*-self._centre)
+            if flip
+            else matrix
+        )
+
+    def _is_mirrored(self, matrix: Matrix) -> bool:
+        (a, b), (c, d) = local_linear(matrix, self._centre).tolist()
+        return bool(a * d < b * c)
+
+
+def _turns_fully(model: Model, limits: Limits) -> bool:
+    low, high = limits.on("angle") or (-180, 180)
+    return "angle" in model.parameters and high - low >= 360
+
+
+def _culprit(error: Exception, stage: Stage, model: Model) -> str:
+    """The innermost plugin on the way to an error."""
+    parts = {"decomposition": stage.decomposition, "measure": stage.measure, "model": model}
+    culprit, trace = f"the optimizer {type(stage.optimizer).__name__}", error.__traceback__
+    while trace:
+        owner = trace.tb_frame.f_locals.get("self")
+        culprit = next(
+            (f"the {kind} {type(part).__name__}" for kind, part in parts.items() if part is owner), culprit
+        )
+        trace = trace.tb_next
+    return culprit

@@ -1,0 +1,104 @@
+"""An image's bands on a chosen grid."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from regkit.arrays import Array, Bands, Mask, Matrix, Shape
+from regkit.engine.picture import Picture
+from regkit.engine.pyramid import pull
+from regkit.errors import PluginError
+from regkit.geometry.matrices import resizing, scale_of, translation
+from regkit.protocols import Decomposition
+
+_FEWEST = 28  # samples across; a smaller image is enlarged, since measures need this many
+
+
+class View(NamedTuple):
+    """Bands, which of their samples are valid, and the matrix from the image's pixels to those samples."""
+
+    bands: Bands
+    mask: Mask
+    matrix: Matrix
+
+
+def zoom_for(reference: Picture, moving: Picture, scale: float, resolution: int | None, step: int) -> float:
+    """The factor by which the reference is resized before it is decomposed, for a map of this scale."""
+    footprint = min(reference.size, moving.size * scale)
+    sharpest = min(1.0, 1 / scale)  # neither image is shown finer than the coarser one's pixels
+    wanted = math.inf if resolution is None else resolution * step / footprint
+    return min(wanted, max(sharpest, _FEWEST * step / footprint))
+
+
+def decompose(
+    picture: Picture,
+    decomposition: Decomposition,
+    mapping: Matrix | Array,
+    shape: Shape,
+    stride: float,
+    *,
+    exact: bool = False,
+) -> tuple[Bands, Mask]:
+    """Sample the picture and decompose it: the general path. `shape` is in pixels, not in samples."""
+    step = decomposition.step
+    pixels, weight = picture.sample(mapping, shape, stride, exact=exact)
+    mask = weight > 200
+    bands = decomposition.decompose(pixels, mask)
+    expected = shape[0] // step, shape[1] // step
+    if np.shape(bands)[1:] != expected:
+        raise PluginError(
+            f"{type(decomposition).__name__}.decompose returned shape {np.shape(bands)}, "
+            f"not (bands, {expected[0]}, {expected[1]})"
+        )
+    if step > 1:
+        mask = cv2.resize(weight, expected[::-1], interpolation=cv2.INTER_AREA) > 160
+    if margin := getattr(decomposition, "margin", 1):
+        mask = eroded(mask, margin)
+    return np.ascontiguousarray(bands, np.float32), mask
+
+
+def eroded(mask: Mask, margin: int) -> Mask:
+    """The mask without its `margin` outermost samples, at the border too."""
+    square = np.ones((2 * margin + 1,) * 2, np.uint8)
+    return cv2.erode(mask.view(np.uint8), square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)).view(
+        np.bool_
+    )
+
+
+def view_within(
+    picture: Picture,
+    decomposition: Decomposition,
+    linear: Matrix,
+    bounds: tuple[Array, Array],
+    *,
+    exact: bool = False,
+) -> View:
+    """The bands of the picture after the map `linear`, within bounds that are given after that map."""
+    step = decomposition.step
+    origin = np.floor(bounds[0])
+    width, height = (np.maximum(np.ceil((bounds[1] - origin + 1) / step), 2) * step).astype(int).tolist()
+    matrix = translation(*-origin) @ linear
+    mapping = np.linalg.inv(matrix)
+    bands, mask = decompose(picture, decomposition, mapping, (height, width), scale_of(mapping), exact=exact)
+    return View(bands, mask, resizing(1 / step) @ matrix)
+
+
+def whole_view(
+    picture: Picture, decomposition: Decomposition, linear: Matrix, *, exact: bool = False
+) -> View:
+    """The bands of all of the picture after the map `linear`, computed once."""
+    key = type(decomposition), repr(decomposition), linear.tobytes(), exact
+    return picture.remember(
+        key, lambda: view_within(picture, decomposition, linear, picture.bounds(linear), exact=exact)
+    )
+
+
+def moved(
+    view: View, mapping: Matrix, shape: Shape, decomposition: Decomposition, radians: float
+) -> tuple[Bands, Mask]:
+    """Warp a view's bands and not its image: the fast path of a decomposition that can `turn`."""
+    bands = np.array([pull(band, mapping, shape, replicate=True) for band in view.bands])
+    mask = pull(view.mask.view(np.uint8), mapping, shape).view(np.bool_)
+    return decomposition.turn(bands, radians), mask  # type: ignore[attr-defined]

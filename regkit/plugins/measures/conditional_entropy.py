@@ -1,0 +1,133 @@
+"""Alam's local Gaussian conditional entropy (eq. 3.10-3.18)."""
+
+import math
+from typing import Literal, NamedTuple
+
+import attrs
+import cv2
+import numpy as np
+
+from regkit.plugin import Array, Bands, Grey, Mask
+
+_FLOOR = 2e-3  # of a band's mean local variance, added to each: a flat window has no finite entropy
+_CLAMP = 0.98  # the most that rho squared may reach: higher lets a few perfect windows outvote the rest
+_LOG_2_PI_E = math.log(2 * math.pi * math.e)
+
+
+class _Windows(NamedTuple):
+    """One band's statistics in the window about each sample (eq. 3.14-3.18), with the variances floored."""
+
+    reference_mean: Grey
+    moving_mean: Grey
+    reference_variance: Grey
+    moving_variance: Grey
+    covariance: Grey
+
+
+@attrs.frozen
+class ConditionalEntropy:
+    """How little is left to know of each image, given the other, if they are jointly Gaussian in small windows.
+
+    Each window may have its own gain and sign, so it suits any pair of sensors. Its peak is narrow, which
+    makes it the most accurate measure and a slow one to search with.
+
+    Attributes:
+        window: Samples along a window's side. The thesis uses 3, 5 and 7.
+        form: "thesis" scores minus the mean of alpha H(r|s) + (1 - alpha) H(s|r). "information" first
+            subtracts the images' own entropies, which leaves -ln(1 - rho^2) / 2 and does not reward blur.
+        alpha: The weight of H(r|s), in the thesis's form.
+    """
+
+    window: int = attrs.field(default=3, validator=attrs.validators.in_(range(3, 32, 2)))
+    form: Literal["thesis", "information"] = attrs.field(
+        default="information", validator=attrs.validators.in_(("thesis", "information"))
+    )
+    alpha: float = attrs.field(default=0.5, validator=[attrs.validators.ge(0), attrs.validators.le(1)])
+
+    def __attrs_post_init__(self) -> None:
+        if self.form == "information" and self.alpha != 0.5:
+            raise ValueError("'alpha' has no part in the information form; set form = \"thesis\"")
+
+    def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
+        whole = self._whole(mask)
+        bands = [self._windows(*pair, whole) for pair in zip(reference, moving, strict=True)]
+        return float(np.mean([self._score(windows, _unexplained(windows), whole) for windows in bands]))
+
+    def chance(self, reference: Bands, moving: Bands, mask: Mask) -> float:
+        if self.form == "information":
+            return self._accident()
+        whole = self._whole(mask)
+        entropies = [
+            self._entropy(self._windows(*pair, whole), whole) for pair in zip(reference, moving, strict=True)
+        ]
+        return self._accident() - float(np.mean(entropies))
+
+    def terms(self, reference: Bands, moving: Bands, mask: Mask) -> tuple[float, Bands, Array]:
+        whole = self._whole(mask)
+        share = np.float32(_CLAMP / (max(cv2.countNonZero(whole), 1) * len(moving)))
+        scores, slopes, curvatures = [], np.empty_like(moving), np.empty_like(moving)
+        for index, (first, second) in enumerate(zip(reference, moving, strict=True)):
+            windows = self._windows(first, second, whole)
+            unexplained = _unexplained(windows)
+            scores.append(self._score(windows, unexplained, whole))
+            # Each window fits the reference as gain x moving + offset, and pulls by what that leaves over.
+            gain = windows.covariance / windows.moving_variance
+            unexplained *= windows.reference_variance
+            weight = np.divide(gain, unexplained, out=unexplained)
+            weight *= whole
+            weight *= share
+            stiffness = weight * gain
+            curvatures[index] = resist = self._mean(stiffness)
+            if self.form == "thesis":
+                stiffness += np.float32((1 - self.alpha) / _CLAMP) * share * whole / windows.moving_variance
+                resist = self._mean(stiffness)
+            stiffness *= windows.moving_mean
+            stiffness -= weight * windows.reference_mean
+            np.multiply(first, self._mean(weight), out=slopes[index])
+            slopes[index] += self._mean(stiffness)
+            slopes[index] -= second * resist
+        return float(np.mean(scores)), slopes, curvatures
+
+    def _mean(self, values: Grey) -> Grey:
+        taps = np.full(self.window, 1 / self.window, np.float32)
+        return cv2.sepFilter2D(values, -1, taps, taps, borderType=cv2.BORDER_CONSTANT)
+
+    def _whole(self, mask: Mask) -> Array:
+        """1 at the centres of the windows that lie wholly under the mask."""
+        square = np.ones((self.window,) * 2, np.uint8)
+        return cv2.erode(mask.view(np.uint8), square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+
+    def _windows(self, reference: Grey, moving: Grey, whole: Array) -> _Windows:
+        means = self._mean(reference), self._mean(moving)
+        variances = []
+        for band, mean in zip((reference, moving), means, strict=True):
+            variance = self._mean(band * band)
+            variance -= mean * mean
+            np.abs(variance, out=variance)  # rounding can leave a flat window's just below zero
+            variance += np.float32(_FLOOR * cv2.mean(variance, whole)[0] + 1e-6)
+            variances.append(variance)
+        covariance = self._mean(reference * moving)
+        covariance -= means[0] * means[1]
+        return _Windows(*means, variances[0], variances[1], covariance)
+
+    def _score(self, windows: _Windows, unexplained: Grey, whole: Array) -> float:
+        information = -0.5 * cv2.mean(np.log(unexplained), whole)[0]
+        return information if self.form == "information" else information - self._entropy(windows, whole)
+
+    def _entropy(self, windows: _Windows, whole: Array) -> float:
+        """The mean of alpha H(r) + (1 - alpha) H(s), eq. 3.8 and 3.9."""
+        first, second = (cv2.mean(np.log(variance), whole)[0] for variance in windows[2:4])
+        return 0.5 * (_LOG_2_PI_E + self.alpha * first + (1 - self.alpha) * second)
+
+    def _accident(self) -> float:
+        """The information that unrelated windows show by accident. Neighbours are alike, so it is not small."""
+        return 0.75 / self.window
+
+
+def _unexplained(windows: _Windows) -> Grey:
+    """1 - rho^2, kept from zero."""
+    values: Grey = windows.covariance * windows.covariance
+    values /= windows.reference_variance * windows.moving_variance
+    values *= np.float32(-_CLAMP)
+    values += 1
+    return np.maximum(values, np.float32(1 - _CLAMP), out=values)

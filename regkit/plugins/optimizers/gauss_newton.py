@@ -1,0 +1,66 @@
+"""Gauss-Newton ascent from each start."""
+
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from regkit.plugin import Candidate, Landscape, Problem
+
+_LONGEST = 2.0  # samples in one step; the terms say little about what lies further
+_DAMPING = 1e-3  # holds still the directions that the image leaves free
+_BOOST = 0.5, 4.0  # how far the last step's outcome may shorten or lengthen the next
+_ROUGH = 0.25  # samples; over less, the score's change is mostly samples entering and leaving the overlap
+
+
+@attrs.frozen
+class GaussNewton:
+    """Climbs to the peak nearest each start, in a few steps and to a small fraction of a sample.
+
+    It must start within a sample or two, so it suits the later stages of a cascade. A measure without
+    `terms` is differenced numerically, at two more scores for each parameter and step.
+
+    Attributes:
+        steps: The most steps from each start.
+        precision: It stops after a step shorter than this many samples.
+        starts: It climbs from at most this many of the best candidates that it is handed.
+    """
+
+    steps: int = attrs.field(default=30, validator=[attrs.validators.ge(1), attrs.validators.le(10_000)])
+    precision: float = attrs.field(default=0.002, validator=attrs.validators.gt(0))
+    starts: int = attrs.field(default=1000, validator=attrs.validators.ge(1))
+
+    def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
+        landscapes = (
+            (problem.around(start) for start in starts[: self.starts]) if starts else [problem.around()]
+        )
+        return [self._climb(landscape) for landscape in landscapes]
+
+    def _climb(self, landscape: Landscape) -> Candidate:
+        x, boost, length = landscape.start, 1.0, 0.0
+        last_score, last_gradient, step = -math.inf, x, x
+        for _ in range(self.steps if len(x) else 0):
+            score, gradient, hessian = landscape.newton(x)
+            if score == -math.inf or (score < last_score and length > _ROUGH):
+                if not length:
+                    break
+                step, length = step / 2, length / 2
+                x = x - step
+                continue
+            if length:
+                # Noise adds to the curvature and not to the slope, so plain steps fall short.
+                seen, modelled = step @ (last_gradient - gradient), step @ (hessian @ step)
+                boost = (
+                    min(max(modelled / seen, _BOOST[0]), _BOOST[1]) if seen > 0 else min(2 * boost, _BOOST[1])
+                )
+            step = landscape.step(x, boost * gradient, hessian, _DAMPING)
+            length = landscape.length(step)
+            if not math.isfinite(length):
+                break
+            if length > _LONGEST:
+                step, length = step * (_LONGEST / length), _LONGEST
+            x, last_score, last_gradient = x + step, score, gradient
+            if length < self.precision:
+                break
+        return landscape.candidate(np.asarray(x))
