@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import attrs
 import numpy as np
@@ -75,6 +75,8 @@ def _for_field(field: "attrs.Attribute[Any]", value: object, place: str) -> Any:
 
 def checked(value: object, expected: Any, place: str) -> Any:
     """`value` as the type `expected`, if it is one already or is how plain data writes one."""
+    if get_origin(expected) is Annotated:
+        expected = get_args(expected)[0]
     if type(value) is expected and value == value:
         return value
     if attrs.has(expected) and isinstance(value, Mapping):

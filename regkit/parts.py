@@ -20,6 +20,11 @@ PROTOCOLS: dict[Kind, type] = {
 }
 
 
+def members_of(protocol: type) -> list[str]:
+    """The methods and properties that a protocol asks for."""
+    return [name for name in vars(protocol) if not name.startswith("_")]
+
+
 def build(kind: Kind, part: object, place: str = "") -> Any:
     """The plugin that `part` stands for."""
     place = place or kind
@@ -31,8 +36,7 @@ def build(kind: Kind, part: object, place: str = "") -> Any:
         raise SpecError(f"{place}: expected an instance, not a class; write {part.__name__}()")
     elif type(part).__module__ == "builtins":
         raise SpecError(f"{place}: expected a name, or a table with a name and options, not {part!r}")
-    needed = [name for name in vars(PROTOCOLS[kind]) if not name.startswith("_")]
-    if missing := [name for name in needed if not hasattr(part, name)]:
+    if missing := [name for name in members_of(PROTOCOLS[kind]) if not hasattr(part, name)]:
         raise SpecError(f"{place}: {type(part).__name__} is no {kind}: it lacks `{missing[0]}`")
     return part
 

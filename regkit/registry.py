@@ -177,8 +177,13 @@ class Registry:
 
     @property
     def failures(self) -> list[Failure]:
-        """Packages, hooks and names that were turned away. An entry's own failure is raised by its `value`."""
+        """Packages, hooks and names that were turned away. An entry's `value` raises its own failure."""
         return [*self._built_in.failures, *self._others.failures]
+
+    @property
+    def notes(self) -> str:
+        """The failures, to follow a message about an unknown name: one of them may be why it is unknown."""
+        return "".join(f" ({failure.source} has a fault: {failure.cause})" for failure in self.failures)
 
     def find(self, kind: Kind, name: str) -> Entry:
         """The entry with this name."""
@@ -187,8 +192,7 @@ class Registry:
         names = [entry.name for entry in self.entries(kind)]
         if claims := [repr(known) for known in names if known.endswith(f":{name}")]:
             raise SpecError(f"several packages offer the {kind} {name!r}; say {' or '.join(claims)}")
-        notes = [f" ({failure.source} has a fault: {failure.cause})" for failure in self.failures]
-        raise SpecError(unknown(kind, name, names) + "".join(notes))
+        raise SpecError(unknown(kind, name, names) + self.notes)
 
     def name_of(self, kind: Kind, cls: type) -> str | None:
         """The name under which a class is registered, if it is."""

@@ -1,17 +1,22 @@
 """What a registration returns."""
 
-import math
+import os
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
 import attrs
+from numpy.typing import ArrayLike
 
+from regkit.arrays import Matrix
 from regkit.engine.stage import StageRecord
+from regkit.files.faults import PathLike
+from regkit.files.read import read_image
+from regkit.files.saved import plain, save_transform
 from regkit.geometry.transform import Planar, Transform
 from regkit.image import Image
-from regkit.options import plain
 from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
+from regkit.warping import warp
 
 
 @attrs.frozen(eq=False, kw_only=True, repr=False, slots=False)
@@ -85,25 +90,37 @@ class Result:
         """The pipeline with every option spelled out, and the call's own choices under "run"."""
         return self._describe()
 
+    def warp(self, moving: Image | PathLike | ArrayLike, **options: Any) -> Any:
+        """Resample an image of the moving one's shape onto the reference's grid.
+
+        Args:
+            moving: An array, which comes back with its dtype and channel layout; a file's path, which gives
+                an array; or an `Image`, which gives an `Image`.
+            **options: Those of `regkit.warp`, such as `labels`, `fill`, `interpolation` and `canvas`.
+        """
+        options.setdefault("channel_axis", self.channel_axis)
+        if not isinstance(moving, str | os.PathLike):
+            return warp(moving, self.transform, **options)
+        warped = warp(read_image(moving, channel_axis=options.pop("channel_axis")), self.transform, **options)
+        return warped.pixels if isinstance(warped, Image) else warped
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the transform as JSON, with the verdict and the spec. `regkit.load_transform` reads it."""
+        # Without the stages' times, the same input gives the same file.
+        facts = {name: value for name, value in self.to_dict().items() if name != "stages"}
+        save_transform(path, self.transform, record={**facts, "spec": self.spec}, overwrite=overwrite)
+
     def to_dict(self) -> dict[str, Any]:
         """The result as data that strict JSON can hold. A curved transform's "matrix" is None."""
-        planar = self.transform if isinstance(self.transform, Planar) else None
-        return {
-            "ok": self.ok,
-            "status": self.status,
-            "reason": self.reason,
-            "confidence": _number(self.confidence),
-            "overlap": _number(self.overlap),
-            "error": _number(self.error),
-            "model": self.model,
+        names = ("ok", "status", "reason", "confidence", "overlap", "error", "model", "score")
+        facts = {
+            **{name: getattr(self, name) for name in names},
             "matrix": _matrix(self.transform),
-            "parameters": planar and {name: _number(value) for name, value in planar.parameters.items()},
-            "score": _number(self.score),
-            "rivals": [
-                {"matrix": _matrix(r.transform), "strength": _number(r.strength)} for r in self.rivals
-            ],
-            "stages": plain(self.stages),
+            "parameters": self.transform.parameters if isinstance(self.transform, Planar) else None,
+            "rivals": [{"matrix": _matrix(r.transform), "strength": r.strength} for r in self.rivals],
+            "stages": [attrs.asdict(record) for record in self.stages],
         }
+        return dict(plain(facts))
 
     def __repr__(self) -> str:
         detail = f"error {self.error:.2g} px" if self.ok else repr(self.reason)
@@ -114,9 +131,5 @@ class Result:
         return {**vars(self), "_describe": partial(dict, self.spec)}
 
 
-def _number(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
-
-
-def _matrix(transform: Transform) -> Any:
-    return transform.matrix.tolist() if isinstance(transform, Planar) else None
+def _matrix(transform: Transform) -> Matrix | None:
+    return transform.matrix if isinstance(transform, Planar) else None

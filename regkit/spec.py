@@ -36,12 +36,17 @@ def load_pipeline(source: PipelineLike) -> Method:
         return source
     if isinstance(source, Mapping):
         return from_dict(source)
-    if isinstance(source, str) and not re.search(r"[./\\]", source):
+    if isinstance(source, str) and not is_path(source):
         return _preset(registry().find("preset", source))
     if not isinstance(source, str | os.PathLike):
         raise SpecError(f"pipeline: expected a preset's name, a spec's path or a Pipeline, not {source!r}")
     with within(source):
         return from_dict(read_spec(source))
+
+
+def is_path(text: str) -> bool:
+    """Whether text names a spec file and not a preset."""
+    return bool(re.search(r"[./\\]", text.rpartition(":")[2]))
 
 
 @contextmanager

@@ -1,0 +1,56 @@
+"""The `regkit` command. Each subcommand is a function in the module of its name, imported when it is run."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from regkit import __version__
+from regkit.cli.terminal import BAD_INPUT, INTERRUPTED, complain, showing_progress
+from regkit.errors import RegkitError
+
+COMMANDS = {
+    "demo": "Make a pair of images with different contrasts, align it, and save a picture.",
+    "register": "Align one image to another.",
+    "run": "Run a spec file that names its inputs and outputs.",
+    "plugins": "List the plugins and presets, or show one.",
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="regkit",
+        help="Align two images of one scene, even from different sensors.",
+        help_epilogue="Exit status: 0 aligned, 1 not trusted, 2 bad usage or input.",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_int_as_exit_code_else_zero",
+        print_error=False,
+        exit_on_error=False,
+        suppress_keyboard_interrupt=False,
+    )
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"{__name__}.{name}:{name}", name=name, help=summary, sort_key=order)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    try:
+        with showing_progress():
+            status: int = build_app()(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain again while it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BAD_INPUT
+    except (RegkitError, CycloptsError, OSError) as error:
+        complain(error)
+        return BAD_INPUT
+    except MemoryError:
+        complain("there is not enough memory for these images")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status

@@ -1,0 +1,154 @@
+"""The options that `regkit register` takes as flags, and `regkit run` from a spec's [run] table."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import attrs
+from cyclopts import Group, Parameter, Token
+
+from regkit.errors import SpecError
+from regkit.files.formats.header import MAX_PIXELS
+from regkit.warping import CanvasName, Interpolation
+
+OUTPUTS, SEARCH, READING, WARPING = (
+    Parameter(group=Group(title, sort_key=order))
+    for order, title in enumerate(["Outputs", "Search", "Reading", "The aligned image"])
+)
+WARP_OPTIONS = ("interpolation", "labels", "fill", "canvas", "antialias")
+
+
+def _text(_: object, tokens: Sequence[Token]) -> str:
+    return tokens[0].value
+
+
+def _limits(_: object, tokens: Sequence[Token]) -> dict[str, list[float]]:
+    limits = {}
+    for item in re.split(r"\s*,\s*", tokens[0].value.strip()):
+        name, _, ends = (part.strip() for part in item.partition("="))
+        name = name.replace("-", "_")
+        if name in limits:
+            raise ValueError(f"{name} is given twice")
+        try:
+            limits[name] = [float(end) for end in ends.split(":")]
+        except ValueError:
+            raise ValueError("write it as angle=10,scale=0.9:1.1") from None
+    return limits
+
+
+def _numbers(kind: type, example: str) -> Parameter:
+    """A flag that takes one number, or several with commas between them."""
+
+    def convert(_: object, tokens: Sequence[Token]) -> Any:
+        try:
+            values = tuple(map(kind, tokens[0].value.split(",")))
+        except ValueError:
+            raise ValueError(f"write it as {example}") from None
+        return values if len(values) > 1 else values[0]
+
+    return Parameter(converter=convert, n_tokens=1, metavar="N[,N...]")
+
+
+# A spec can say more than a flag can, such as a model's options, so these flags are not parsed by type.
+AS_TEXT = Parameter(converter=_text, n_tokens=1, accepts_keys=False, json_dict=False, json_list=False)
+AS_LIMITS = Parameter(converter=_limits, n_tokens=1, accepts_keys=False, json_dict=False, metavar="RANGES")
+Page = Annotated[int | tuple[int, ...] | None, READING, _numbers(int, "3, or 3,0 for two axes")]
+
+
+@Parameter(name="*")
+@attrs.frozen(kw_only=True)
+class Job:
+    """How to align files, and what to write.
+
+    Args:
+        output: The aligned image. Its ending chooses the format.
+        transform: The transform, as JSON, with the verdict and the spec.
+        georeference_only: Make the output a copy of the moving GeoTIFF with corrected georeferencing.
+        write_untrusted: Write the aligned image even if the result is not trusted.
+        overwrite: Replace outputs that exist. An input is never replaced.
+        model: The answer's family, such as rigid or affine. By default the pipeline chooses.
+        limits: Ranges, as in angle=10,scale=0.9:1.1,shift=20. One number means plus or minus.
+        reference_mask: An image that is nonzero where the reference is to be used.
+        moving_mask: The same for the moving image.
+        initial: A saved transform or an ITK .tfm to start from.
+        mirror: The moving image may be a mirror image.
+        seed: For optimizers that draw random numbers.
+        tolerance: The misfit, in pixels, past which a model is too stiff. By default 1% of the size.
+        channel: Fit on this channel of both images, from 0. All channels are warped.
+        reference_channel: The same for the reference alone.
+        moving_channel: The same for the moving image alone.
+        page: The page or slice of both files, from 0.
+        reference_page: The same for the reference alone.
+        moving_page: The same for the moving image alone.
+        channel_axis: The axis of a .npy file that holds channels.
+        max_pixels: Refuse a file that claims more pixels than this.
+        interpolation: By default linear, or nearest for labels.
+        labels: The values are labels, which must not be mixed.
+        fill: The value where there is no data, or one for each channel.
+        canvas: The reference's grid, or the box around both images or around what they share.
+        antialias: Blur first when the image shrinks.
+        valid_mask: Also write an image that is nonzero where the aligned image has data.
+    """
+
+    output: Annotated[Path | None, OUTPUTS, Parameter(alias="-o")] = None
+    transform: Annotated[Path | None, OUTPUTS] = None
+    georeference_only: Annotated[bool, OUTPUTS] = False
+    write_untrusted: Annotated[bool, OUTPUTS] = False
+    overwrite: Annotated[bool, OUTPUTS] = False
+
+    model: Annotated[str | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="NAME")] = None
+    limits: Annotated[dict[str, Any] | None, SEARCH, AS_LIMITS] = None
+    reference_mask: Annotated[Path | None, SEARCH] = None
+    moving_mask: Annotated[Path | None, SEARCH] = None
+    initial: Annotated[
+        Path | list[Any] | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="PATH")
+    ] = None
+    mirror: Annotated[bool, SEARCH] = False
+    seed: Annotated[int, SEARCH] = 0
+    tolerance: Annotated[float | None, SEARCH] = None
+
+    channel: Annotated[int | None, READING] = None
+    reference_channel: Annotated[int | None, READING] = None
+    moving_channel: Annotated[int | None, READING] = None
+    page: Page = None
+    reference_page: Page = None
+    moving_page: Page = None
+    channel_axis: Annotated[int | None, READING] = None
+    max_pixels: Annotated[int, READING] = MAX_PIXELS
+
+    interpolation: Annotated[Interpolation | None, WARPING] = None
+    labels: Annotated[bool, WARPING] = False
+    fill: Annotated[float | tuple[float, ...] | None, WARPING, _numbers(float, "0, nan or 255,0,0")] = None
+    canvas: Annotated[CanvasName, WARPING] = "reference"
+    antialias: Annotated[bool, WARPING, Parameter(negative="--no-antialias")] = True
+    valid_mask: Annotated[Path | None, WARPING] = None
+
+    def check(self) -> None:
+        """Refuse options that would have no effect."""
+        drawing = self.changed(*WARP_OPTIONS, "valid_mask")
+        if not self.output and (idle := drawing + self.changed("georeference_only", "write_untrusted")):
+            raise SpecError(f"{idle[0]} bears on the aligned image, so it needs an output (-o)")
+        if self.georeference_only and drawing:
+            raise SpecError(f"{drawing[0]} has no effect with georeference_only, which changes no pixel")
+        for name in ("channel", "page"):
+            if len(self.changed(name, f"reference_{name}", f"moving_{name}")) == 3:
+                raise SpecError(f"{name} has no effect beside both reference_{name} and moving_{name}")
+
+    def changed(self, *names: str) -> list[str]:
+        """Those of these options that are not at their defaults."""
+        return [name for name in names if getattr(self, name) != attrs.fields_dict(Job)[name].default]
+
+    def chosen(self, role: str, what: str) -> Any:
+        """The "channel" or "page" that is chosen for the "reference" or the "moving" image."""
+        own = getattr(self, f"{role}_{what}")
+        return getattr(self, what) if own is None else own
+
+    def inputs(self) -> list[Path]:
+        """The files that it reads besides the two images."""
+        sources = (self.reference_mask, self.moving_mask, self.initial)
+        return [Path(source) for source in sources if isinstance(source, str | Path)]
+
+    def outputs(self) -> dict[str, Path]:
+        """The files that it writes, by the option that names each."""
+        return {name: getattr(self, name) for name in self.changed("output", "transform", "valid_mask")}

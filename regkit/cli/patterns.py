@@ -1,0 +1,62 @@
+"""From the paths and patterns in a spec to its moving files, each with a name of its own."""
+
+import glob
+import os
+import re
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+from pathlib import Path
+
+from regkit.errors import InputError
+
+WILDCARD = re.compile(r"[*?[]")
+
+
+def is_pattern(text: str, folder: Path) -> bool:
+    """A file's own name may hold brackets, so one that exists is not a pattern."""
+    return bool(WILDCARD.search(text)) and not (folder / text).is_file()
+
+
+def expand(patterns: Sequence[str], folder: Path, *, skip: Collection[Path]) -> dict[Path, Path]:
+    """Each file, with its path below the folder that all patterns share. No two files get the same.
+
+    Args:
+        patterns: Paths or patterns, relative to `folder`.
+        folder: The spec's folder, whose own name is never taken for a pattern.
+        skip: Files, and subfolders, that a pattern must not match.
+    """
+    files: dict[Path, Path] = {}
+    bases = []
+    for pattern in patterns:
+        if is_pattern(pattern, folder):
+            base = folder.joinpath(*takewhile(lambda part: not WILDCARD.search(part), Path(pattern).parts))
+            matches = _matches(pattern, folder, [path for path in skip if _inside(path, base)])
+        else:
+            base, matches = (folder / pattern).parent, [folder / pattern]
+        bases.append(_absolute(base))
+        files |= {_absolute(path): path for path in matches}
+    try:
+        root = os.path.commonpath([*bases, *(path.parent for path in files)])
+    except ValueError as error:
+        raise InputError("run.moving: the files are on several drives; run each drive apart") from error
+    return {path: absolute.relative_to(root) for absolute, path in files.items()}
+
+
+def _matches(pattern: str, folder: Path, skip: Collection[Path]) -> list[Path]:
+    # Unlike Path.glob, this takes absolute patterns and passes over hidden files.
+    found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
+    kept = [
+        p for p in found if p.is_file() and not any(_absolute(p).is_relative_to(_absolute(s)) for s in skip)
+    ]
+    if not kept:
+        raise InputError(f"run.moving: no file matches {folder / pattern}")
+    return sorted(kept)
+
+
+def _inside(path: Path, folder: Path) -> bool:
+    return _absolute(folder) in _absolute(path).parents
+
+
+def _absolute(path: Path) -> Path:
+    """Without "..", but with links kept, so that an output is named after what the user sees."""
+    return Path(os.path.normpath(path.absolute()))

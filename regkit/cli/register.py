@@ -1,0 +1,34 @@
+"""`regkit register`: one pair of files."""
+
+from pathlib import Path
+from typing import Annotated
+
+from regkit.cli.aligning import align, prepare
+from regkit.cli.job import OUTPUTS, SEARCH, Job
+from regkit.files.atomic import check_outputs
+from regkit.spec import DEFAULT, is_path, load_pipeline
+
+DEFAULTS = Job()
+
+
+def register(
+    reference: Path,
+    moving: Path,
+    /,
+    *,
+    job: Job = DEFAULTS,
+    pipeline: Annotated[str, SEARCH] = DEFAULT,
+    json: Annotated[bool, OUTPUTS] = False,
+) -> int:
+    """Align one image to another.
+
+    Args:
+        reference: The image that stays where it is.
+        moving: The image that is aligned to it.
+        pipeline: A preset's name, or a spec file.
+        json: Print the result as one JSON object.
+    """
+    job.check()
+    inputs = [reference, moving, *job.inputs(), pipeline if is_path(pipeline) else None]
+    check_outputs(job.outputs().values(), inputs=inputs, overwrite=job.overwrite)
+    return align(prepare(load_pipeline(pipeline), reference, job), moving, job, as_json=json)

@@ -1,0 +1,89 @@
+"""What the commands say to a person, and to the shell."""
+
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from regkit.progress import listening
+
+if TYPE_CHECKING:
+    from regkit.result import Result
+
+ALIGNED, NOT_TRUSTED, BAD_INPUT = 0, 1, 2
+INTERRUPTED = 130  # What a shell reports for Ctrl-C.
+
+PATIENCE = 0.7  # Seconds before progress shows. Shorter flickers on ordinary pairs; longer looks hung.
+REDRAW = 0.1  # Seconds between redraws.
+BAR_WIDTH = 24
+
+
+def complain(cause: object) -> None:
+    """Say what went wrong, on one line."""
+    print("regkit:", " ".join(line.strip() for line in str(cause).splitlines() if line), file=sys.stderr)
+
+
+def in_words(parameters: Mapping[str, float]) -> str:
+    """A planar transform's parameters on one line, without the shears and tilts that it does not have."""
+    scale_x, scale_y = (f"{parameters[name]:.4f}" for name in ("scale_x", "scale_y"))
+    words = [
+        f"angle {parameters['angle']:z.2f} deg",
+        f"scale {scale_x}" if scale_x == scale_y else f"scale ({scale_x}, {scale_y})",
+        f"shift ({parameters['shift_x']:z.2f}, {parameters['shift_y']:z.2f}) px",
+    ]
+    if round(parameters["shear_x"], 4):
+        words.append(f"shear {parameters['shear_x']:.4f}")
+    if parameters["tilt_x"] or parameters["tilt_y"]:
+        words.append(f"tilt ({parameters['tilt_x']:.2g}, {parameters['tilt_y']:.2g}) per px")
+    return ", ".join(words)
+
+
+def summary(result: "Result") -> str:
+    """The verdict first, then the transform."""
+    facts = result.to_dict()
+    error = "" if facts["error"] is None else f", error about {result.error:.2g} px"
+    transform = f": {in_words(facts['parameters'])}" if facts["parameters"] else ""
+    return (
+        f"{result.status}: {result.reason}\n"
+        f"  {result.model}{transform}\n"
+        f"  confidence {result.confidence:.2f}, overlap {result.overlap:.0%}{error}"
+    )
+
+
+class _Bar:
+    """One line of progress, which appears only once a task has lasted and is wiped when the task ends."""
+
+    def __init__(self) -> None:
+        self._due: float | None = None
+        self._width = 0
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        self._due = now + PATIENCE if self._due is None else self._due
+        if done == total:
+            self.wipe()
+        elif now >= self._due:
+            self._due = now + REDRAW
+            line = f"{label} [{'#' * (BAR_WIDTH * done // total):<{BAR_WIDTH}}] {done}/{total}"
+            print(f"\r{line:<{self._width}}\r", end="", file=sys.stderr, flush=True)
+            self._width = len(line)
+
+    def wipe(self) -> None:
+        if self._width:
+            print(f"\r{' ' * self._width}\r", end="", file=sys.stderr, flush=True)
+            self._width = 0
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Show the progress of long searches in this block, if a person is watching."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    bar = _Bar()
+    try:
+        with listening(bar):
+            yield
+    finally:
+        bar.wipe()
