@@ -1,0 +1,146 @@
+"""Simulated annealing, one parameter at a time (Calnegru, eq. 19-20)."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+from attrs.validators import ge, gt, le
+
+from regkit.plugin import Candidate, Landscape, Problem, Vector, track
+
+_COARSEST = 32  # samples across for a search with no start: more tell poses apart better, with narrower peaks
+_FIRST_WIDTH = 0.7  # samples; a cool proposal's sigma at first, which is about how far off a start is
+_WIDEN, _NARROW = 1.3, 0.7  # of that sigma after a gain and after none: nearer 1 is surer, and slower
+
+
+@attrs.frozen(kw_only=True)
+class Annealing:
+    """Changes each parameter in turn at random, and accepts a loss less often as it cools.
+
+    It needs nothing of a measure but its score. With no start it roams a coarse copy of the images while
+    it is hot, which is reliable for one or two free parameters or within close limits. Given candidates by
+    an earlier stage, it skips the hot phase and finishes each.
+
+    Attributes:
+        iterations: The most cool iterations from each start. One iteration tries every parameter once.
+        temperature: t0 of eq. 20, as a share of the best score above chance.
+        phases: k1 and k2 of eq. 20: the temperature is t0/k before k1, t0/k^2 before k2, and then t0/k^3.
+        chains: How many times it roams, if it has no start.
+        precision: It stops when all its proposals have shrunk below this many samples.
+        target: It also stops when the measure's own score, at the stage's resolution, reaches this.
+    """
+
+    iterations: int = attrs.field(default=60, validator=[ge(1), le(100_000)])
+    temperature: float = attrs.field(default=0.3, validator=gt(0))
+    phases: tuple[int, int] = attrs.field(default=(30, 40))
+    chains: int = attrs.field(default=4, validator=[ge(1), le(1000)])
+    precision: float = attrs.field(default=0.03, validator=gt(0))
+    target: float | None = None
+
+    @phases.validator
+    def _check_phases(self, _: object, phases: tuple[int, int]) -> None:
+        if len(phases) != 2 or not 1 <= phases[0] <= phases[1] <= 100_000:
+            raise ValueError(
+                f"'phases' must be two iterations from 1 to 100,000, the earlier first: {phases}"
+            )
+
+    def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
+        return [
+            self._cool(problem.around(start), problem.random, self.precision, self.target)
+            for start in track("annealing", starts or self._search(problem))
+        ]
+
+    def schedule(self, k: int) -> float:
+        """The temperature at iteration `k`, which counts from 1 (eq. 20)."""
+        return self.temperature / math.pow(k, 1 + (k >= self.phases[0]) + (k >= self.phases[1]))
+
+    def _search(self, problem: Problem) -> list[Candidate]:
+        """Roam at a coarse resolution, and bring the best poses up to about the stage's own."""
+        resolution = min(problem.resolution or _COARSEST, _COARSEST)
+        landscape = problem.at(resolution).everywhere()
+        found = [self._roam(landscape, problem.random) for _ in track("searching", range(self.chains))]
+        found = problem.best(found, self.chains)
+        while found and 1.4 * resolution < problem.around(found[0]).samples:
+            coarse = problem.at(resolution)
+            cooled = [self._cool(coarse.around(start), problem.random, _FIRST_WIDTH / 4) for start in found]
+            found, resolution = problem.best(cooled, self.chains), 2 * resolution
+        return found[: problem.keep]
+
+    def _roam(self, landscape: Landscape, random: "np.random.Generator") -> Candidate:
+        """The hot phase. It compares distant poses, so it needs scores above chance."""
+        low, high = _ranges(landscape)
+        walk = _Walk(lambda x: landscape.candidate(x).score, landscape.start, low, high, random)
+        for k in range(1, self.phases[0]):
+            for index, width in enumerate((high - low) / 2 / math.sqrt(k)):
+                sign = 1 if random.random() < 0.5 else -1  # eq. 19
+                value = sign * random.normal(walk.x[index], width)
+                walk.attempt(index, value, self.schedule(k) * max(walk.best_score, 0))
+        return landscape.candidate(walk.best)
+
+    def _cool(
+        self,
+        landscape: Landscape,
+        random: "np.random.Generator",
+        precision: float,
+        target: float | None = None,
+    ) -> Candidate:
+        """The later phases. Each parameter's proposals narrow as they stop paying."""
+        first = landscape.candidate(landscape.start)
+        walk = _Walk(landscape.score, landscape.start, landscape.low, landscape.high, random)
+        widths = np.full(len(walk.x), _FIRST_WIDTH)
+        for k in range(self.phases[0], self.phases[0] + self.iterations):
+            if (abs(widths) < precision).all() or (target is not None and walk.best_score >= target):
+                break
+            for index in range(len(widths)):
+                # After a failure the other side is the better bet, so a width's sign is where to look.
+                step = math.copysign(random.normal(0, abs(widths[index])), widths[index])
+                gained = walk.attempt(index, walk.x[index] + step, self.schedule(k) * max(first.score, 0))
+                widths[index] *= _WIDEN if gained else -_NARROW
+        return landscape.candidate(walk.best)
+
+
+class _Walk:
+    """A Metropolis walk within bounds, which remembers its best point."""
+
+    def __init__(
+        self,
+        score: Callable[[Vector], float],
+        x: Vector,
+        low: Vector,
+        high: Vector,
+        random: "np.random.Generator",
+    ) -> None:
+        self._function, self._low, self._high, self._random = score, low, high, random
+        self.x = self.best = x
+        self._score = self.best_score = score(x)
+
+    def attempt(self, index: int, value: float, temperature: float) -> bool:
+        """Propose a value for one parameter, and say whether it was a gain."""
+        low, high = self._low[index], self._high[index]
+        if not low <= value <= high:
+            # Reflect, since clipping would pile proposals up on the bounds.
+            value = high - abs((value - low) % (2 * (high - low)) - (high - low))
+        trial = self.x.copy()
+        trial[index] = value
+        score, before = self._function(trial), self._score
+        if score >= before - temperature * self._random.exponential():
+            self.x, self._score = trial, score
+        if score > self.best_score:
+            self.best, self.best_score = trial, score
+        return score > before
+
+
+def _ranges(landscape: Landscape) -> tuple[Vector, Vector]:
+    """The bounds of a search with no start: the limits, and a generous range where there are none."""
+    turns_and_scales = {"angle": 180, "scale": math.log(2), "scale_x": math.log(2), "scale_y": math.log(2)}
+    reach = np.array(
+        [
+            turns_and_scales[name] / unit
+            if name in turns_and_scales
+            else landscape.samples / (2 if "shift" in name else 8)
+            for name, unit in zip(landscape.names, landscape.units, strict=True)
+        ]
+    )
+    bounded = np.isfinite(landscape.low)
+    return np.where(bounded, landscape.low, -reach), np.where(bounded, landscape.high, reach)
