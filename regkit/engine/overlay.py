@@ -9,13 +9,12 @@ import numpy as np
 from regkit.arrays import Array, Bands, Mask, Matrix
 from regkit.engine.candidate import scale_at_centre
 from regkit.engine.picture import Picture
-from regkit.engine.views import View, decompose, moved, view_within, whole_view, zoom_for
+from regkit.engine.views import View, decompose, moved, nearest_view, rounded, view_within, whole_view, zoom_for
 from regkit.geometry.matrices import is_affine, local_linear, resizing, scale_of, scaling, split_turn
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Decomposition
 
-_OCTAVE = 4  # grids per doubling of scale: more fit each pose better, fewer are shared by more candidates
-_SLANT = 0.125  # the same trade for shear and stretch
+_OCTAVE = 3  # grids per doubling of scale: more fit each pose better, fewer serve more candidates
 _MARGIN = 0.12  # of the footprint, left around it for the optimizer to move in
 _WHOLE = 640**2  # pixels; past this, a whole image is not decomposed for the sake of a small part
 _BENT = 0.12  # change of scale across the overlap, past which one turn of the bands no longer holds
@@ -28,10 +27,6 @@ class Pair(NamedTuple):
     moving: Bands
     mask: Mask
     matrix: Matrix
-
-
-def _rounded(factor: float) -> float:
-    return float(2 ** (round(_OCTAVE * math.log2(factor)) / _OCTAVE))
 
 
 class Overlay:
@@ -59,7 +54,8 @@ class Overlay:
         self.reference, self.moving, self.decomposition = reference, moving, decomposition
         self._exact, self._roam = resolution is None, roam
         scale = scale_at_centre(moving, pose)
-        self._zoom = zoom_for(reference, moving, _rounded(scale), resolution, decomposition.step)
+        even = 1.0 if resolution is None else reference.size / moving.size
+        self._zoom = zoom_for(reference, moving, even * rounded(scale / even, _OCTAVE), resolution, decomposition.step)
         self._stride = 1 / (scale * self._zoom)
         self.rate = self._zoom / decomposition.step
         low, high = reference.bounds(scaling(self._zoom))
@@ -100,12 +96,7 @@ class Overlay:
             linear = np.linalg.inv(local_linear(back, centre))
         if self.moving.area * (scale_of(linear) * self._zoom) ** 2 > _WHOLE:
             return None
-        _, a, b, d = split_turn(linear)
-        stretch = math.exp(round(math.log(a / abs(d)) / _SLANT) * _SLANT / 2)
-        shear = round(b / a / _SLANT) * _SLANT
-        size = _rounded(scale_of(linear) * self._zoom)
-        slant = np.array([[stretch, stretch * shear, 0], [0, math.copysign(1 / stretch, d), 0], [0, 0, 1]])
-        return whole_view(self.moving, self.decomposition, scaling(size) @ slant)
+        return nearest_view(self.moving, self.decomposition, linear[:2, :2] * self._zoom)
 
     def at(self, pose: Transform) -> Iterator[Pair]:
         """Put the moving image on each window."""
@@ -120,12 +111,7 @@ class Overlay:
         for window, to_reference in zip(self.windows, self._to_reference, strict=True):
             height, width = window.mask.shape
             if view is not None and isinstance(back, np.ndarray):
-                mapping = view.matrix @ back @ to_reference
-                linear = (
-                    mapping if is_affine(mapping) else local_linear(mapping, np.array([width, height]) / 2)
-                )
-                radians = math.atan2(linear[0, 1] - linear[1, 0], linear[0, 0] + linear[1, 1])
-                bands, mask = moved(view, mapping, (height, width), self.decomposition, radians)
+                bands, mask = moved(view, view.matrix @ back @ to_reference, (height, width), self.decomposition)
             else:
                 step = self.decomposition.step
                 shape, grid = (height * step, width * step), to_reference @ resizing(1 / step)

@@ -1,6 +1,8 @@
 """What an optimizer is given."""
 
 import copy
+import itertools
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -11,7 +13,7 @@ from regkit.engine.landscape import Landscape
 from regkit.engine.objective import Objective, Tally
 from regkit.engine.overlay import Overlay
 from regkit.engine.picture import Picture
-from regkit.engine.shifts import ShiftSearch
+from regkit.engine.shifts import ShiftBox, ShiftSearch
 from regkit.engine.space import Space
 from regkit.engine.stage import Stage
 from regkit.geometry.limits import Limits
@@ -80,13 +82,12 @@ class Problem:
         return distinct(candidates, self.reference, self.moving, count)
 
     def best_shifts(
-        self,
-        landscape: Landscape,
-        points: Sequence[Vector],
-        count: int,
+        self, landscape: Landscape, axes: Sequence[Vector], count: int,
         reach: tuple[float, float] = (1, np.inf),
     ) -> list[Candidate]:
-        """Try every shift at each of a landscape's points, and return the `count` highest peaks.
+        """Try every shift at each point of a lattice, and return the `count` highest peaks.
+
+        `axes` holds the lattice's values of each of the landscape's parameters.
 
         They are good to a sample, and their scores are correlations of the measure's `features`. Poses
         at which the larger image is not between `reach` times the smaller one across are left out.
@@ -102,18 +103,24 @@ class Problem:
             self._shift_box(),
         )
         self._tally.paths.add("all-shifts")
-        self._tally.evaluations += len(points)
-        peaks = search.best([landscape.matrix(x) for x in points], count, reach)
+        self._tally.evaluations += math.prod(map(len, axes))
+        axes, angles = list(axes), np.zeros(1)
+        if "angle" in landscape.names:
+            at = landscape.names.index("angle")
+            angles = np.radians((axes[at] - landscape.start[at]) * landscape.units[at])
+            axes[at] = landscape.start[at : at + 1]
+        poses = [landscape.matrix(np.array(x)) for x in itertools.product(*axes)]
+        peaks = search.best(poses, angles, count, reach)
         return [Candidate(Planar(matrix), score, self._space.model) for score, matrix in peaks]
 
-    def _shift_box(self) -> tuple[Array, Array, Array] | None:
+    def _shift_box(self) -> ShiftBox | None:
         space = self._space
         shifts = [space.names.index("shift_x"), space.names.index("shift_y")]
         if not space.limited[shifts].any():
             return None
         centre = centre_of(self.moving.shape)
         home = project(space.base, centre)
-        return centre, home + space.low[shifts], home + space.high[shifts]
+        return ShiftBox(centre, home + space.low[shifts], home + space.high[shifts])
 
     def _nearest(self, transform: Transform | None) -> Vector:
         space = self._space

@@ -10,9 +10,12 @@ from regkit.arrays import Array, Bands, Mask, Matrix, Shape
 from regkit.engine.picture import Picture
 from regkit.engine.pyramid import pull
 from regkit.errors import PluginError
-from regkit.geometry.matrices import resizing, scale_of, translation
+from regkit.geometry.matrices import centre_of, is_affine, local_linear, resizing, scale_of, scaling, split_turn, translation
 from regkit.protocols import Decomposition
 
+_OCTAVE = 3  # views per doubling of scale: more fit each pose better, fewer serve more candidates
+_SLANT = 0.2  # the same trade for shear and stretch
+_SIZE = 128  # pixels across one of those views
 _FEWEST = 28  # samples across; a smaller image is enlarged, since measures need this many
 
 
@@ -89,16 +92,54 @@ def whole_view(
     picture: Picture, decomposition: Decomposition, linear: Matrix, *, exact: bool = False
 ) -> View:
     """The bands of all of the picture after the map `linear`, computed once."""
+    linear = linear.round(9) + 0.0  # the same view, however its factor was arrived at
     key = type(decomposition), repr(decomposition), linear.tobytes(), exact
     return picture.remember(
         key, lambda: view_within(picture, decomposition, linear, picture.bounds(linear), exact=exact)
     )
 
 
-def moved(
-    view: View, mapping: Matrix, shape: Shape, decomposition: Decomposition, radians: float
-) -> tuple[Bands, Mask]:
+def rounded(factor: float, per_octave: int) -> float:
+    """The nearest of a few factors, so that views can be shared."""
+    return float(2 ** (round(per_octave * math.log2(factor)) / per_octave))
+
+
+def nearest_view(picture: Picture, decomposition: Decomposition, linear: Array) -> View:
+    """A shared view that is within a turn and a small stretch of the picture after the 2x2 map `linear`."""
+    _, a, b, d = split_turn(linear)
+    stretch = math.exp(round(math.log(a / abs(d)) / _SLANT) * _SLANT / 2)
+    shear = round(b / a / _SLANT) * _SLANT
+    # Sizes count from the picture's own, which is where a search at a set resolution looks first.
+    size = rounded(scale_of(linear) * picture.size / _SIZE, _OCTAVE) * _SIZE / picture.size
+    slant = np.array([[stretch, stretch * shear, 0], [0, math.copysign(1 / stretch, d), 0], [0, 0, 1]])
+    return whole_view(picture, decomposition, scaling(size) @ slant)
+
+
+def moved(view: View, mapping: Matrix, shape: Shape, decomposition: Decomposition) -> tuple[Bands, Mask]:
     """Warp a view's bands and not its image: the fast path of a decomposition that can `turn`."""
+    linear = mapping if is_affine(mapping) else local_linear(mapping, centre_of(shape))
+    radians = math.atan2(linear[0, 1] - linear[1, 0], linear[0, 0] + linear[1, 1])
     bands = np.array([pull(band, mapping, shape, replicate=True) for band in view.bands])
     mask = pull(view.mask.view(np.uint8), mapping, shape).view(np.bool_)
     return decomposition.turn(bands, radians), mask  # type: ignore[attr-defined]
+
+
+def quick_view(picture: Picture, decomposition: Decomposition, linear: Matrix) -> View:
+    """All of the picture after the map `linear`, by the fast path if the decomposition has it."""
+    low, high = picture.bounds(linear)
+    if not hasattr(decomposition, "turn"):
+        return view_within(picture, decomposition, linear, (low, high))
+    step, source = decomposition.step, nearest_view(picture, decomposition, linear)
+    width, height = np.ceil((high - low + 1) / step).astype(int).tolist()
+    matrix = resizing(1 / step) @ translation(*-low) @ linear
+    return View(*moved(source, source.matrix @ np.linalg.inv(matrix), (height, width), decomposition), matrix)
+
+
+def half_turned(view: View, picture: Picture, decomposition: Decomposition, linear: Matrix) -> View:
+    """The `quick_view` for `linear`, upside down."""
+    if not hasattr(decomposition, "turn"):
+        return quick_view(picture, decomposition, scaling(-1) @ linear)
+    height, width = view.mask.shape
+    bands = decomposition.turn(np.ascontiguousarray(view.bands[:, ::-1, ::-1]), math.pi)
+    matrix = translation(width - 1, height - 1) @ scaling(-1) @ view.matrix
+    return View(bands, np.ascontiguousarray(view.mask[::-1, ::-1]), matrix)

@@ -14,10 +14,11 @@ from regkit.engine.candidate import shared_points
 from regkit.engine.objective import gradients
 from regkit.engine.overlay import Overlay
 from regkit.engine.picture import Picture
+from regkit.engine.turned import spectrum
 from regkit.geometry.matrices import project
 from regkit.geometry.transform import Transform
 
-_RESOLUTION = 144  # samples across; finer tells near misses from hits, coarser forgives parallax
+_RESOLUTION = 128  # samples across; finer tells near misses from hits, coarser forgives parallax
 _TILES = 64  # about this many; more are each less sure
 _SIDES = 10, 18  # samples along a tile's side, least and most
 _WINDOW = 32  # samples along the side of the window that a tile is sought in
@@ -85,8 +86,8 @@ class Survey:
     def shifted(self) -> Array:
         """The correlation at every further shift of the moving image, wrapped around. [0, 0] is no shift."""
         shape = tuple(cv2.getOptimalDFTSize(side + side // 8) for side in self._mask.shape)
-        first, second = np.fft.rfft2(self._first, shape), np.fft.rfft2(self._second, shape)
-        products: Array = np.fft.irfft2((first * second.conj()).sum(0), shape)
+        first, second = spectrum(self._first, shape), spectrum(self._second, shape)
+        products: Array = np.fft.irfft2((first * second.conj()).sum(0), shape, norm="forward")
         return products / math.sqrt(math.prod(self._powers))
 
     @cached_property
@@ -123,8 +124,8 @@ class Survey:
             :, rows * side, columns * side
         ]
         shape, span = (_WINDOW, _WINDOW), 2 * reach + 1
-        spectra = np.fft.rfft2(windows, shape) * np.fft.rfft2(tiles, shape).conj()
-        maps = np.fft.irfft2(spectra.sum(0), shape)[:, :span, :span]
+        spectra = spectrum(windows, shape) * spectrum(tiles, shape).conj()
+        maps = np.fft.irfft2(spectra.sum(0), shape, norm="ortho")[:, :span, :span] * _WINDOW
         sums = [
             cv2.boxFilter(v, -1, (side, side), anchor=(0, 0), normalize=False)
             for v in (*padded, (padded * padded).sum(0))

@@ -81,12 +81,11 @@ class Grid:
                     f"grid: a lattice over {wide} needs {size:,} points, past the budget of {self.budget:,}; "
                     "narrow or fix some with limits, or use annealing or gauss-newton"
                 )
-        points = list(np.array(list(itertools.product(*axes))))
         count = problem.keep if exact else max(3 * problem.keep, 12)
         if problem.has_all_shifts:
-            found = coarse.best_shifts(landscape, points, _SPARE * count, self.reach)
+            found = coarse.best_shifts(landscape, axes, _SPARE * count, self.reach)
         else:
-            found = [landscape.candidate(x) for x in track("searching", points)]
+            found = [landscape.candidate(np.array(x)) for x in track("searching", list(itertools.product(*axes)))]
         return resolution, problem.best(found, count)
 
     def _axes(self, landscape: Landscape, resolution: int, all_shifts: bool) -> list[Vector]:
