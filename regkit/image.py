@@ -49,8 +49,9 @@ class Image:
         """Wrap channels-last pixels, masking what is transparent, `nodata`, NaN or infinite."""
         if not pixels.dtype.isnative:
             pixels = pixels.astype(pixels.dtype.newbyteorder("="))
-        valid = present(pixels, nodata)
-        if pixels.ndim == 3:
+        whole = nodata is None and pixels.dtype.kind not in "fc"
+        valid = np.ones(pixels.shape[:2], bool) if whole else present(pixels, nodata)
+        if valid.ndim == 3:
             # In 8 bits a real pixel often has one channel at the nodata value, so all must be.
             valid = valid.any(axis=2) if pixels.itemsize == 1 else valid.all(axis=2)
         if alpha:

@@ -1,21 +1,25 @@
 """Saved transforms: versioned JSON that loads without the plugins that made it."""
 
 import json
-import math
 from collections.abc import Mapping
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import attrs
+import cv2
 import numpy as np
 
+from regkit import __version__
 from regkit.errors import InputError
+from regkit.files import tfm
 from regkit.files.atomic import write_text
 from regkit.files.faults import PathLike, reading
+from regkit.files.formats import OTHER, named_by
 from regkit.files.mappings import dump_mapping, load_mapping
 from regkit.geometry.frame import Frame, Georeference, Physical, PixelSize
 from regkit.geometry.transform import Transform
+from regkit.options import plain
+from regkit.warping import at_resolution
 
 FORMAT = "regkit-transform"
 VERSION = 1
@@ -33,11 +37,9 @@ def save_transform(
         path: The JSON file to write.
         transform: The transform.
         record: Plain data to keep with it, such as the spec, model and verdict. JSON has no NaN or
-            infinity, so those become null.
+            infinity, so those become text.
         overwrite: Whether to replace an existing file.
     """
-    import cv2
-
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -45,59 +47,70 @@ def save_transform(
         "mapping": dump_mapping(transform),
         "reference": _dump_frame(transform.reference),
         "moving": _dump_frame(transform.moving),
-        "versions": {"regkit": version("regkit-imaging"), "numpy": np.__version__, "opencv": cv2.__version__},
+        "versions": {"regkit": __version__, "numpy": np.__version__, "opencv": cv2.__version__},
         "record": record or {},
     }
     write_text(path, json.dumps(plain(document), indent=2, allow_nan=False) + "\n", overwrite=overwrite)
 
 
-def load_transform(path: PathLike) -> Transform:
-    """Read a transform that `save_transform` wrote."""
+def load_transform(
+    path: PathLike, *, reference: Frame | None = None, moving: Frame | None = None
+) -> Transform:
+    """Read a transform that `save_transform` wrote, or a linear 2-D one from an ITK `.tfm` file.
+
+    Args:
+        path: The file.
+        reference: The grid of the reference that it will be used with.
+        moving: That of the moving image. A `.tfm` needs both, as it is in physical coordinates. A saved
+            transform is resized to them if they are resized copies of its own.
+    """
     with reading(path, "a saved transform"):
-        document = _document(path)
+        text = _text(path)
+        if text.startswith(tfm.SIGNATURE):
+            if reference is None or moving is None:
+                raise InputError(
+                    "an ITK transform is in physical coordinates, so it needs both images' frames"
+                )
+            return tfm.parse_tfm(text, reference=reference, moving=moving)
+        document = _document(text)
         try:
-            reference, moving = _load_frame(document["reference"]), _load_frame(document["moving"])
-            return load_mapping(document["mapping"]).between(reference=reference, moving=moving)
+            saved = _load_frame(document["reference"]), _load_frame(document["moving"])
+            transform = load_mapping(document["mapping"]).between(reference=saved[0], moving=saved[1])
         except KeyError as error:
             raise InputError(f"the saved transform lacks its {error}") from error
+        if any(
+            old and new and old.shape != new.shape
+            for old, new in zip(saved, (reference, moving), strict=True)
+        ):
+            return at_resolution(transform, reference=reference, moving=moving)
+        return transform.between(reference=reference or saved[0], moving=moving or saved[1])
 
 
 def load_record(path: PathLike) -> dict[str, Any]:
     """Read the `record` that was saved with a transform."""
     with reading(path, "a saved transform"):
-        return dict(_document(path).get("record", {}))
+        return dict(_document(_text(path)).get("record", {}))
 
 
-def plain(value: object) -> Any:
-    """`value` in the types of strict JSON."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, Path):
-        return str(value)
-    if value is None or isinstance(value, str | int):
-        return value
-    raise InputError(f"a record holds only numbers, text, lists and mappings, not {type(value).__name__}")
+def _text(path: PathLike) -> str:
+    if named_by(Path(path)) is not OTHER:
+        raise InputError("this is an image, where a saved transform is expected")
+    return Path(path).read_text(encoding="utf-8-sig")
 
 
-def _document(path: PathLike) -> dict[str, Any]:
-    document = json.loads(Path(path).read_bytes())
+def _document(text: str) -> dict[str, Any]:
+    document = json.loads(text)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError("not a transform saved by regkit; `regkit register --transform T.json` writes one")
     if document.get("version") != VERSION:
         raise InputError(
-            f"its format version is {document.get('version')!r}, and this regkit reads {VERSION}; upgrade regkit"
+            f"its format version is {document.get('version')!r}, but this regkit reads {VERSION}; upgrade it"
         )
     return document
 
 
 def _dump_frame(frame: Frame | None) -> dict[str, Any] | None:
-    return frame and attrs.asdict(frame, filter=lambda _, value: value is not None)
+    return None if frame is None else attrs.asdict(frame, filter=lambda _, value: value is not None)
 
 
 def _load_frame(data: Mapping[str, Any] | None) -> Frame | None:

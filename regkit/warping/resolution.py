@@ -35,13 +35,11 @@ def at_resolution(
     new = [
         grid if grid is None or isinstance(grid, Frame) else Frame(grid[:2]) for grid in (moving, reference)
     ]
-    factors = [
-        after and _factors(before.shape, after.shape, scale) for before, after in zip(old, new, strict=True)
-    ]
+    factors = [_factors(a.shape, b.shape, scale) if b else None for a, b in zip(old, new, strict=True)]
     shared = (scale, scale) if scale else factors[0] or factors[1]
     if shared is None:
         raise InputError("give a scale, or the shape of the resized moving image or reference")
-    source, target = (_resize(*side[:2], side[2] or shared) for side in zip(old, new, factors, strict=True))
+    source, target = (_resize(old[side], new[side], factors[side] or shared) for side in (0, 1))
     return target @ transform @ source.inverse
 
 

@@ -72,7 +72,7 @@ def spread_valid(pixels: Array, mask: Mask) -> Array:
     _, labels = cv2.distanceTransformWithLabels(
         (~mask).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5, labelType=cv2.DIST_LABEL_PIXEL
     )
-    spread: Array = pixels[mask][labels - 1]
+    spread: Array = pixels[mask][np.asarray(labels, np.intp) - 1]
     return spread
 
 

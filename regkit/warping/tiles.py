@@ -7,11 +7,12 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Mask, Matrix, Shape
-from regkit.geometry.matrices import lattice, project, translation
+from regkit.arrays import Array, Mask, Shape
+from regkit.geometry.matrices import is_affine, lattice, translation
 from regkit.geometry.transform import Planar, Transform
 from regkit.warping import sampling
 from regkit.warping.canvas import Canvas
+from regkit.warping.footprint import by_matrix, by_points, positions
 
 Window: TypeAlias = tuple[slice, slice]
 """Rows and columns, each with a start and a stop."""
@@ -67,17 +68,20 @@ class Resampler:
         """The blur along x and y. It is one for the whole image, so that tiles leave no seams."""
         if not self.antialias or self.interpolation == "nearest":
             return 0.0, 0.0
-        points = lattice(self.shape, 5)
-        here, right, below = (self.transform(points + step) for step in ((0, 0), (1, 0), (0, 1)))
-        forward = np.stack([right - here, below - here], axis=2)
-        forward = forward[np.isfinite(forward).all(axis=(1, 2))]
-        if not len(forward):
-            return 0.0, 0.0
-        strides = np.minimum(
-            np.median(np.linalg.norm(np.linalg.pinv(forward), axis=2), axis=0), self.shape[::-1]
-        )
+        strides = np.minimum(self._strides(), self.shape[::-1])
         x, y = (np.sqrt(stride**2 - 1) / 2 if stride >= ANTIALIAS_FROM else 0.0 for stride in strides)
         return float(x), float(y)
+
+    def _strides(self) -> Array:
+        """How many of the moving image's pixels one of the canvas spans, along its x and its y."""
+        if isinstance(self._back, Planar) and is_affine(self._back.matrix):
+            return np.hypot(*self._back.matrix[:2, :2].T)
+        points = lattice(self.shape, 5)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            here, right, below = (self.transform(points + step) for step in ((0, 0), (1, 0), (0, 1)))
+            forward = np.stack([right - here, below - here], axis=2)
+        back = np.linalg.pinv(forward[np.isfinite(forward).all(axis=(1, 2))])
+        return np.median(np.linalg.norm(back, axis=2), axis=0) if len(back) else np.ones(2)
 
     def windows(self) -> Iterator[Window]:
         """Windows of a good size that cover the canvas, row by row."""
@@ -91,8 +95,8 @@ class Resampler:
         rows, columns = window
         shape = rows.stop - rows.start, columns.stop - columns.start
         back = self._back @ Planar(translation(columns.start, rows.start))
-        found = _by_matrix(back.matrix, shape, self.shape) if self._direct else None
-        found = found or _by_points(back, shape, self.shape)
+        found = by_matrix(back.matrix, shape, self.shape) if self._direct else None
+        found = found or by_points(back, shape, self.shape)
         if not found.inside.any():
             return np.full(shape + self.fill.shape, self.fill), found.inside
         margin = sampling.REACH[self.interpolation] + 2 * sampling.blur_reach(max(self._sigmas))
@@ -104,7 +108,7 @@ class Resampler:
         valid, holes = found.inside, mask is not None and not mask.all()
         x, y = np.empty((2, 0))
         if holes or found.points is not None:
-            points = _positions(back, shape) if found.points is None else found.points
+            points = positions(back, shape) if found.points is None else found.points
             x, y = np.where(valid, points[..., 0] - left, 0), np.where(valid, points[..., 1] - top, 0)
         if holes and mask is not None:
             valid = valid & sampling.nearest(mask, x, y)
@@ -122,7 +126,9 @@ class Resampler:
             else:
                 values = sampling.at_points(values, x, y, self.interpolation)
             result = sampling.restore(values, pixels.dtype)
-        np.copyto(result, self.fill, where=~valid if result.ndim == 2 else ~valid[..., None])
+        found.fill_outside(result, self.fill)
+        if holes:
+            result[~valid] = self.fill
         return result, valid
 
     def _halves(self, read: Reader, window: Window, axis: int) -> tuple[Array, Mask]:
@@ -130,52 +136,3 @@ class Resampler:
         halves = slice(start, (start + stop) // 2), slice((start + stop) // 2, stop)
         tiles = [self.tile(read, (window[0], half) if axis else (half, window[1])) for half in halves]
         return np.concatenate([t[0] for t in tiles], axis), np.concatenate([t[1] for t in tiles], axis)
-
-
-@attrs.frozen(eq=False)
-class _Footprint:
-    """Where a tile falls on the moving image: which pixels are inside, their bounds, and their positions."""
-
-    inside: Mask
-    low: Array
-    high: Array
-    points: Array | None = None
-
-
-def _positions(back: Transform, shape: Shape) -> Array:
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return back(np.stack(np.meshgrid(np.arange(shape[1]), np.arange(shape[0])), axis=2))
-
-
-def _by_points(back: Transform, shape: Shape, source: Shape) -> _Footprint:
-    points = _positions(back, shape)
-    x, y = points[..., 0], points[..., 1]
-    inside = (x >= -0.5) & (x < source[1] - 0.5) & (y >= -0.5) & (y < source[0] - 0.5)
-    low = np.array([axis.min(where=inside, initial=np.inf) for axis in (x, y)])
-    high = np.array([axis.max(where=inside, initial=-np.inf) for axis in (x, y)])
-    return _Footprint(inside, low, high, points)
-
-
-def _by_matrix(back: Matrix, shape: Shape, source: Shape) -> _Footprint | None:
-    """The same, from each row's span between four straight edges. None if the tile holds the horizon."""
-    corners = lattice(shape, 2)
-    if (corners @ back[2, :2] + back[2, 2]).min() <= 0:
-        return None
-    rows = np.arange(shape[0])
-    start, stop = np.zeros(shape[0]), np.full(shape[0], float(shape[1]))
-    for line, side in ((back[0], source[1]), (back[1], source[0])):
-        # Inside is where a x + b y + c >= 0. The nudge keeps the near edge in and the far edge out.
-        for a, b, c in (line + (0.5 + 1e-9) * back[2], (side - 0.5 - 1e-9) * back[2] - line):
-            rest = b * rows + c
-            if a > 0:
-                start = np.maximum(start, np.ceil(-rest / a))
-            elif a < 0:
-                stop = np.minimum(stop, np.floor(-rest / a) + 1)
-            else:
-                stop = np.where(rest >= 0, stop, 0)
-    start = np.clip(start, 0, shape[1])
-    stop = np.clip(stop, start, shape[1])
-    runs = np.column_stack([start, stop - start, shape[1] - stop]).astype(np.intp)
-    inside = np.repeat(np.tile([False, True, False], shape[0]), runs.ravel()).reshape(shape)
-    reached = np.clip(project(back, corners), 0, np.array(source[::-1]) - 1)
-    return _Footprint(inside, reached.min(axis=0), reached.max(axis=0))

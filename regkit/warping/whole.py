@@ -16,7 +16,7 @@ from regkit.warping.tiles import Resampler, Window
 
 
 @overload
-def warp(image: Image, transform: Transform, **options: Any) -> Image: ...  # type: ignore[overload-overlap]
+def warp(image: Image, transform: Transform, **options: Any) -> Image: ...
 @overload
 def warp(image: ArrayLike, transform: Transform, **options: Any) -> Array: ...
 def warp(  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""The image formats. Each has a module with `read` and, if regkit writes it, `write`; it loads on first use."""
+"""The image formats. Each has a module, loaded on first use, with `read` and mostly `write`."""
 
 from pathlib import Path
 

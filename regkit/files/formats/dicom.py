@@ -1,11 +1,12 @@
-"""DICOM, through pydicom. It is read only: a derived DICOM object needs identifiers that are not ours to make."""
+"""DICOM, through pydicom. It is only read: a derived object needs identifiers that are not ours to make."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydicom
-import pydicom.pixels
+from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
+from pydicom.pixels.utils import pixel_array
 
 from regkit.arrays import Array, Mask
 from regkit.errors import InputError
@@ -20,10 +21,10 @@ def read(path: Path, request: Request) -> Image:
         raise InputError("this DICOM file holds no image, or is truncated")
     request.check_size(header.Rows, header.Columns)
     (index,) = request.choose([int(header.get("NumberOfFrames") or 1)], "frame")
-    stored = pydicom.pixels.pixel_array(path, index=index)
+    stored = pixel_array(path, index=index)
     frame = _frame(header, index)
     if header.PhotometricInterpretation == "PALETTE COLOR":
-        stored = pydicom.pixels.apply_color_lut(stored, header)
+        stored = apply_color_lut(stored, header)
     if stored.ndim == 3:
         return Image.of(stored, frame, colour=True, alpha=stored.shape[2] == 4)
     return Image.of(_values(stored, header, index), frame, mask=_unpadded(stored, header))
@@ -40,7 +41,7 @@ def _lookup(header: Any, index: int, group: str, name: str) -> Any:
 def _values(stored: Array, header: Any, index: int) -> Array:
     """Stored numbers as the modality's own, such as Hounsfield units, with higher ones brighter."""
     if header.get("ModalityLUTSequence"):
-        stored = pydicom.pixels.apply_modality_lut(stored, header)
+        stored = apply_modality_lut(stored, header)
         ends = 2 ** header.ModalityLUTSequence[0].LUTDescriptor[2] - 1
     else:
         ends = -1 if stored.dtype.kind == "i" else 2 ** header.get("BitsStored", 0) - 1

@@ -22,7 +22,7 @@ def read(path: Path, request: Request) -> Image:
             images = [unit for unit in units if unit.is_image and len(unit.shape) >= 2]
             if not images:
                 raise InputError("this FITS file holds no image")
-            # The first image is the science; later ones are mostly its errors and flags, read only if asked for.
+            # The first image is the science; later ones, mostly errors and flags, must be asked for.
             if request.page and len(images[0].shape) == 2:
                 unit, request = (
                     images[request.choose([len(images)], "image")[0]],

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from regkit.arrays import Mask
+from regkit.arrays import Mask, Shape
 from regkit.files.faults import require
 from regkit.geometry.frame import Georeference
 from regkit.image import Image, present
@@ -41,6 +41,11 @@ def read_placement(path: Path) -> tuple[Georeference | None, Mask | None]:
         geo = Georeference(raster.transform.to_gdal(), raster.crs.to_wkt() if raster.crs else None)
         placed = not (raster.transform.is_identity or raster.transform.is_degenerate)
         return geo if placed else None, raster.read_masks(1) > 0 if masked else None
+
+
+def shape_of(path: Path) -> Shape:
+    with _opened(path) as raster:
+        return raster.height, raster.width
 
 
 def write(path: Path, image: Image, geo: Georeference) -> None:

@@ -1,0 +1,130 @@
+"""`regkit apply`: use a saved transform on an image or on points."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, complain
+from regkit.errors import InputError
+from regkit.exports import correct_georeferencing
+from regkit.files.atomic import check_outputs
+from regkit.files.points import Coordinates, holds_points, map_points
+from regkit.files.read import read_image
+from regkit.files.saved import load_record, load_transform
+from regkit.files.write import check_format, write_image
+from regkit.geometry.frame import Frame
+from regkit.geometry.transform import Transform
+from regkit.image import Image
+from regkit.warping import CanvasName, Interpolation, at_resolution, warp
+
+
+def apply(
+    transform: Path,
+    source: Path,
+    /,
+    *,
+    output: Annotated[Path, Parameter(alias="-o")],
+    inverse: bool = False,
+    scale: float | None = None,
+    labels: bool = False,
+    interpolation: Interpolation | None = None,
+    fill: float | None = None,
+    canvas: CanvasName | None = None,
+    valid: Path | None = None,
+    page: int | None = None,
+    channel: int | None = None,
+    georeferencing_only: bool = False,
+    coordinates: Coordinates | None = None,
+    columns: tuple[str, str] | None = None,
+    force: bool = False,
+    overwrite: bool = False,
+) -> int:
+    """Use a saved transform on an image, a label image, a CSV of points, or GeoJSON.
+
+    Args:
+        transform: A file written by `regkit register --transform`.
+        source: An image on the moving image's grid, or points in it.
+        output: The file to write.
+        inverse: Go the other way: the source is on the reference's grid.
+        scale: The source is this many times larger than the image that was registered. So is the output.
+        labels: The image holds labels, which must not be mixed.
+        interpolation: How to read between an image's pixels. The default is linear.
+        fill: The value where an image has no data. The default is its nodata value, or 0.
+        canvas: The area that the output image covers. The default is the reference's.
+        valid: Also write an image that is 255 where the output has data, and 0 elsewhere.
+        page: The page or slice of a stack or volume, from 0.
+        channel: The one channel to keep, from 0.
+        georeferencing_only: Copy a TIFF with its georeferencing corrected, and its pixels untouched.
+        coordinates: What points are given in: pixels (centres at integers), corners (as in ImageJ and
+            QuPath) or map. The default is map for GeoJSON on georeferenced images, and otherwise pixels.
+        columns: The names of a table's x and y columns.
+        force: Use the transform even though its registration was not trusted.
+        overwrite: Replace outputs that exist.
+    """
+    check_outputs([output, valid], inputs=[transform, source], overwrite=overwrite)
+    for_points = {"coordinates": coordinates, "columns": columns}
+    for_pixels = {"labels": labels or None, "interpolation": interpolation, "fill": fill, "canvas": canvas}
+    for_pixels |= {"valid": valid, "page": page, "channel": channel}  # type: ignore[dict-item]
+    if holds_points(source):
+        _refuse("points", **for_pixels, georeferencing_only=georeferencing_only or None)
+    elif georeferencing_only:
+        _refuse("--georeferencing-only", **for_points, **for_pixels)
+    else:
+        _refuse("an image", **for_points)
+
+    if not (force or trusted(transform)):
+        return NOT_TRUSTED
+    mapping = load_transform(transform)
+    mapping = mapping.inverse if inverse else mapping
+
+    if holds_points(source):
+        mapping = _fitted(mapping, scale)
+        map_points(source, output, mapping, coordinates=coordinates, columns=columns, overwrite=overwrite)
+        return ALIGNED
+    image = read_image(source, page=page, channel=channel)
+    mapping = _fitted(mapping, scale, image.frame)
+    if georeferencing_only:
+        correct_georeferencing(source, output, mapping, overwrite=overwrite)
+        return ALIGNED
+    check_format(output, image, frame=mapping.reference, labels=labels)
+    if valid:
+        check_format(valid, image.mask.view("uint8"), frame=mapping.reference, labels=True)
+    aligned = warp(
+        image, mapping, labels=labels, interpolation=interpolation, fill=fill, canvas=canvas or "reference"
+    )
+    write_image(output, aligned, overwrite=overwrite, labels=labels)
+    if valid:
+        write_image(valid, Image.of(aligned.mask.view("uint8") * 255, aligned.frame), overwrite=overwrite)
+    return ALIGNED
+
+
+def trusted(path: Path) -> bool:
+    """Whether a saved transform may be used unasked. If not, the user is told why."""
+    record = load_record(path)
+    if record.get("ok") is False:
+        complain(
+            f"{path} is not trusted, so nothing was written; --force uses it. {record.get('reason', '')}"
+        )
+    return record.get("ok") is not False
+
+
+def _refuse(subject: str, **options: object) -> None:
+    if given := next((name for name, value in options.items() if value is not None), None):
+        raise InputError(f"--{given.replace('_', '-')} does not apply to {subject}")
+
+
+def _fitted(mapping: Transform, scale: float | None, frame: Frame | None = None) -> Transform:
+    """The transform for a source on this grid. Its size alone cannot tell a resized copy from a crop."""
+    if scale is not None:
+        return at_resolution(mapping, scale, moving=frame)
+    if frame is None or mapping.moving is None or frame.shape == mapping.moving.shape:
+        return mapping
+    (height, width), (old_height, old_width) = frame.shape, mapping.moving.shape
+    if mapping.reference and frame.shape == mapping.reference.shape:
+        remedy = "it has the other image's size: is --inverse missing, or one too many?"
+    else:
+        remedy = f"if it is a resized copy, give the factor, such as --scale {width / old_width:.6g}"
+    raise InputError(
+        f"the image is {width} x {height}, but the transform is for {old_width} x {old_height}; {remedy}"
+    )

@@ -1,0 +1,57 @@
+"""`regkit export`: a saved transform in another tool's convention."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from regkit import exports
+from regkit.cli.apply import trusted
+from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
+from regkit.errors import InputError
+from regkit.files.atomic import check_outputs, write_text
+from regkit.files.saved import load_transform
+from regkit.geometry.transform import Transform
+from regkit.options import plain
+from regkit.warping import at_resolution
+
+
+def export(
+    transform: Path,
+    /,
+    *,
+    to: Literal["opencv", "skimage", "scipy", "napari", "itk", "elastix", "gdal"],
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    inverse: bool = False,
+    scale: float | None = None,
+    force: bool = False,
+    overwrite: bool = False,
+) -> int:
+    """Write a saved transform in another tool's convention.
+
+    Args:
+        transform: A file written by `regkit register --transform`.
+        to: The tool. ITK gets a .tfm, elastix a parameter file, and the others their arguments as JSON.
+        output: The file to write. Without it, the export is printed.
+        inverse: Export the way back, from the reference to the moving image.
+        scale: Export for copies of the images that are this many times larger.
+        force: Export the transform even though its registration was not trusted.
+        overwrite: Replace the output if it exists.
+    """
+    check_outputs([output], inputs=[transform], overwrite=overwrite)
+    if to == "itk" and output and output.suffix not in (".tfm", ".txt"):
+        raise InputError(f"{output}: ITK reads this format only from a name that ends with .tfm or .txt")
+    if not (force or trusted(transform)):
+        return NOT_TRUSTED
+    mapping = load_transform(transform)
+    mapping = mapping if scale is None else at_resolution(mapping, scale)
+    convert: Callable[[Transform], object] = getattr(exports, f"to_{to}")
+    exported = convert(mapping.inverse if inverse else mapping)
+    text = exported if isinstance(exported, str) else json.dumps(plain(exported)) + "\n"
+    if output:
+        write_text(output, text, overwrite=overwrite)
+    else:
+        print(text, end="")
+    return ALIGNED

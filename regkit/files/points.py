@@ -1,0 +1,181 @@
+"""Mapping the points in a CSV or GeoJSON file. Only the coordinates change."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+
+from regkit.arrays import Points
+from regkit.errors import InputError, unknown
+from regkit.files.atomic import check_outputs, write_text
+from regkit.files.faults import PathLike, reading
+from regkit.files.start import reproject
+from regkit.files.tables import read_table
+from regkit.geometry.matrices import project
+from regkit.geometry.transform import Transform
+
+Coordinates: TypeAlias = Literal["pixels", "corners", "map"]
+Move: TypeAlias = Callable[[Points], Points]
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+GEOJSON_SUFFIXES = (".geojson", ".json")
+
+_NAPARI_COLUMNS = ("axis-1", "axis-0")
+_LONGITUDE_LATITUDE = "OGC:CRS84"
+_CHILDREN = {"FeatureCollection": "features", "GeometryCollection": "geometries"}
+
+
+def holds_points(path: PathLike) -> bool:
+    """Whether a file's name is that of a table or of GeoJSON."""
+    return Path(path).suffix.lower() in TABLE_SUFFIXES + GEOJSON_SUFFIXES
+
+
+def map_points(
+    source: PathLike,
+    output: PathLike,
+    transform: Transform,
+    *,
+    coordinates: Coordinates | None = None,
+    columns: tuple[str, str] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a copy of a point table or a GeoJSON file, with its coordinates mapped.
+
+    Args:
+        source: A `.csv`, `.tsv` or `.txt` table, or a `.geojson` or `.json` file.
+        output: The file to write, of the same kind.
+        transform: The transform. Pass its `inverse` to go from the reference to the moving image.
+        coordinates: "pixels", with centres at integers; "corners", which are half a pixel more, as in
+            ImageJ and QuPath; or "map". GeoJSON between georeferenced images is "map" by default, and
+            all else "pixels".
+        columns: The names of a table's x and y columns, if they are not those or napari's.
+        overwrite: Whether to replace an existing output.
+    """
+    check_outputs([output], inputs=[source], overwrite=overwrite)
+    if coordinates is not None and coordinates not in get_args(Coordinates):
+        raise InputError(unknown("coordinates", coordinates, get_args(Coordinates)))
+    suffixes = GEOJSON_SUFFIXES if Path(source).suffix.lower() in GEOJSON_SUFFIXES else TABLE_SUFFIXES
+    if Path(output).suffix.lower() not in suffixes:
+        raise InputError(f"{output}: points keep their format, so end the name with {' or '.join(suffixes)}")
+    if suffixes == TABLE_SUFFIXES:
+        text = _map_table(source, _mover(transform, coordinates or "pixels"), columns)
+    elif columns:
+        raise InputError("GeoJSON has no columns to name")
+    else:
+        with reading(source, "GeoJSON"):
+            text = _map_geojson(json.loads(Path(source).read_bytes()), transform, coordinates)
+    write_text(output, text, overwrite=overwrite)
+
+
+def _mover(transform: Transform, coordinates: Coordinates, crs: str | None = None) -> Move:
+    """The transform in these coordinates. Map coordinates are in `crs`, or else in each image's own system."""
+    if coordinates != "map":
+        offset = 0.5 if coordinates == "corners" else 0.0
+        return lambda points: transform(points - offset) + offset
+    moving, reference = transform.moving, transform.reference
+    if not (moving and reference and (source := moving.geo) and (target := reference.geo)):
+        raise InputError("map coordinates need a transform between two georeferenced images")
+
+    def move(points: Points) -> Points:
+        pixels = project(np.linalg.inv(source.matrix), reproject(points, crs or source.crs, source.crs))
+        sides = np.array(moving.shape[::-1])
+        if len(points) and not (abs(pixels - sides / 2) < 1.5 * sides).all(axis=1).any():
+            raise InputError(
+                "as map coordinates, no point is near the image; for pixels, pass --coordinates pixels"
+            )
+        return reproject(project(target.matrix, transform(pixels)), target.crs, crs or target.crs)
+
+    return move
+
+
+def _checked(move: Move, points: Points) -> Points:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        moved = move(points)
+    if len(lost := points[~np.isfinite(moved).all(axis=1)]):
+        raise InputError(f"the transform is not defined at the point {tuple(lost[0].tolist())}")
+    return moved
+
+
+def _map_table(path: PathLike, move: Move, columns: tuple[str, str] | None) -> str:
+    choices = (
+        [tuple(name.strip().casefold() for name in columns)] if columns else [("x", "y"), _NAPARI_COLUMNS]
+    )
+    table = read_table(path, *choices)
+    names = next(choice for choice in choices if set(choice) <= set(table.header))
+    if names == _NAPARI_COLUMNS and not columns and "axis-2" in table.header:
+        raise InputError(f"{path}: it has more than two axes; name x and y with --columns")
+    points = np.array(table.numbers(names)).reshape(-1, 2)
+    missing = np.isnan(points)
+    if len(halves := np.flatnonzero(missing[:, 0] != missing[:, 1])):
+        raise table.fault(table.rows[halves[0]], f"it has only one of {' and '.join(names)}")
+    whole, mark = np.flatnonzero(~missing[:, 0]), table.decimal_mark(names)
+    return table.text_with(
+        (table.rows[index], name, f"{value:z.12g}".replace(".", mark))
+        for index, point in zip(whole, _checked(move, points[whole]).round(10), strict=True)
+        for name, value in zip(names, point, strict=True)
+    )
+
+
+def _map_geojson(document: Any, transform: Transform, coordinates: Coordinates | None) -> str:
+    positions = list(_positions(document))
+    points = np.array([position[:2] for position in positions], float).reshape(-1, 2)
+    placed = all(frame and frame.geo for frame in (transform.moving, transform.reference))
+    coordinates, crs = coordinates or ("map" if placed else "pixels"), None
+    if coordinates == "map" and transform.moving and transform.moving.geo and transform.moving.geo.crs:
+        crs = _crs_of(document, points)
+    moved = _checked(_mover(transform, coordinates, crs), points)
+    for position, point in zip(positions, moved.tolist(), strict=True):
+        position[:2] = point
+    for node in _nodes(document):
+        if (box := node.get("bbox")) and (inside := [position[:2] for position in _positions(node)]):
+            half = len(box) // 2
+            box[:2], box[half : half + 2] = np.min(inside, axis=0).tolist(), np.max(inside, axis=0).tolist()
+    return json.dumps(document, ensure_ascii=False) + "\n"
+
+
+def _crs_of(document: Any, points: Points) -> str:
+    if named := document.get("crs"):
+        name = str(named.get("properties", {}).get("name", ""))
+        # Only an authority's code is passed on: GDAL would open anything else as a file or an address.
+        parts = name.removeprefix("urn:ogc:def:crs:").split(":")
+        if len(parts) < 2 or not (parts[0].isalpha() and parts[-1].isalnum()):
+            raise InputError(f"its crs must be named by a code such as EPSG:32618, not {name!r}")
+        return f"{parts[0]}:{parts[-1]}"
+    if (abs(points) > (360, 90)).any():
+        raise InputError(
+            "it names no crs, but its coordinates are not longitudes and latitudes; "
+            "name its crs or, for pixels, pass --coordinates pixels"
+        )
+    return _LONGITUDE_LATITUDE
+
+
+def _nodes(node: Any) -> Iterator[dict[str, Any]]:
+    """Every GeoJSON object in `node`. A bare list of them, as QuPath writes, is taken too."""
+    if isinstance(node, list):
+        children = node
+    elif isinstance(node, dict) and (node.get("type") in ("Feature", *_CHILDREN) or "coordinates" in node):
+        yield node
+        if node.get("type") == "Feature":
+            children = [node[key] for key in ("geometry", "nucleusGeometry") if node.get(key)]
+        else:
+            children = node[_CHILDREN[node["type"]]] if node.get("type") in _CHILDREN else []
+    else:
+        raise InputError("not GeoJSON: expected a feature, a geometry or a collection of them")
+    for child in children:
+        yield from _nodes(child)
+
+
+def _positions(document: Any) -> Iterator[list[Any]]:
+    def flatten(value: Any) -> Iterator[list[Any]]:
+        if isinstance(value, list) and all(isinstance(item, list) for item in value):
+            for item in value:
+                yield from flatten(item)
+        elif isinstance(value, list) and len(value) >= 2 and all(type(n) in (int, float) for n in value[:2]):
+            yield value
+        else:
+            raise InputError(f"{value!r:.60} is not a position")
+
+    for node in _nodes(document):
+        yield from flatten(node.get("coordinates", []))
