@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regkit.errors import InputError
+from regkit.files.saved import load_transform
+from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Planar, Transform
 
@@ -28,7 +29,7 @@ def _convert(initial: Any, reference: Frame, moving: Frame) -> Transform:
     if isinstance(initial, Transform):
         return initial
     if isinstance(initial, str | os.PathLike):
-        return _from_file(Path(initial), reference, moving)
+        return load_transform(initial, reference=reference, moving=moving)
     if isinstance(initial, Mapping):
         if set(initial) != {"moving", "reference"}:
             raise InputError(f"landmarks need the keys 'moving' and 'reference', not {list(initial)}")
@@ -50,12 +51,4 @@ def _is_pair_of_tables(value: Any) -> bool:
 
 
 def _from_landmarks(moving_points: Any, reference_points: Any) -> Transform:
-    from regkit.geometry.fitting import fit_landmarks
-
     return Planar(fit_landmarks(moving_points, reference_points))
-
-
-def _from_file(path: Path, reference: Frame, moving: Frame) -> Transform:
-    from regkit.files.saved import load_transform
-
-    return load_transform(path)

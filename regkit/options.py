@@ -24,10 +24,18 @@ T = TypeVar("T")
 NONE = "none"
 """Stands for None in TOML, which has no word for it."""
 
+SCALARS: dict[type, Any] = {
+    bool: bool | np.bool_,
+    int: Integral,
+    float: Real,
+    str: str,
+    Path: str | os.PathLike,
+}
 WORDS = {
     bool: "true or false",
     int: "a whole number",
     float: "a number",
+    Real: "a number",
     str: "text",
     Path: "a path",
     type(None): repr(NONE),
@@ -77,7 +85,7 @@ def checked(value: object, expected: Any, place: str) -> Any:
     """`value` as the type `expected`, if it is one already or is how plain data writes one."""
     if get_origin(expected) is Annotated:
         expected = get_args(expected)[0]
-    if type(value) is expected and value == value:
+    if type(value) is expected and not _is_nan(value):
         return value
     if attrs.has(expected) and isinstance(value, Mapping):
         return structure(expected, value, place)
@@ -138,18 +146,16 @@ def _is_list(expected: Any) -> bool:
 
 
 def _scalar(value: Any, expected: type) -> Any:
-    accepted = {bool: bool | np.bool_, int: Integral, float: Real, str: str, Path: str | os.PathLike}[
-        expected
-    ]
-    if expected is float and isinstance(value, str) and value in ("inf", "-inf"):
+    if expected is float and value in ("inf", "-inf"):
         return float(value)
-    if (
-        not isinstance(value, accepted)
-        or value != value
-        or (isinstance(value, bool) and expected is not bool)
-    ):  # type: ignore[arg-type]
+    is_flag = isinstance(value, bool | np.bool_)
+    if not isinstance(value, SCALARS[expected]) or is_flag != (expected is bool) or _is_nan(value):
         raise TypeError
     return expected(value)
+
+
+def _is_nan(value: object) -> bool:
+    return isinstance(value, float | np.floating) and math.isnan(value)
 
 
 def _literal(value: Any, expected: Any) -> Any:
@@ -185,7 +191,7 @@ def _converter() -> "cattrs.BaseConverter":
     import cattrs
 
     converter = cattrs.BaseConverter(structure_fallback_factory=lambda _: _instance)
-    for scalar in (bool, int, float, str, Path):
+    for scalar in SCALARS:
         converter.register_structure_hook(scalar, _scalar)
     converter.register_structure_hook_func(lambda expected: get_origin(expected) is Literal, _literal)
     converter.register_structure_hook_func(_is_union, _union)
@@ -199,10 +205,13 @@ def _nested(value: Any, cls: type) -> Any:
 
 
 def _list(value: Any, expected: Any) -> Any:
-    """cattrs's own hook would take text as a list of its letters."""
-    origin, members = get_origin(expected), get_args(expected) or (Any,)
-    if not isinstance(value, list | tuple | set | frozenset | np.ndarray):
+    """A lone value is a list of one. cattrs's own hook would take text as a list of its letters."""
+    origin: Any = get_origin(expected)
+    members = get_args(expected) or (Any,)
+    if isinstance(value, Mapping):
         raise TypeError
+    if not isinstance(value, list | tuple | set | frozenset | np.ndarray):
+        value = [value]
     if origin is not tuple or ... in members:
         members = members[:1] * len(value)
     items = [checked(item, member, "") for item, member in zip(value, members, strict=True)]

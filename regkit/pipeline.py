@@ -20,6 +20,8 @@ from regkit.spec_writing import spec_of, toml_of
 
 LEAST_RESOLUTION = 8  # Fewer samples across an image leave nothing to match.
 
+_DEFAULTS: dict[str, Any] = {field.name: field.default for field in attrs.fields(Stage)}
+
 
 class Method(ABC):
     """What a `Pipeline` and a `Cascade` share."""
@@ -101,8 +103,8 @@ class Pipeline(Method):
         *,
         limits: LimitsLike | None = None,
         resolution: int | None = None,
-        keep: int = attrs.fields(Stage).keep.default,
-        overlap: float = attrs.fields(Stage).overlap.default,
+        keep: int = _DEFAULTS["keep"],
+        overlap: float = _DEFAULTS["overlap"],
         when: Literal["always", "doubt"] = "always",
         then: str | Sequence[str] = (),
         name: str = "",
@@ -116,11 +118,11 @@ class Pipeline(Method):
             keep=checked(keep, int, "keep"),
             overlap=checked(overlap, float, "overlap"),
             when=checked(when, Literal["always", "doubt"], "when"),
-            then=checked([then] if isinstance(then, str) else then, tuple[str, ...], "then"),
+            then=checked(then, tuple[str, ...], "then"),
             name=checked(name, str, "name"),
         )
         _check_settings(stage)
-        self.__attrs_init__(stage, Limits.of(limits))  # type: ignore[attr-defined]
+        self.__attrs_init__(stage, Limits.of(limits))
 
     @property
     def stages(self) -> tuple[Stage, ...]:
@@ -145,7 +147,7 @@ class Cascade(Method):
             raise SpecError("a cascade takes a list of pipelines, as in Cascade([coarse, fine])")
         flat = tuple(stage for index, method in enumerate(stages) for stage in _as_stages(method, index))
         _check_order(flat)
-        self.__attrs_init__(flat, Limits.of(limits))  # type: ignore[attr-defined]
+        self.__attrs_init__(flat, Limits.of(limits))
 
     @property
     def stages(self) -> tuple[Stage, ...]:

@@ -58,7 +58,8 @@ def two_contrast_pair(
 def _shape(radius: float, size: int, random: np.random.Generator) -> Matrix:
     """The map from the scene to a shape's own coordinates, in which it reaches to 1."""
     stretch = np.diag([*(1 / (radius * random.uniform(0.4, 1.2, 2))), 1.0])
-    return stretch @ rotation(random.uniform(0, math.pi)) @ translation(*-random.uniform(0, size, 2))
+    shape: Matrix = stretch @ rotation(random.uniform(0, math.pi)) @ translation(*-random.uniform(0, size, 2))
+    return shape
 
 
 def _regions(shapes: list[Matrix], view: Matrix, size: int) -> Array:
@@ -81,5 +82,5 @@ def _photograph(labels: Array, random: np.random.Generator) -> Array:
     size = len(labels) // SUBSAMPLES
     brightness = random.uniform(0.1, 0.9, REGIONS + 1)
     pixels = brightness[labels].reshape(size, SUBSAMPLES, size, SUBSAMPLES).mean(axis=(1, 3))
-    noisy: Array = np.clip(pixels + random.normal(0, NOISE, pixels.shape), 0, 1)
-    return np.rint(255 * noisy).astype(np.uint8)
+    noisy: Array = np.rint(255 * np.clip(pixels + random.normal(0, NOISE, pixels.shape), 0, 1))
+    return noisy.astype(np.uint8)

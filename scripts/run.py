@@ -28,8 +28,9 @@ def install(extras: str) -> None:
         return
     print(f"Setting up {ENVIRONMENT}; this happens once.", file=sys.stderr)
     if not (ENVIRONMENT / "pyvenv.cfg").exists():
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    pip = [PROGRAMS / "python", "-m", "pip", "--disable-pip-version-check", "--quiet"]
+        venv.create(ENVIRONMENT, symlinks=os.name != "nt")
+    # The machine's own pip does the work, as Debian's Python cannot put one in a new environment.
+    pip = [sys.executable, "-m", "pip", "--python", ENVIRONMENT, "--disable-pip-version-check", "--quiet"]
     if subprocess.call([*pip, "install", "--constraint", PINS.name, "--editable", f".{extras}"], cwd=ROOT):
         sys.exit("The installation failed; pip says why above.")
     stamp.write_text(wanted)

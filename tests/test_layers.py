@@ -18,7 +18,7 @@ LAYERS = [
     "engine verdict",
     "hookspecs options registry parts plugin",
     "files",
-    "report",
+    "exports report",
     "result",
     "initial prepared pipeline spec spec_writing api",
     "stack batch evaluation testing synthetic",

@@ -43,7 +43,7 @@ def test_every_built_in_loads(kind):
         (lambda: SimpleNamespace(regkit_measures=hookimpl(lambda: 1 / 0)), "ZeroDivisionError"),
         (lambda: SimpleNamespace(regkit_measures=hookimpl(lambda: [Good])), "return a dict"),
         (lambda: SimpleNamespace(regkit_measures=hookimpl(lambda extra: {})), "extra"),
-        (lambda: SimpleNamespace(regkit_measure=hookimpl(dict)), "did you mean 'regkit_measures'"),
+        (lambda: SimpleNamespace(regkit_measure=hookimpl(lambda: None)), "did you mean 'regkit_measures'"),
         (lambda: SimpleNamespace(regkit_measures=dict), "hookimpl"),
         (lambda: SimpleNamespace(regkit_interface=2), "written for plugin interface 2"),
         (offering(**{"two words": Good}), "is no name"),

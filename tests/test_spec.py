@@ -55,7 +55,7 @@ def test_a_spec_may_name_a_preset_or_leave_it_to_auto():
         (f"{WHOLE}optimiser = 1", "unknown key 'optimiser'; did you mean 'optimizer'?"),
         (
             WHOLE.replace("dtcwt", "DTCWT"),
-            "decomposition: unknown decomposition 'DTCWT'; did you mean 'dtcwt'?",
+            "decomposition 'DTCWT'; did you mean 'dtcwt'?",
         ),
         (WHOLE.replace('"mi"', '"os:system"'), "measure: unknown measure 'os:system'"),
         (WHOLE.replace('"mi"', "3"), "measure: expected a name, or a table"),

@@ -9,6 +9,7 @@ import numpy as np
 from regkit.cli.job import WARP_OPTIONS, Job
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, summary
 from regkit.errors import InputError
+from regkit.files.formats import identify, named_by
 from regkit.files.read import read_image
 from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
@@ -46,7 +47,7 @@ def align(prepared: Prepared, moving: Path, job: Job, *, as_json: bool) -> int:
     else:
         print(summary(result), *(f"  wrote {path}" for path in written.values()), sep="\n")
         if job.output and "output" not in written:
-            print(f"  did not write {job.output}; --write-untrusted (write_untrusted = true) would")
+            print(f"  did not write {job.output}; --force (force = true in a spec) writes it")
     return ALIGNED if result.ok else NOT_TRUSTED
 
 
@@ -64,16 +65,17 @@ def _rehearse(path: Path, moving: Image, reference: Frame, job: Job) -> None:
     """Meet now, and not after the search, whatever would stop the outputs from being written."""
     if job.output is None:
         return
-    if job.georeference_only:
-        from regkit.files.georeference import check_correctable
-
-        check_correctable(path, job.output, reference)
+    if job.georeferencing_only:
+        if reference.geo is None:
+            raise InputError("georeferencing_only: the reference has no georeferencing to give")
+        if {identify(path).name, named_by(job.output).name} != {"TIFF"}:
+            raise InputError("georeferencing_only: the moving image and the output must both be TIFFs")
         return
     check_format(job.output, moving, frame=reference, labels=job.labels)
     corner = attrs.evolve(moving, pixels=moving.pixels[:2, :2], mask=moving.mask[:2, :2], frame=Frame((2, 2)))
     _draw(corner, Planar(reference=corner.frame, moving=corner.frame), job)
-    if job.valid_mask:
-        check_format(job.valid_mask, _validity(corner), frame=reference, labels=True)
+    if job.valid:
+        check_format(job.valid, _validity(corner), frame=reference, labels=True)
 
 
 def _draw(moving: Image, transform: Transform, job: Job) -> Image:
@@ -90,15 +92,15 @@ def _write(result: Result, path: Path, moving: Image, job: Job) -> dict[str, Pat
     if job.transform:
         result.save(job.transform, overwrite=job.overwrite)
         written["transform"] = job.transform
-    if job.output is None or not (result.ok or job.write_untrusted):
+    if job.output is None or not (result.ok or job.force):
         return written
-    if job.georeference_only:
-        from regkit.files.georeference import correct_georeferencing
+    if job.georeferencing_only:
+        from regkit.exports import correct_georeferencing
 
         correct_georeferencing(path, job.output, result.transform, overwrite=job.overwrite)
     else:
         aligned = _draw(moving, result.transform, job)
         write_image(job.output, aligned, overwrite=job.overwrite, labels=job.labels)
-        if job.valid_mask:
-            write_image(job.valid_mask, _validity(aligned), overwrite=job.overwrite, labels=True)
+        if job.valid:
+            write_image(job.valid, _validity(aligned), overwrite=job.overwrite, labels=True)
     return job.outputs()

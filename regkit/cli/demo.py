@@ -17,13 +17,9 @@ from regkit.geometry.transform import Planar
 from regkit.synthetic import two_contrast_pair
 
 SIZE = 320
-SQUARE = 40  # The side of a checkerboard's squares.
 MARGIN = 12
 CAPTION = 28
-COOL, WARM = (
-    (0.72, 0.88, 1.0),
-    (1.0, 0.82, 0.6),
-)  # Tints that tell the images apart, to colour-blind eyes too.
+EDGE_RANGE = (9, 20)  # Grey levels a pixel: from just above the noise to fully bright.
 
 
 def demo() -> int:
@@ -44,25 +40,25 @@ def demo() -> int:
     print(f"  found: {in_words(found.parameters)}")
     print(f"  mean error {error:.3f} px, in {seconds:.2f} s, with no starting guess")
 
-    reference, moving, aligned = (
-        np.multiply.outer(pixels, tint).astype(np.uint8)
-        for pixels, tint in [(pair.reference, COOL), (pair.moving, WARM), (result.warp(pair.moving), WARM)]
-    )
+    aligned = result.warp(pair.moving.astype(np.float32), fill=np.nan)
     panels = {
-        "reference": reference,
-        "moving": moving,
-        "before: a checkerboard of the two": _checkerboard(reference, moving),
-        "after: edges run on across squares": _checkerboard(reference, aligned),
+        "reference": pair.reference,
+        "moving": pair.moving,
+        "before: edges, in magenta and green": _overlay(pair.reference, pair.moving),
+        "after: white where they coincide": _overlay(pair.reference, aligned),
     }
     write_image(path, _sheet(panels))
     print(f"  wrote {path}")
     return ALIGNED if result.ok else NOT_TRUSTED
 
 
-def _checkerboard(reference: Array, moving: Array) -> Array:
-    """Where the moving image has no data, the reference shows."""
-    odd = (np.indices((SIZE, SIZE)) // SQUARE).sum(axis=0) % 2 == 1
-    return np.where((odd & moving.any(axis=2))[..., None], moving, reference)
+def _overlay(reference: Array, moving: Array) -> Array:
+    """The brightnesses are unrelated, so only edges can be compared by eye."""
+    magenta, green = (
+        np.interp(np.nan_to_num(np.hypot(*np.gradient(pixels.astype(np.float32)))), EDGE_RANGE, (0, 255))
+        for pixels in (reference, moving)
+    )
+    return np.dstack([magenta, green, magenta]).astype(np.uint8)
 
 
 def _sheet(panels: dict[str, Array]) -> Array:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,22 +38,23 @@ def _limits(_: object, tokens: Sequence[Token]) -> dict[str, list[float]]:
     return limits
 
 
-def _numbers(kind: type, example: str) -> Parameter:
-    """A flag that takes one number, or several with commas between them."""
+def _numbers(kind: type, example: str, *, several: bool = True) -> Parameter:
+    """A flag that takes a number, or several with commas between. cyclopts would round 1.5 to an int."""
 
     def convert(_: object, tokens: Sequence[Token]) -> Any:
         try:
-            values = tuple(map(kind, tokens[0].value.split(",")))
+            values = tuple(map(kind, tokens[0].value.split(",", -1 if several else 0)))
         except ValueError:
             raise ValueError(f"write it as {example}") from None
         return values if len(values) > 1 else values[0]
 
-    return Parameter(converter=convert, n_tokens=1, metavar="N[,N...]")
+    return Parameter(converter=convert, n_tokens=1, metavar="N[,N...]" if several else "N")
 
 
 # A spec can say more than a flag can, such as a model's options, so these flags are not parsed by type.
 AS_TEXT = Parameter(converter=_text, n_tokens=1, accepts_keys=False, json_dict=False, json_list=False)
 AS_LIMITS = Parameter(converter=_limits, n_tokens=1, accepts_keys=False, json_dict=False, metavar="RANGES")
+WHOLE = _numbers(int, "a whole number", several=False)
 Page = Annotated[int | tuple[int, ...] | None, READING, _numbers(int, "3, or 3,0 for two axes")]
 
 
@@ -64,8 +66,8 @@ class Job:
     Args:
         output: The aligned image. Its ending chooses the format.
         transform: The transform, as JSON, with the verdict and the spec.
-        georeference_only: Make the output a copy of the moving GeoTIFF with corrected georeferencing.
-        write_untrusted: Write the aligned image even if the result is not trusted.
+        georeferencing_only: Make the output a copy of the moving GeoTIFF with corrected georeferencing.
+        force: Write the aligned image even if the result is not trusted.
         overwrite: Replace outputs that exist. An input is never replaced.
         model: The answer's family, such as rigid or affine. By default the pipeline chooses.
         limits: Ranges, as in angle=10,scale=0.9:1.1,shift=20. One number means plus or minus.
@@ -88,13 +90,13 @@ class Job:
         fill: The value where there is no data, or one for each channel.
         canvas: The reference's grid, or the box around both images or around what they share.
         antialias: Blur first when the image shrinks.
-        valid_mask: Also write an image that is nonzero where the aligned image has data.
+        valid: Also write an image that is nonzero where the aligned image has data.
     """
 
     output: Annotated[Path | None, OUTPUTS, Parameter(alias="-o")] = None
     transform: Annotated[Path | None, OUTPUTS] = None
-    georeference_only: Annotated[bool, OUTPUTS] = False
-    write_untrusted: Annotated[bool, OUTPUTS] = False
+    georeferencing_only: Annotated[bool, OUTPUTS] = False
+    force: Annotated[bool, OUTPUTS] = False
     overwrite: Annotated[bool, OUTPUTS] = False
 
     model: Annotated[str | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="NAME")] = None
@@ -105,32 +107,33 @@ class Job:
         Path | list[Any] | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="PATH")
     ] = None
     mirror: Annotated[bool, SEARCH] = False
-    seed: Annotated[int, SEARCH] = 0
+    seed: Annotated[int, SEARCH, WHOLE] = 0
     tolerance: Annotated[float | None, SEARCH] = None
 
-    channel: Annotated[int | None, READING] = None
-    reference_channel: Annotated[int | None, READING] = None
-    moving_channel: Annotated[int | None, READING] = None
+    channel: Annotated[int | None, READING, WHOLE] = None
+    reference_channel: Annotated[int | None, READING, WHOLE] = None
+    moving_channel: Annotated[int | None, READING, WHOLE] = None
     page: Page = None
     reference_page: Page = None
     moving_page: Page = None
-    channel_axis: Annotated[int | None, READING] = None
-    max_pixels: Annotated[int, READING] = MAX_PIXELS
+    channel_axis: Annotated[int | None, READING, WHOLE] = None
+    max_pixels: Annotated[int, READING, WHOLE] = MAX_PIXELS
 
     interpolation: Annotated[Interpolation | None, WARPING] = None
     labels: Annotated[bool, WARPING] = False
-    fill: Annotated[float | tuple[float, ...] | None, WARPING, _numbers(float, "0, nan or 255,0,0")] = None
+    # Real, as a float option may not be NaN.
+    fill: Annotated[Real | tuple[Real, ...] | None, WARPING, _numbers(float, "0, nan or 255,0,0")] = None
     canvas: Annotated[CanvasName, WARPING] = "reference"
     antialias: Annotated[bool, WARPING, Parameter(negative="--no-antialias")] = True
-    valid_mask: Annotated[Path | None, WARPING] = None
+    valid: Annotated[Path | None, WARPING] = None
 
     def check(self) -> None:
         """Refuse options that would have no effect."""
-        drawing = self.changed(*WARP_OPTIONS, "valid_mask")
-        if not self.output and (idle := drawing + self.changed("georeference_only", "write_untrusted")):
+        drawing = self.changed(*WARP_OPTIONS, "valid")
+        if not self.output and (idle := drawing + self.changed("georeferencing_only", "force")):
             raise SpecError(f"{idle[0]} bears on the aligned image, so it needs an output (-o)")
-        if self.georeference_only and drawing:
-            raise SpecError(f"{drawing[0]} has no effect with georeference_only, which changes no pixel")
+        if self.georeferencing_only and drawing:
+            raise SpecError(f"{drawing[0]} has no effect with georeferencing_only, which changes no pixel")
         for name in ("channel", "page"):
             if len(self.changed(name, f"reference_{name}", f"moving_{name}")) == 3:
                 raise SpecError(f"{name} has no effect beside both reference_{name} and moving_{name}")
@@ -151,4 +154,4 @@ class Job:
 
     def outputs(self) -> dict[str, Path]:
         """The files that it writes, by the option that names each."""
-        return {name: getattr(self, name) for name in self.changed("output", "transform", "valid_mask")}
+        return {name: getattr(self, name) for name in self.changed("output", "transform", "valid")}

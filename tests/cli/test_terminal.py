@@ -1,0 +1,20 @@
+import sys
+from itertools import count
+from types import SimpleNamespace
+
+import pytest
+
+from regkit.cli import terminal
+from regkit.progress import track
+
+
+@pytest.mark.parametrize(
+    ("watched", "step", "shown"), [(True, 1, True), (True, 0.01, False), (False, 1, False)]
+)
+def test_progress_shows_only_on_a_terminal_and_only_if_it_lasts(capsys, monkeypatch, watched, step, shown):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: watched)
+    monkeypatch.setattr(terminal, "time", SimpleNamespace(monotonic=count(0, step).__next__))
+    with terminal.showing_progress():
+        list(track("grid", range(4)))
+    errors = capsys.readouterr().err
+    assert ("3/4" in errors and errors.endswith(" \r")) if shown else errors == ""
