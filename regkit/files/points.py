@@ -70,7 +70,7 @@ def map_points(
 
 
 def _mover(transform: Transform, coordinates: Coordinates, crs: str | None = None) -> Move:
-    """The transform in these coordinates. Map coordinates are in `crs`, or else in each image's own system."""
+    """The transform in these coordinates. Map coordinates are in `crs`, or else in each image's own."""
     if coordinates != "map":
         offset = 0.5 if coordinates == "corners" else 0.0
         return lambda points: transform(points - offset) + offset
