@@ -5,7 +5,7 @@ import math
 import os
 import reprlib
 import types
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from numbers import Integral, Real
 from pathlib import Path
@@ -90,7 +90,7 @@ def checked(value: object, expected: Any, place: str) -> Any:
     if attrs.has(expected) and isinstance(value, Mapping):
         return structure(expected, value, place)
     try:
-        return _converter().structure(value, expected)
+        return (_strict_hook(expected) or _converter().structure)(value, expected)
     except Exception as error:
         if get_origin(expected) is Literal and isinstance(value, str):
             raise mistake(place, unknown("value", value, map(str, get_args(expected)))) from error
@@ -171,7 +171,7 @@ def _union(value: Any, expected: Any) -> Any:
         is_choice = any(NONE in get_args(member) for member in members)
         if value is None or (isinstance(value, str) and value == NONE and not is_choice):
             return None
-    for member in members:
+    for member in (member for member in members if member is not type(None)):
         try:
             return checked(value, member, "")
         except SpecError:
@@ -185,18 +185,30 @@ def _instance(value: Any, expected: Any) -> Any:
     return value
 
 
+def _strict_hook(expected: Any) -> Callable[[Any, Any], Any] | None:
+    """Our hook for a type that cattrs would convert too freely."""
+    if expected in SCALARS:
+        return _scalar
+    if get_origin(expected) is Literal:
+        return _literal
+    if _is_union(expected):
+        return _union
+    if _is_list(expected):
+        return _list
+    return _nested if attrs.has(expected) else None
+
+
 @cache
 def _converter() -> "cattrs.BaseConverter":
-    """Built on first need: options that are already of their type never load cattrs."""
+    """It serves the other types, such as dicts and enums. Few options have those, so it loads late."""
     import cattrs
 
     converter = cattrs.BaseConverter(structure_fallback_factory=lambda _: _instance)
     for scalar in SCALARS:
         converter.register_structure_hook(scalar, _scalar)
-    converter.register_structure_hook_func(lambda expected: get_origin(expected) is Literal, _literal)
-    converter.register_structure_hook_func(_is_union, _union)
-    converter.register_structure_hook_func(attrs.has, _nested)
-    converter.register_structure_hook_func(_is_list, _list)
+    converter.register_structure_hook_func(
+        lambda expected: _strict_hook(expected) is not None, lambda value, cls: checked(value, cls, "")
+    )
     return converter
 
 
@@ -215,4 +227,4 @@ def _list(value: Any, expected: Any) -> Any:
     if origin is not tuple or ... in members:
         members = members[:1] * len(value)
     items = [checked(item, member, "") for item, member in zip(value, members, strict=True)]
-    return tuple(items) if origin is Sequence else origin(items)
+    return tuple(items) if origin == Sequence else origin(items)

@@ -1,20 +1,23 @@
 """What a registration returns."""
 
+import math
 import os
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
 import attrs
+import numpy as np
 from numpy.typing import ArrayLike
 
 from regkit.arrays import Matrix
 from regkit.engine.stage import StageRecord
 from regkit.files.faults import PathLike
 from regkit.files.read import read_image
-from regkit.files.saved import plain, save_transform
+from regkit.files.saved import save_transform
 from regkit.geometry.transform import Planar, Transform
 from regkit.image import Image
+from regkit.options import plain
 from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
 from regkit.warping import warp
 
@@ -112,13 +115,15 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The result as data that strict JSON can hold. A curved transform's "matrix" is None."""
-        names = ("ok", "status", "reason", "confidence", "overlap", "error", "model", "score")
+        names = ("ok", "status", "reason", "model", "confidence", "overlap", "error", "score")
         facts = {
-            **{name: getattr(self, name) for name in names},
+            **{name: _if_finite(getattr(self, name)) for name in names},
             "matrix": _matrix(self.transform),
             "parameters": self.transform.parameters if isinstance(self.transform, Planar) else None,
-            "rivals": [{"matrix": _matrix(r.transform), "strength": r.strength} for r in self.rivals],
-            "stages": [attrs.asdict(record) for record in self.stages],
+            "rivals": [
+                {"matrix": _matrix(r.transform), "strength": _if_finite(r.strength)} for r in self.rivals
+            ],
+            "stages": self.stages,
         }
         return dict(plain(facts))
 
@@ -129,6 +134,10 @@ class Result:
     def __getstate__(self) -> dict[str, Any]:
         """The spec travels as data, so that the receiver needs none of the plugins."""
         return {**vars(self), "_describe": partial(dict, self.spec)}
+
+
+def _if_finite(value: object) -> object:
+    return None if isinstance(value, float | np.floating) and not math.isfinite(value) else value
 
 
 def _matrix(transform: Transform) -> Matrix | None:
