@@ -50,10 +50,10 @@ class Image:
         if not pixels.dtype.isnative:
             pixels = pixels.astype(pixels.dtype.newbyteorder("="))
         whole = nodata is None and pixels.dtype.kind not in "fc"
-        valid = np.ones(pixels.shape[:2], bool) if whole else present(pixels, nodata)
+        valid: Array = np.ones(pixels.shape[:2], bool) if whole else present(pixels, nodata)
         if valid.ndim == 3:
             # In 8 bits a real pixel often has one channel at the nodata value, so all must be.
-            valid = valid.any(axis=2) if pixels.itemsize == 1 else valid.all(axis=2)
+            valid = np.asarray(valid.any(axis=2) if pixels.itemsize == 1 else valid.all(axis=2))
         if alpha:
             valid &= pixels[..., -1] > 0
         if mask is not None:
@@ -168,5 +168,5 @@ def from_array(source: object, *, channel_axis: int | None = None, role: str = "
         return Image.of(pixels, mask=None if hidden is None else ~hidden)
     pixels = np.moveaxis(pixels, axis, 2)
     alpha = pixels.shape[2] == 4 and is_opacity(pixels[..., 3])
-    mask = None if hidden is None else ~hidden.any(axis=axis)
+    mask = None if hidden is None else ~np.asarray(hidden.any(axis=axis))
     return Image.of(pixels, mask=mask, colour=alpha or pixels.shape[2] == 3, alpha=alpha)

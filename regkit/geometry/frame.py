@@ -59,7 +59,7 @@ class Georeference:
     def matrix(self) -> Matrix:
         """Pixel centres (x, y, 1) to map coordinates."""
         left, a, b, top, c, d = self.geotransform
-        return np.array([[a, b, left], [c, d, top], [0.0, 0.0, 1.0]]) @ translation(0.5, 0.5)
+        return np.array([[a, b, left + (a + b) / 2], [c, d, top + (c + d) / 2], [0.0, 0.0, 1.0]])
 
     def with_matrix(self, matrix: Matrix) -> Self:
         """The same coordinate system, with pixel centres placed by an affine `matrix`."""

@@ -7,6 +7,9 @@ from regkit.arrays import Array, Mask, Matrix, Shape
 from regkit.geometry.matrices import project
 from regkit.geometry.transform import Transform
 
+# More than the error of OpenCV's float32 positions, in pixels.
+SLACK = 0.01
+
 
 @attrs.frozen(eq=False)
 class Footprint:
@@ -17,25 +20,14 @@ class Footprint:
         low: The least (x, y) that those reach.
         high: The greatest.
         points: (height, width, 2), where each pixel falls, unless a matrix says so.
-        spans: If a matrix does, the start and stop of what is inside in each row.
+        rim: If a matrix does, the rows and columns of the pixels whose interpolation straddles an edge.
     """
 
     inside: Mask
     low: Array
     high: Array
     points: Array | None = None
-    spans: list[list[int]] | None = None
-
-    def fill_outside(self, pixels: Array, fill: Array) -> None:
-        if self.spans is None:
-            pixels[~self.inside] = fill
-            return
-        # Row by row touches only what is outside, which is far less than a mask does.
-        for row, (start, stop) in zip(pixels, self.spans, strict=True):
-            if start:
-                row[:start] = fill
-            if stop < len(row):
-                row[stop:] = fill
+    rim: tuple[Array, Array] | None = None
 
 
 def positions(back: Transform, shape: Shape) -> Array:
@@ -54,26 +46,39 @@ def by_points(back: Transform, shape: Shape, source: Shape) -> Footprint:
 
 def by_matrix(back: Matrix, shape: Shape, source: Shape) -> Footprint | None:
     """The same, from each row's span between four straight edges. None if the tile holds the horizon."""
-    corners = np.array([(x, y) for y in (0, shape[0] - 1) for x in (0, shape[1] - 1)])
+    height, width = shape
+    corners = np.array([(x, y) for y in (0, height - 1) for x in (0, width - 1)])
     if (corners @ back[2, :2] + back[2, 2]).min() <= 0:
         return None
+    starts, stops = _spans(back, shape, source, np.array([[1 + SLACK], [0.5], [-SLACK]]))
+    runs = np.column_stack([starts[1], stops[1] - starts[1], width - stops[1]])
+    inside = np.repeat(np.tile([False, True, False], height), runs.ravel()).reshape(shape)
+
+    # The rim is what the widest span has at either end of the narrowest.
+    core_start, core_stop = np.clip([starts[2], stops[2]], starts[0], stops[0])
+    firsts = np.concatenate([starts[0], core_stop])
+    counts = np.concatenate([core_start, stops[0]]) - firsts
+    rows = np.repeat(np.tile(np.arange(height), 2), counts)
+    columns = np.repeat(firsts - counts.cumsum() + counts, counts) + np.arange(len(rows))
+
+    reached = np.clip(project(back, corners), 0, np.array(source[::-1]) - 1)
+    return Footprint(inside, reached.min(axis=0), reached.max(axis=0), rim=(rows, columns))
+
+
+def _spans(back: Matrix, shape: Shape, source: Shape, margins: Array) -> tuple[Array, Array]:
+    """For each margin and row, the start and stop of what falls that near the outermost pixel centres."""
     rows = np.arange(shape[0])
-    start, stop = np.zeros(shape[0]), np.full(shape[0], float(shape[1]))
+    start = np.zeros((len(margins), shape[0]))
+    stop = start + shape[1]
     for line, side in ((back[0], source[1]), (back[1], source[0])):
         # Inside is where a x + b y + c >= 0. The nudge keeps the near edge in and the far edge out.
-        for a, b, c in (line + (0.5 + 1e-9) * back[2], (side - 0.5 - 1e-9) * back[2] - line):
+        for edge in (line + (margins + 1e-9) * back[2], (side - 1 + margins - 1e-9) * back[2] - line):
+            a, b, c = edge.T[..., None]
             rest = b * rows + c
-            if a > 0:
-                start = np.maximum(start, np.ceil(-rest / a))
-            elif a < 0:
-                stop = np.minimum(stop, np.floor(-rest / a) + 1)
-            else:
-                stop = np.where(rest >= 0, stop, 0)
-    start = np.clip(start, 0, shape[1])
-    stop = np.clip(stop, start, shape[1])
-    runs = np.column_stack([start, stop - start, shape[1] - stop]).astype(np.intp)
-    inside = np.repeat(np.tile([False, True, False], shape[0]), runs.ravel()).reshape(shape)
-    reached = np.clip(project(back, corners), 0, np.array(source[::-1]) - 1)
-    return Footprint(
-        inside, reached.min(axis=0), reached.max(axis=0), spans=runs.cumsum(axis=1)[:, :2].tolist()
-    )
+            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+                crossing = -rest / a
+            np.maximum(start, np.ceil(crossing), out=start, where=a > 0)
+            np.minimum(stop, np.floor(crossing) + 1, out=stop, where=a < 0)
+            stop[(a == 0) & (rest < 0)] = 0
+    start = np.minimum(start, shape[1])
+    return start.astype(np.intp), np.maximum(stop, start).astype(np.intp)

@@ -4,6 +4,7 @@ Only OpenCV's linear float32 warps are exact: it rounds other positions to 1/32 
 is biased. So deeper pixels, and cubic interpolation, go to scipy.
 """
 
+import math
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
@@ -54,17 +55,29 @@ def at_points(pixels: Array, x: Array, y: Array, interpolation: Interpolation) -
     )
 
 
-def through_matrix(pixels: Array, back: Matrix, shape: Shape) -> Array:
-    """Interpolate float32 pixels linearly. `back` maps the result's pixels to theirs."""
-    function, matrix = (
-        (cv2.warpAffine, back[:2] / back[2, 2]) if is_affine(back) else (cv2.warpPerspective, back)
-    )
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return _by_plane(
-        lambda plane: function(plane, matrix, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE),
-        pixels,
-        (3, 4),
-    )
+def through_matrix(pixels: Array, back: Matrix, shape: Shape, rim: tuple[Array, Array], keep: Mask) -> Array:
+    """Interpolate float32 pixels linearly, with 0 beyond their edges.
+
+    Args:
+        pixels: The source.
+        back: From the result's pixels to the source's.
+        shape: The result's.
+        rim: The rows and columns of the result that straddle an edge. OpenCV mixes 0 into those, and they
+            are done again: that is faster than having it repeat the edge everywhere.
+        keep: False where the rim is to be 0.
+    """
+    affine, flags = is_affine(back), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    function, matrix = (cv2.warpAffine, back[:2] / back[2, 2]) if affine else (cv2.warpPerspective, back)
+    result = _by_plane(lambda plane: function(plane, matrix, shape[::-1], flags=flags), pixels, (3, 4))
+    result[rim] = 0
+    rows, columns = (index[keep[rim]] for index in rim)
+    if len(rows):
+        # As a square, since OpenCV limits a map's sides.
+        side = math.isqrt(len(rows)) + 1
+        x, y, w = (np.resize(a * columns + b * rows + c, (side, side)) for a, b, c in back)
+        values = at_points(pixels, x / w, y / w, "linear")
+        result[rows, columns] = values.reshape(side * side, *pixels.shape[2:])[: len(rows)]
+    return result
 
 
 def spread_valid(pixels: Array, mask: Mask) -> Array:

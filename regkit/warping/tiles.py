@@ -1,5 +1,6 @@
 """Warping one tile at a time, so that neither image need fit in memory or within OpenCV's 32,767 px."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TypeAlias
@@ -75,7 +76,7 @@ class Resampler:
     def _strides(self) -> Array:
         """How many of the moving image's pixels one of the canvas spans, along its x and its y."""
         if isinstance(self._back, Planar) and is_affine(self._back.matrix):
-            return np.hypot(*self._back.matrix[:2, :2].T)
+            return np.array([math.hypot(a, b) for a, b, _ in self._back.matrix[:2]])
         points = lattice(self.shape, 5)
         with np.errstate(divide="ignore", invalid="ignore"):
             here, right, below = (self.transform(points + step) for step in ((0, 0), (1, 0), (0, 1)))
@@ -121,14 +122,14 @@ class Resampler:
         else:
             values = pixels.astype(sampling.working_type(pixels.dtype), copy=False)
             values = sampling.blur(values, self._sigmas) if any(self._sigmas) else values
-            if found.points is None:
-                values = sampling.through_matrix(values, translation(-left, -top) @ back.matrix, shape)
+            if found.rim is not None:
+                matrix = translation(-left, -top) @ back.matrix
+                values = sampling.through_matrix(values, matrix, shape, found.rim, valid)
             else:
                 values = sampling.at_points(values, x, y, self.interpolation)
             result = sampling.restore(values, pixels.dtype)
-        found.fill_outside(result, self.fill)
-        if holes:
-            result[~valid] = self.fill
+        if holes or found.rim is None or self.fill.any():
+            np.copyto(result, self.fill, where=~valid if result.ndim == 2 else ~valid[..., None])
         return result, valid
 
     def _halves(self, read: Reader, window: Window, axis: int) -> tuple[Array, Mask]:

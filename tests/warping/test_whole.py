@@ -41,6 +41,7 @@ def test_both_routes_match_a_literal_warp(tilt, route):
     assert_array_equal(warped.mask, ~inside)
     literal = ndimage.map_coordinates(NOISE, [y, x], order=1, mode="nearest")
     assert_allclose(warped.data, np.where(inside, literal, -1), atol=1e-4)
+    assert_allclose(warp(NOISE, transform, antialias=False), np.where(inside, literal, 0), atol=1e-4)
 
 
 @pytest.mark.parametrize("interpolation", ["nearest", "linear", "cubic"])
