@@ -26,6 +26,7 @@ class Image:
         colour: Whether the channels are red, green and blue.
         alpha: Whether the last channel is opacity. It is already in `mask`, and is not content.
         nodata: The value that marks missing pixels in the source, if one does.
+        palette: (n, 3), uint8: the colours of the labels, if the pixels are indices into a palette.
     """
 
     pixels: Array
@@ -34,6 +35,7 @@ class Image:
     colour: bool = attrs.field(default=False, kw_only=True)
     alpha: bool = attrs.field(default=False, kw_only=True)
     nodata: float | None = attrs.field(default=None, kw_only=True)
+    palette: Array | None = attrs.field(default=None, kw_only=True, repr=False)
 
     @classmethod
     def of(
@@ -49,6 +51,8 @@ class Image:
         """Wrap channels-last pixels, masking what is transparent, `nodata`, NaN or infinite."""
         if not pixels.dtype.isnative:
             pixels = pixels.astype(pixels.dtype.newbyteorder("="))
+        if nodata is not None and not holds(pixels.dtype, np.array(nodata)):
+            nodata = None
         whole = nodata is None and pixels.dtype.kind not in "fc"
         valid: Array = np.ones(pixels.shape[:2], bool) if whole else present(pixels, nodata)
         if valid.ndim == 3:
@@ -100,9 +104,15 @@ def present(pixels: Array, nodata: float | None) -> Array:
     """True for each sample that is finite and not `nodata`."""
     there: Array = np.isfinite(pixels) if pixels.dtype.kind in "fc" else np.ones(pixels.shape, bool)
     if nodata is not None:
-        with np.errstate(over="ignore"):
-            there &= pixels != nodata
+        there &= pixels != nodata
     return there
+
+
+def holds(dtype: np.dtype, value: Array) -> bool:
+    """Whether `dtype` can store `value`: exactly or, if it is a floating type, without overflow."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        stored = value.astype(dtype)
+    return bool(np.all(np.isfinite(stored) == np.isfinite(value) if dtype.kind in "fc" else stored == value))
 
 
 def opaque(dtype: np.dtype) -> float:

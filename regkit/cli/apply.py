@@ -9,6 +9,7 @@ from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, complain
 from regkit.errors import InputError
 from regkit.exports import correct_georeferencing
 from regkit.files.atomic import check_outputs
+from regkit.files.formats.header import MAX_PIXELS
 from regkit.files.points import Coordinates, holds_points, map_points
 from regkit.files.read import read_image
 from regkit.files.saved import load_record, load_transform
@@ -34,6 +35,8 @@ def apply(
     valid: Path | None = None,
     page: int | None = None,
     channel: int | None = None,
+    channel_axis: int | None = None,
+    max_pixels: int | None = None,
     georeferencing_only: bool = False,
     coordinates: Coordinates | None = None,
     columns: tuple[str, str] | None = None,
@@ -55,6 +58,8 @@ def apply(
         valid: Also write an image that is 255 where the output has data, and 0 elsewhere.
         page: The page or slice of a stack or volume, from 0.
         channel: The one channel to keep, from 0.
+        channel_axis: The axis of a .npy file that holds channels.
+        max_pixels: Raise or lower the limit on an image's size, which is 2^30 pixels.
         georeferencing_only: Copy a TIFF with its georeferencing corrected, and its pixels untouched.
         coordinates: What points are given in: pixels (centres at integers), corners (as in ImageJ and
             QuPath) or map. The default is map for GeoJSON on georeferenced images, and otherwise pixels.
@@ -64,8 +69,17 @@ def apply(
     """
     check_outputs([output, valid], inputs=[transform, source], overwrite=overwrite)
     for_points = {"coordinates": coordinates, "columns": columns}
-    for_pixels = {"labels": labels or None, "interpolation": interpolation, "fill": fill, "canvas": canvas}
-    for_pixels |= {"valid": valid, "page": page, "channel": channel}  # type: ignore[dict-item]
+    for_pixels = {
+        "labels": labels or None,
+        "interpolation": interpolation,
+        "fill": fill,
+        "canvas": canvas,
+        "valid": valid,
+        "page": page,
+        "channel": channel,
+        "channel_axis": channel_axis,
+        "max_pixels": max_pixels,
+    }
     if holds_points(source):
         _refuse("points", **for_pixels, georeferencing_only=georeferencing_only or None)
     elif georeferencing_only:
@@ -82,7 +96,14 @@ def apply(
         mapping = _fitted(mapping, scale)
         map_points(source, output, mapping, coordinates=coordinates, columns=columns, overwrite=overwrite)
         return ALIGNED
-    image = read_image(source, page=page, channel=channel)
+    image = read_image(
+        source,
+        page=page,
+        channel=channel,
+        channel_axis=channel_axis,
+        labels=labels,
+        max_pixels=max_pixels or MAX_PIXELS,
+    )
     mapping = _fitted(mapping, scale, image.frame)
     if georeferencing_only:
         correct_georeferencing(source, output, mapping, overwrite=overwrite)

@@ -21,6 +21,7 @@ def read_image(
     channel: int | None = None,
     page: Page | None = None,
     channel_axis: int | None = None,
+    labels: bool = False,
     max_pixels: int = MAX_PIXELS,
 ) -> Image:
     """Read one image, upright and at its full bit depth.
@@ -31,6 +32,7 @@ def read_image(
         page: The page, frame or slice of a stack or volume, from 0. Where there are several such axes,
             give one index for each, slowest first, or count through them all.
         channel_axis: For a 3-D `.npy` file, the axis that holds channels. Other formats say it themselves.
+        labels: Whether the image holds labels: then a palette's indices are kept, and not turned to colours.
         max_pixels: A header that claims more than this is refused before anything is decoded.
 
     Returns:
@@ -42,7 +44,7 @@ def read_image(
         if kind.library:
             require(kind.library, f"reading {kind.name}")
         reader = import_module(f"regkit.files.formats.{kind.module}")
-        image: Image = reader.read(Path(path), Request(page, channel_axis, max_pixels))
+        image: Image = reader.read(Path(path), Request(page, channel_axis, max_pixels, labels))
         return image if channel is None else image.channel(channel)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from regkit.arrays import Array, Mask
 from regkit.errors import InputError, unknown
 from regkit.geometry.transform import Transform
-from regkit.image import Image, channel_axis_of, from_array, numeric, present
+from regkit.image import Image, channel_axis_of, from_array, holds, numeric, present
 from regkit.warping.canvas import CanvasName, canvas_for
 from regkit.warping.sampling import Interpolation
 from regkit.warping.tiles import Resampler, Window
@@ -53,6 +53,9 @@ def warp(  # type: ignore[misc]
         raise InputError(f"expected a transform, not {type(transform).__name__}; wrap a matrix in Planar")
     array = None if isinstance(image, Image) else numeric(image, "image")
     source = image if isinstance(image, Image) else from_array(image, channel_axis=channel_axis)
+    if array is not None and source.alpha and not isinstance(image, np.ma.MaskedArray):
+        # An array's alpha is only a guess, and a wrong one must not erase the other channels.
+        source = attrs.evolve(source, mask=Image.of(source.pixels).mask)
     shape = source.frame.shape
     if transform.moving and transform.moving.shape != shape:
         raise InputError(
@@ -83,22 +86,14 @@ def _method(interpolation: Interpolation | None, labels: bool) -> Interpolation:
     return "nearest" if labels else interpolation or "linear"
 
 
-def _holds(dtype: np.dtype, value: Array) -> bool:
-    with np.errstate(invalid="ignore", over="ignore"):
-        stored = value.astype(dtype)
-    return bool((np.isfinite(stored) == np.isfinite(value) if dtype.kind in "fc" else stored == value).all())
-
-
 def _fill(image: Image, fill: ArrayLike | None) -> Array:
     """The fill for each channel, in the image's dtype. Unless it is given, opacity is filled with 0."""
     pixels = image.pixels
     if fill is None:
-        if image.nodata is not None and _holds(pixels.dtype, np.array(image.nodata)):
-            fill = image.nodata
-        else:
-            fill = np.nan if not image.mask.all() and np.isnan(pixels).any() else 0
+        gaps = pixels.dtype.kind in "fc" and not image.mask.all() and np.isnan(pixels).any()
+        fill = image.nodata if image.nodata is not None else np.nan if gaps else 0
     value = numeric(fill, "fill")
-    if not _holds(pixels.dtype, value):
+    if not holds(pixels.dtype, value):
         raise InputError(f"fill: {pixels.dtype} pixels cannot hold {fill!r}")
     if value.shape not in ((), (image.channels,), pixels.shape[2:]):
         raise InputError(f"fill: give one value, or one for each of the {image.channels} channels")

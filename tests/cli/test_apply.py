@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -89,3 +90,15 @@ def test_a_mistake_gets_one_line_and_changes_nothing(line, cause, capsys):
     (message,) = capsys.readouterr().err.splitlines()
     assert cause in message
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("name", ["labels.png", "labels.tif"])
+def test_labels_in_a_palette_stay_indices(name):
+    indices, palette = (PIXELS % 3).astype(np.uint8), [0, 0, 0, 200, 0, 0, 0, 90, 0]
+    picture = PIL.Image.fromarray(indices)
+    picture.putpalette(palette)
+    picture.save(name)
+    assert run(f"apply t.json {name} -o a.png --labels --fill 255") == 0
+    with PIL.Image.open("a.png") as written:
+        assert_array_equal(written, np.hstack([np.full((40, 3), 255), indices[:, :-3]]))
+        assert written.getpalette()[:9] == palette

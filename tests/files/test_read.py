@@ -130,6 +130,7 @@ def test_dicom_rescale_padding_and_monochrome1(tmp_path):
     data.add_new("PixelPaddingValue", "US", 0)
     data.save_as(tmp_path / "d")
     assert_array_equal(read_image(tmp_path / "d").mask, stored > 0)
+    assert read_image(tmp_path / "d").nodata == -1024
 
 
 def test_fits_blanks_are_masked(tmp_path):
@@ -212,3 +213,9 @@ def test_an_array_loads_no_file_library():
         "import sys, regkit.files.read as r; r.as_image([[1]]); print({'PIL', 'tifffile'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_world_file_places_pixel_centres(tmp_path):
+    write_image(tmp_path / "a.tif", GREY)
+    (tmp_path / "a.tfw").write_text("2\n0\n0\n-2\n101\n499\n")
+    assert_allclose(read_image(tmp_path / "a.tif").frame.geo.matrix @ [0, 0, 1], [101, 499, 1])

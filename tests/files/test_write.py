@@ -90,3 +90,13 @@ def test_a_format_that_cannot_hold_the_pixels_is_refused(tmp_path, name, pixels,
     with pytest.raises(InputError, match=cause):
         write_image(tmp_path / name, pixels, labels=labels)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_class_map_keeps_its_colours_and_needs_no_crs(tmp_path):
+    frame, palette = Frame((20, 30), geo=Georeference(GEO.geotransform)), DATA[0, :, :3].astype(np.uint8)
+    classes = Image((DATA[..., 0] % 30).astype(np.uint8), np.ones((20, 30), bool), frame, palette=palette)
+    write_image(tmp_path / "a.tif", classes)
+    image = read_image(tmp_path / "a.tif")
+    assert image.frame.geo == frame.geo
+    assert_array_equal(image, classes)
+    assert_array_equal(image.palette[:30], palette)

@@ -109,6 +109,11 @@ def test_a_gap_in_one_band_leaves_the_others():
     assert_allclose(warp(bands, shift(0)), bands)
 
 
+def test_a_fourth_channel_that_looks_like_alpha_erases_nothing():
+    one_hot = np.eye(4, dtype=np.float32)[(NOISE * 4).astype(int)]
+    assert_array_equal(warp(one_hot, shift(0)), one_hot)
+
+
 def test_what_is_not_covered_is_transparent():
     assert warp(np.full((8, 8, 4), 255, np.uint8), shift(2), fill=9)[0, 1:3].tolist() == [
         [9, 9, 9, 0],

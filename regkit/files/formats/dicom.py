@@ -27,7 +27,10 @@ def read(path: Path, request: Request) -> Image:
         stored = apply_color_lut(stored, header)
     if stored.ndim == 3:
         return Image.of(stored, frame, colour=True, alpha=stored.shape[2] == 4)
-    return Image.of(_values(stored, header, index), frame, mask=_unpadded(stored, header))
+    values, mask = _values(stored, header, index), _unpadded(stored, header)
+    # Padding is what a warp should fill with: in CT, 0 is water.
+    nodata = None if mask is None or mask.all() else values[~mask].min().item()
+    return Image.of(values, frame, mask=mask, nodata=nodata)
 
 
 def _lookup(header: Any, index: int, group: str, name: str) -> Any:

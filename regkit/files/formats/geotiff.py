@@ -63,7 +63,7 @@ def write(path: Path, image: Image, geo: Georeference) -> None:
         width=width,
         dtype=bands.dtype,
         nodata=image.nodata,
-        photometric="rgb" if image.colour else "minisblack",
+        photometric="rgb" if image.colour else "minisblack" if image.palette is None else "palette",
         tiled=True,
         compress="deflate",
         bigtiff="if_safer",
@@ -73,6 +73,8 @@ def write(path: Path, image: Image, geo: Georeference) -> None:
             from rasterio.enums import ColorInterp
 
             raster.colorinterp = [*raster.colorinterp[:-1], ColorInterp.alpha]
+        if image.palette is not None:
+            raster.write_colormap(1, dict(enumerate(image.palette.tolist())))
         raster.write(bands)
         if not image.alpha and present(bands[:, ~image.mask], image.nodata).all(axis=0).any():
             raster.write_mask(image.mask)

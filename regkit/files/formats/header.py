@@ -28,6 +28,7 @@ class Request:
     page: Page | None = None
     channel_axis: int | None = None
     max_pixels: int = MAX_PIXELS
+    labels: bool = False
 
     def check_size(self, height: int, width: int, channels: int = 1) -> None:
         if height * width * max(1, channels / FREE_CHANNELS) > self.max_pixels:

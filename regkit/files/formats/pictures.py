@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import attrs
 import cv2
 import numpy as np
 import PIL.Image
@@ -32,13 +33,17 @@ def read(path: Path, request: Request) -> Image:
         picture.seek(*request.choose([getattr(picture, "n_frames", 1)], "frame"))
         deep = picture.format == "PNG" and picture.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B")
         picture.load()
-        pixels = _deep_colour(path) if deep else _pixels(picture)
+        indexed = request.labels and picture.mode == "P"
+        pixels = _deep_colour(path) if deep else np.array(picture) if indexed else _pixels(picture)
         key = picture.info.get("transparency") if pixels.ndim == 2 else None
+        key = key if isinstance(key, int) else None
         density = picture.info.get("jfif_density", (0, 0))
         physical = printed_at(density[0], density[1], _JFIF_UNITS.get(picture.info.get("jfif_unit", 0)))
         channels = pixels.shape[2] if pixels.ndim == 3 else 1
         frame = Frame(pixels.shape[:2], physical=physical)
         image = Image.of(pixels, frame, colour=channels >= 3, alpha=channels in (2, 4), nodata=key)
+        if indexed:
+            image = attrs.evolve(image, palette=np.array(picture.getpalette(), np.uint8).reshape(-1, 3))
         return upright(image, picture.getexif().get(ExifTags.Base.Orientation, 1))
 
 
@@ -70,4 +75,8 @@ def write(path: Path, image: Image) -> None:
     else:
         keyed = pixels.ndim == 2 and image.nodata is not None and image.nodata in pixels
         key = {"transparency": int(image.nodata or 0)} if keyed else {}
-        PIL.Image.fromarray(pixels).save(path, "PNG", **key)
+        picture = PIL.Image.fromarray(pixels)
+        if image.palette is not None and picture.mode == "L":
+            # A full palette, or Pillow would cut the indices to the bits that a short one needs.
+            picture.putpalette(image.palette.tobytes().ljust(3 * 256, b"\0"))
+        picture.save(path, "PNG", **key)

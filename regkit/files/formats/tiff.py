@@ -18,7 +18,7 @@ from regkit.errors import InputError
 from regkit.files.faults import require
 from regkit.files.formats import geotiff
 from regkit.files.formats.header import Request, upright
-from regkit.files.formats.tiff_tags import NODATA_TAG, frame_of, nodata_of, size_tags
+from regkit.files.formats.tiff_tags import NODATA_TAG, frame_of, is_placed, nodata_of, size_tags
 from regkit.image import MOST_CHANNELS_FIRST, Image, find_channel_axis, is_opacity, opaque
 
 # Classic TIFF's offsets end at 4 GiB; the margin is for tags.
@@ -119,15 +119,18 @@ def _as_seen(pixels: Array, page: Any) -> tuple[Array, bool]:
         pixels = pixels.copy()
         grey = np.atleast_3d(pixels)[..., : 1 if _has_alpha(page) else None]
         grey ^= pixels.dtype.type(2**page.bitspersample - 1)
-    # ImageJ's and GDAL's palettes only tint values that mean something as they are.
-    elif kind == PHOTOMETRIC.PALETTE and pixels.ndim == 2 and not (page.parent.is_imagej or page.is_geotiff):
-        palette = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-        return palette.astype(np.uint8)[pixels.astype(np.intp)], True
     elif kind == PHOTOMETRIC.SEPARATED and pixels.shape[2:] == (4,) and pixels.dtype.kind == "u":
         light = opaque(pixels.dtype) - pixels
         return np.rint(light[..., :3] * (light[..., 3:] / opaque(pixels.dtype))).astype(pixels.dtype), True
     decoded = kind == PHOTOMETRIC.YCBCR and "JPEG" in page.compression.name
     return pixels, bool(kind == PHOTOMETRIC.RGB or decoded)
+
+
+def _palette(page: Any) -> Array | None:
+    if page.photometric != PHOTOMETRIC.PALETTE or page.samplesperpixel > 1:
+        return None
+    palette: Array = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
+    return palette
 
 
 def _has_alpha(page: Any) -> bool:
@@ -139,16 +142,21 @@ def read(path: Path, request: Request) -> Image:
         series, index = _choose(file, request)
         page = series.keyframe
         pixels, colour = _as_seen(_decode(file, series, index, request), page)
+        placed, palette = is_placed(page, path), _palette(page)
+        # ImageJ's and GDAL's palettes only tint values that mean something as they are.
+        if palette is not None and not (request.labels or placed):
+            pixels, colour = (pixels, False) if file.is_imagej else (palette[pixels.astype(np.intp)], True)
+            palette = None
         alpha = _has_alpha(page) and pixels.ndim == 3
         if alpha and file.is_shaped and pixels.shape[2] == 4:
             alpha = is_opacity(pixels[..., 3])  # tifffile labels any fourth channel as alpha
         frame, mask = frame_of(page, pixels.shape[:2]), None
-        if page.is_geotiff:
+        if placed:
             geo, mask = geotiff.read_placement(path)
             frame = attrs.evolve(frame, geo=geo)
         colour = colour and pixels.shape[2:] == (3 + alpha,)
         image = Image.of(pixels, frame, mask=mask, colour=colour, alpha=alpha, nodata=nodata_of(page))
-        return upright(image, int(page.tags.valueof("Orientation", 1)))
+        return upright(attrs.evolve(image, palette=palette), int(page.tags.valueof("Orientation", 1)))
 
 
 def write(path: Path, image: Image) -> None:

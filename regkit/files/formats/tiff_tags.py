@@ -1,5 +1,6 @@
 """What a TIFF's tags say of its pixels: their size, and which are missing."""
 
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -8,6 +9,7 @@ from regkit.files.formats.header import printed_at
 from regkit.geometry.frame import Frame, PixelSize
 
 NODATA_TAG = 42113
+_GEO_TAGS = ("GeoKeyDirectoryTag", "ModelPixelScaleTag", "ModelTransformationTag")
 
 _MICRONS = ("um", "micron", "microns", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", "\\u00B5m")
 # Inches are left out: ImageJ writes them for any picture that came with a print resolution.
@@ -37,6 +39,11 @@ def _pixel_size(page: Any) -> PixelSize | None:
 def frame_of(page: Any, shape: Shape) -> Frame:
     physical = printed_at(*_resolution(page), _RESOLUTION_UNITS.get(page.tags.valueof("ResolutionUnit", 2)))
     return Frame(shape, pixel_size=_pixel_size(page), physical=physical)
+
+
+def is_placed(page: Any, path: Path) -> bool:
+    """Whether it has georeferencing, in its tags or in a world file."""
+    return any(tag in page.tags for tag in _GEO_TAGS) or path.with_suffix(".tfw").exists()
 
 
 def nodata_of(page: Any) -> float | None:
