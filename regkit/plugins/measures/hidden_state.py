@@ -8,8 +8,14 @@ import numpy as np
 
 from regkit.plugin import Array, Bands, Mask
 
-FAINTEST = 0.02
-"""Magnitudes are raised to this share of their layer's mean: lower lets flat areas form a class."""
+FAINTEST = 0.1
+"""Magnitudes below this share of their layer's mean are small, and left out of training.
+
+Lower lets an empty background be the whole small class, so that the states show only an outline.
+"""
+
+ROUNDING = 1e-5
+"""Magnitudes below this are what rounding leaves of a flat image."""
 
 NARROWEST = 0.2
 """The least sigma of a class: lower lets a class of equal values shrink on to them."""
@@ -31,7 +37,8 @@ class HiddenState:
 
     def fit(self, bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
         """Train two log-normals on each layer. The answer turns bands into states: 1 large, -1 small."""
-        thresholds = _thresholds(np.abs(bands[:, mask]))[:, None, None]
+        layers = np.sort(np.abs(bands.reshape(len(bands), -1).compress(mask.ravel(), axis=1)))
+        thresholds = np.array([_threshold(layer) for layer in layers], np.float32)[:, None, None]
 
         def states(bands: Bands) -> Bands:
             return np.asarray((np.abs(bands) > thresholds) * np.float32(2) - 1)
@@ -67,31 +74,30 @@ def _probability(products: Array, mask: Mask) -> float:
     )
 
 
-def _thresholds(magnitudes: Array) -> Array:
-    """For each row of `magnitudes`, the value above which the large state is the likelier."""
-    if magnitudes.shape[1] < 2:
-        return np.full(len(magnitudes), np.inf, np.float32)
-    floors = np.maximum(FAINTEST * magnitudes.mean(axis=1, keepdims=True), 1e-5)
-    logs = np.log(np.sort(np.maximum(magnitudes, floors, order="C"), axis=1), dtype=np.float64)
-    layers = zip(logs, logs.cumsum(axis=1), np.square(logs).cumsum(axis=1), strict=True)
-    # The nudge keeps a layer of equal values in one state, however they were rounded.
-    return np.exp([_train(*layer) + 1e-4 for layer in layers]).astype(np.float32)
+def _threshold(magnitudes: Array) -> float:
+    """The value above which the large state is the likelier, given a layer's magnitudes in rising order."""
+    mean = float(magnitudes.sum()) / max(len(magnitudes), 1)
+    faintest = np.float32(max(FAINTEST * mean, ROUNDING))
+    logs = np.log(magnitudes[magnitudes.searchsorted(faintest) :]).astype(np.float64)
+    if len(logs) < 2 or logs[-1] - logs[0] < NARROWEST:
+        return float(faintest)
+    return math.exp(_train(logs, math.log(mean)))
 
 
-def _train(logs: Array, sums: Array, squares: Array) -> float:
+def _train(logs: Array, boundary: float) -> float:
     """Alternate eq. 10-11 with eq. 8-9. A class is a run of the sorted `logs`, read off their sums."""
+    sums, squares = logs.cumsum(), np.square(logs).cumsum()
     count, total, total_squares = len(logs), sums.item(-1), squares.item(-1)
-    fewest = math.ceil(RAREST * count)
-    small = count // 2
+    fewest, small = math.ceil(RAREST * count), 0
     for _ in range(ROUNDS):
+        before, small = small, min(max(int(logs.searchsorted(boundary, "right")), fewest), count - fewest)
+        if small == before:
+            break
         below, below_squares = sums.item(small - 1), squares.item(small - 1)
         boundary = _crossing(
             *_normal(small, below, below_squares),
             *_normal(count - small, total - below, total_squares - below_squares),
         )
-        before, small = small, min(max(int(logs.searchsorted(boundary, "right")), fewest), count - fewest)
-        if small == before:
-            break
     return min(max(boundary, logs.item(fewest - 1)), logs.item(count - fewest))
 
 

@@ -11,7 +11,7 @@ from regkit.plugin import Candidate, Landscape, Problem, Vector, track
 
 _COARSEST = 32  # samples across for a search with no start: more tell poses apart better, with narrower peaks
 _FIRST_WIDTH = 0.7  # samples; a cool proposal's sigma at first, which is about how far off a start is
-_WIDEN, _NARROW = 1.3, 0.7  # of that sigma after a gain and after none: nearer 1 is surer, and slower
+_WIDEN, _NARROW = 1.3, 0.7  # of that sigma after a move and after none: nearer 1 is surer, and slower
 
 
 @attrs.frozen(kw_only=True)
@@ -32,9 +32,9 @@ class Annealing:
     """
 
     iterations: int = attrs.field(default=60, validator=[ge(1), le(100_000)])
-    temperature: float = attrs.field(default=0.3, validator=gt(0))
-    phases: tuple[int, int] = attrs.field(default=(30, 40))
-    chains: int = attrs.field(default=4, validator=[ge(1), le(1000)])
+    temperature: float = attrs.field(default=1.0, validator=gt(0))
+    phases: tuple[int, int] = attrs.field(default=(12, 24))
+    chains: int = attrs.field(default=6, validator=[ge(1), le(1000)])
     precision: float = attrs.field(default=0.03, validator=gt(0))
     target: float | None = None
 
@@ -95,8 +95,8 @@ class Annealing:
             for index in range(len(widths)):
                 # After a failure the other side is the better bet, so a width's sign is where to look.
                 step = math.copysign(random.normal(0, abs(widths[index])), widths[index])
-                gained = walk.attempt(index, walk.x[index] + step, self.schedule(k) * max(first.score, 0))
-                widths[index] *= _WIDEN if gained else -_NARROW
+                taken = walk.attempt(index, walk.x[index] + step, self.schedule(k) * max(first.score, 0))
+                widths[index] *= _WIDEN if taken else -_NARROW
         return landscape.candidate(walk.best)
 
 
@@ -116,7 +116,7 @@ class _Walk:
         self._score = self.best_score = score(x)
 
     def attempt(self, index: int, value: float, temperature: float) -> bool:
-        """Propose a value for one parameter, and say whether it was a gain."""
+        """Propose a value for one parameter, and say whether it was taken. A tie is not, or a plateau would never end."""
         low, high = self._low[index], self._high[index]
         if not low <= value <= high:
             # Reflect, since clipping would pile proposals up on the bounds.
@@ -124,23 +124,24 @@ class _Walk:
         trial = self.x.copy()
         trial[index] = value
         score, before = self._function(trial), self._score
-        if score >= before - temperature * self._random.exponential():
+        taken = score > before - temperature * self._random.exponential() and score != before
+        if taken:
             self.x, self._score = trial, score
         if score > self.best_score:
             self.best, self.best_score = trial, score
-        return score > before
+        return taken
 
 
 def _ranges(landscape: Landscape) -> tuple[Vector, Vector]:
     """The bounds of a search with no start: the limits, and a generous range where there are none."""
-    turns_and_scales = {"angle": 180, "scale": math.log(2), "scale_x": math.log(2), "scale_y": math.log(2)}
-    reach = np.array(
-        [
-            turns_and_scales[name] / unit
-            if name in turns_and_scales
-            else landscape.samples / (2 if "shift" in name else 8)
-            for name, unit in zip(landscape.names, landscape.units, strict=True)
-        ]
-    )
+    reach = np.array([_reach(landscape, index) for index in range(len(landscape.names))])
     bounded = np.isfinite(landscape.low)
     return np.where(bounded, landscape.low, -reach), np.where(bounded, landscape.high, reach)
+
+
+def _reach(landscape: Landscape, index: int) -> float:
+    """Any angle, scales from 0.5 to 2, shifts of half the image, and an eighth of it for anything else."""
+    family = landscape.names[index].partition("_")[0]
+    if own := {"angle": 180, "scale": math.log(2)}.get(family):
+        return float(own / landscape.units[index])
+    return landscape.samples / (2 if family == "shift" else 8)

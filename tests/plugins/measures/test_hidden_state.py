@@ -11,7 +11,7 @@ MASK = np.random.default_rng(0).random((40, 50)) < 0.8
 def magnitudes(seed, noise_seed=0):
     """Three layers, each drawn from two log-normals."""
     large = np.random.default_rng(seed).random((3, *MASK.shape)) < np.reshape([0.2, 0.4, 0.6], (3, 1, 1))
-    noise = np.random.default_rng([1, noise_seed]).normal(size=large.shape)
+    noise = np.random.default_rng([1, noise_seed]).normal(size=large.shape).clip(-2.5, 2.5)
     return np.exp(np.where(large, 1.2 + 0.55 * noise, 0.45 * noise)).astype(np.float32)
 
 
@@ -20,8 +20,8 @@ def encoded(bands):
 
 
 def literal_states(layer):
-    """Eq. 3-4 and 8-11, started from the median."""
-    large = layer > np.median(layer)
+    """Eq. 3-4 and 8-11, started from the mean."""
+    large = layer > layer.mean()
     while True:
         small_density, large_density = (
             lognorm.pdf(layer, np.log(layer[state]).std(), scale=np.exp(np.log(layer[state]).mean()))
@@ -72,6 +72,14 @@ def test_a_few_marks_on_an_empty_layer_are_large():
     bands = np.zeros((1, *MASK.shape), np.float32)
     bands[:, 10:13, 10:13] = 1
     np.testing.assert_array_equal(encoded(bands) > 0, bands > 0)
+
+
+def test_an_empty_background_does_not_become_the_small_class():
+    scene = magnitudes(1)
+    framed = np.pad(scene, ((0, 0), (0, 20), (0, 0)), constant_values=0.001)
+    states = MEASURE.fit(framed, np.pad(MASK, ((0, 20), (0, 0)), constant_values=True))(framed)
+    assert (states[:, 40:] == -1).all()
+    assert (states[:, :40] == encoded(scene)).mean() > 0.95
 
 
 @pytest.mark.parametrize("value", [0, 0.3])
