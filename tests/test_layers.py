@@ -21,6 +21,7 @@ LAYERS = [
     "exports report",
     "result",
     "initial prepared pipeline spec spec_writing api",
+    "job",
     "stack batch evaluation testing synthetic",
     "cli __main__",
 ]

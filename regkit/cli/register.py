@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from regkit.cli.aligning import align, prepare
-from regkit.cli.job import OUTPUTS, SEARCH, Job
+from regkit.cli.aligning import align
 from regkit.files.atomic import check_outputs
+from regkit.job.aligning import prepare
+from regkit.job.flags import OUTPUTS, SEARCH
+from regkit.job.options import Job
 from regkit.spec import DEFAULT, is_path, load_pipeline
 
 DEFAULTS = Job()

@@ -1,71 +1,26 @@
 """The options that `regkit register` takes as flags, and `regkit run` from a spec's [run] table."""
 
-import re
-from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any
 
 import attrs
-from cyclopts import Group, Parameter, Token
+from cyclopts import Parameter
 
 from regkit.errors import SpecError
 from regkit.files.formats.header import MAX_PIXELS
+from regkit.job.flags import AS_LIMITS, AS_TEXT, FILL, OUTPUTS, READING, SEARCH, WARPING, WHOLE, Page
 from regkit.warping import CanvasName, Interpolation
 
-OUTPUTS, SEARCH, READING, WARPING = (
-    Parameter(group=Group(title, sort_key=order))
-    for order, title in enumerate(["Outputs", "Search", "Reading", "The aligned image"])
-)
 WARP_OPTIONS = ("interpolation", "labels", "fill", "canvas", "antialias")
-
-
-def _text(_: object, tokens: Sequence[Token]) -> str:
-    return tokens[0].value
-
-
-def _limits(_: object, tokens: Sequence[Token]) -> dict[str, list[float]]:
-    limits = {}
-    for item in re.split(r"\s*,\s*", tokens[0].value.strip()):
-        name, _, ends = (part.strip() for part in item.partition("="))
-        name = name.replace("-", "_")
-        if name in limits:
-            raise ValueError(f"{name} is given twice")
-        try:
-            limits[name] = [float(end) for end in ends.split(":")]
-        except ValueError:
-            raise ValueError("write it as angle=10,scale=0.9:1.1") from None
-    return limits
-
-
-def _numbers(kind: type, example: str, *, several: bool = True) -> Parameter:
-    """A flag that takes a number, or several with commas between. cyclopts would round 1.5 to an int."""
-
-    def convert(_: object, tokens: Sequence[Token]) -> Any:
-        try:
-            values = tuple(map(kind, tokens[0].value.split(",", -1 if several else 0)))
-        except ValueError:
-            raise ValueError(f"write it as {example}") from None
-        return values if len(values) > 1 else values[0]
-
-    return Parameter(converter=convert, n_tokens=1, metavar="N[,N...]" if several else "N")
-
-
-# A spec can say more than a flag can, such as a model's options, so these flags are not parsed by type.
-AS_TEXT = Parameter(converter=_text, n_tokens=1, accepts_keys=False, json_dict=False, json_list=False)
-AS_LIMITS = Parameter(converter=_limits, n_tokens=1, accepts_keys=False, json_dict=False, metavar="RANGES")
-WHOLE = _numbers(int, "a whole number", several=False)
-Page = Annotated[int | tuple[int, ...] | None, READING, _numbers(int, "3, or 3,0 for two axes")]
 
 
 @Parameter(name="*")
 @attrs.frozen(kw_only=True)
-class Job:
-    """How to align files, and what to write.
+class Settings:
+    """How to align files, and how to draw the aligned image.
 
     Args:
-        output: The aligned image. Its ending chooses the format.
-        transform: The transform, as JSON, with the verdict and the spec.
         georeferencing_only: Make the output a copy of the moving GeoTIFF with corrected georeferencing.
         force: Write the aligned image even if the result is not trusted.
         overwrite: Replace outputs that exist. An input is never replaced.
@@ -90,11 +45,8 @@ class Job:
         fill: The value where there is no data, or one for each channel.
         canvas: The reference's grid, or the box around both images or around what they share.
         antialias: Blur first when the image shrinks.
-        valid: Also write an image that is nonzero where the aligned image has data.
     """
 
-    output: Annotated[Path | None, OUTPUTS, Parameter(alias="-o")] = None
-    transform: Annotated[Path | None, OUTPUTS] = None
     georeferencing_only: Annotated[bool, OUTPUTS] = False
     force: Annotated[bool, OUTPUTS] = False
     overwrite: Annotated[bool, OUTPUTS] = False
@@ -122,9 +74,38 @@ class Job:
     interpolation: Annotated[Interpolation | None, WARPING] = None
     labels: Annotated[bool, WARPING] = False
     # Real, as a float option may not be NaN.
-    fill: Annotated[Real | tuple[Real, ...] | None, WARPING, _numbers(float, "0, nan or 255,0,0")] = None
+    fill: Annotated[Real | tuple[Real, ...] | None, WARPING, FILL] = None
     canvas: Annotated[CanvasName, WARPING] = "reference"
     antialias: Annotated[bool, WARPING, Parameter(negative="--no-antialias")] = True
+
+    def changed(self, *names: str) -> list[str]:
+        """Those of these options that are not at their defaults."""
+        return [name for name in names if getattr(self, name) != attrs.fields_dict(type(self))[name].default]
+
+    def chosen(self, role: str, what: str) -> Any:
+        """The "channel" or "page" that is chosen for the "reference" or the "moving" image."""
+        own = getattr(self, f"{role}_{what}")
+        return getattr(self, what) if own is None else own
+
+    def inputs(self) -> list[Path]:
+        """The files that it reads besides the two images."""
+        sources = (self.reference_mask, self.moving_mask, self.initial)
+        return [Path(source) for source in sources if isinstance(source, str | Path)]
+
+
+@Parameter(name="*")
+@attrs.frozen(kw_only=True)
+class Job(Settings):
+    """How to align files, and what to write.
+
+    Args:
+        output: The aligned image. Its ending chooses the format.
+        transform: The transform, as JSON, with the verdict and the spec.
+        valid: Also write an image that is nonzero where the aligned image has data.
+    """
+
+    output: Annotated[Path | None, OUTPUTS, Parameter(alias="-o")] = None
+    transform: Annotated[Path | None, OUTPUTS] = None
     valid: Annotated[Path | None, WARPING] = None
 
     def check(self) -> None:
@@ -137,20 +118,6 @@ class Job:
         for name in ("channel", "page"):
             if len(self.changed(name, f"reference_{name}", f"moving_{name}")) == 3:
                 raise SpecError(f"{name} has no effect beside both reference_{name} and moving_{name}")
-
-    def changed(self, *names: str) -> list[str]:
-        """Those of these options that are not at their defaults."""
-        return [name for name in names if getattr(self, name) != attrs.fields_dict(Job)[name].default]
-
-    def chosen(self, role: str, what: str) -> Any:
-        """The "channel" or "page" that is chosen for the "reference" or the "moving" image."""
-        own = getattr(self, f"{role}_{what}")
-        return getattr(self, what) if own is None else own
-
-    def inputs(self) -> list[Path]:
-        """The files that it reads besides the two images."""
-        sources = (self.reference_mask, self.moving_mask, self.initial)
-        return [Path(source) for source in sources if isinstance(source, str | Path)]
 
     def outputs(self) -> dict[str, Path]:
         """The files that it writes, by the option that names each."""

@@ -1,0 +1,1 @@
+"""Aligning files: what `regkit register`, `regkit run` and batches share."""

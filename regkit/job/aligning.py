@@ -1,0 +1,96 @@
+"""Carrying out a job: read, check what can be checked, align and write."""
+
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+from regkit.errors import InputError
+from regkit.files.formats import identify, named_by
+from regkit.files.read import read_image
+from regkit.files.write import check_format, write_image
+from regkit.geometry.frame import Frame
+from regkit.geometry.transform import Planar, Transform
+from regkit.image import Image
+from regkit.job.options import WARP_OPTIONS, Job
+from regkit.pipeline import Method
+from regkit.prepared import Prepared
+from regkit.result import Result
+from regkit.warping import warp
+
+
+def prepare(pipeline: Method, reference: Path, job: Job) -> Prepared:
+    _, fitted = _read(reference, "reference", job)
+    return pipeline.prepare(fitted, reference_mask=job.reference_mask)
+
+
+def carry_out(prepared: Prepared, moving: Path, job: Job) -> tuple[Result, dict[str, Path]]:
+    """Align one file and write what `job` asks for. Return the result, and the files by their options."""
+    whole, fitted = _read(moving, "moving", job)
+    _rehearse(moving, whole, prepared.reference.frame, job)
+    result = prepared.register(
+        fitted,
+        model=job.model,
+        limits=job.limits,
+        moving_mask=job.moving_mask,
+        initial=job.initial,
+        mirror=job.mirror,
+        seed=job.seed,
+        tolerance=job.tolerance,
+    )
+    return result, _write(result, moving, whole, job)
+
+
+def _read(path: Path, role: str, job: Job) -> tuple[Image, Image]:
+    """The image with all of its channels, and what of it the fit is to use."""
+    page, channel = job.chosen(role, "page"), job.chosen(role, "channel")
+    image = read_image(path, page=page, channel_axis=job.channel_axis, max_pixels=job.max_pixels)
+    try:
+        return image, image if channel is None else image.channel(channel)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _rehearse(path: Path, moving: Image, reference: Frame, job: Job) -> None:
+    """Meet now, and not after the search, whatever would stop the outputs from being written."""
+    if job.output is None:
+        return
+    if job.georeferencing_only:
+        if reference.geo is None:
+            raise InputError("georeferencing_only: the reference has no georeferencing to give")
+        if {identify(path).name, named_by(job.output).name} != {"TIFF"}:
+            raise InputError("georeferencing_only: the moving image and the output must both be TIFFs")
+        return
+    check_format(job.output, moving, frame=reference, labels=job.labels)
+    corner = attrs.evolve(moving, pixels=moving.pixels[:2, :2], mask=moving.mask[:2, :2], frame=Frame((2, 2)))
+    _draw(corner, Planar(reference=corner.frame, moving=corner.frame), job)
+    if job.valid:
+        check_format(job.valid, _validity(corner), frame=reference, labels=True)
+
+
+def _draw(moving: Image, transform: Transform, job: Job) -> Image:
+    return warp(moving, transform, **{name: getattr(job, name) for name in WARP_OPTIONS})
+
+
+def _validity(image: Image) -> Image:
+    return Image.of(image.mask * np.uint8(255), image.frame)
+
+
+def _write(result: Result, path: Path, moving: Image, job: Job) -> dict[str, Path]:
+    """The transform is written whatever the verdict, which it records. It goes first, as it cost the most."""
+    written = {}
+    if job.transform:
+        result.save(job.transform, overwrite=job.overwrite)
+        written["transform"] = job.transform
+    if job.output is None or not (result.ok or job.force):
+        return written
+    if job.georeferencing_only:
+        from regkit.exports import correct_georeferencing
+
+        correct_georeferencing(path, job.output, result.transform, overwrite=job.overwrite)
+    else:
+        aligned = _draw(moving, result.transform, job)
+        write_image(job.output, aligned, overwrite=job.overwrite, labels=job.labels)
+        if job.valid:
+            write_image(job.valid, _validity(aligned), overwrite=job.overwrite, labels=True)
+    return job.outputs()

@@ -1,0 +1,51 @@
+"""How options are grouped and parsed when they come as flags."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter, Token
+
+OUTPUTS, SEARCH, READING, WARPING = (
+    Parameter(group=Group(title, sort_key=order))
+    for order, title in enumerate(["Outputs", "Search", "Reading", "The aligned image"])
+)
+
+
+def _text(_: object, tokens: Sequence[Token]) -> str:
+    return tokens[0].value
+
+
+def _limits(_: object, tokens: Sequence[Token]) -> dict[str, list[float]]:
+    limits = {}
+    for item in re.split(r"\s*,\s*", tokens[0].value.strip()):
+        name, _, ends = (part.strip() for part in item.partition("="))
+        name = name.replace("-", "_")
+        if name in limits:
+            raise ValueError(f"{name} is given twice")
+        try:
+            limits[name] = [float(end) for end in ends.split(":")]
+        except ValueError:
+            raise ValueError("write it as angle=10,scale=0.9:1.1") from None
+    return limits
+
+
+def _numbers(kind: type, example: str, *, several: bool = True) -> Parameter:
+    """A flag that takes a number, or several with commas between. cyclopts would round 1.5 to an int."""
+
+    def convert(_: object, tokens: Sequence[Token]) -> Any:
+        try:
+            values = tuple(map(kind, tokens[0].value.split(",", -1 if several else 0)))
+        except ValueError:
+            raise ValueError(f"write it as {example}") from None
+        return values if len(values) > 1 else values[0]
+
+    return Parameter(converter=convert, n_tokens=1, metavar="N[,N...]" if several else "N")
+
+
+# A spec can say more than a flag can, such as a model's options, so these flags are not parsed by type.
+AS_TEXT = Parameter(converter=_text, n_tokens=1, accepts_keys=False, json_dict=False, json_list=False)
+AS_LIMITS = Parameter(converter=_limits, n_tokens=1, accepts_keys=False, json_dict=False, metavar="RANGES")
+WHOLE = _numbers(int, "a whole number", several=False)
+Page = Annotated[int | tuple[int, ...] | None, READING, _numbers(int, "3, or 3,0 for two axes")]
+FILL = _numbers(float, "0, nan or 255,0,0")

@@ -1,0 +1,86 @@
+"""A spec's [run] table, and the jobs that it stands for."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from regkit import parts
+from regkit.errors import InputError, SpecError
+from regkit.files.formats import named_by
+from regkit.geometry.limits import Limits
+from regkit.job.options import Job
+from regkit.job.patterns import expand, is_pattern
+from regkit.options import structure
+from regkit.spec import within
+
+
+@attrs.frozen(kw_only=True)
+class Run(Job):
+    """A spec's [run] table."""
+
+    reference: Path
+    moving: str | tuple[str, ...]
+
+
+def read_run_table(table: Any, folder: Path) -> Run:
+    if not isinstance(table, Mapping):
+        raise SpecError("it needs a [run] table that names `reference` and `moving`")
+    if "pipeline" in table:
+        raise SpecError("run.pipeline: it belongs at the top of the spec, above [run]")
+    given = structure(Run, table, "run")
+    with within("run", "."):
+        given.check()
+        Limits.of(given.limits)
+        if given.model is not None:
+            parts.build("model", given.model)
+    values = attrs.asdict(given, recurse=False)
+    paths: dict[str, Any] = {name: folder / _home(v) for name, v in values.items() if isinstance(v, Path)}
+    return attrs.evolve(given, **paths)
+
+
+def _home(path: str | Path) -> str:
+    """No shell has seen a spec's paths, so "~" is still to be expanded."""
+    return os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises on names such as "~a.png".)
+
+
+def _is_folder(table: Run, output: Path, spec: Path) -> bool:
+    single = isinstance(table.moving, str) and not is_pattern(_home(table.moving), spec.parent)
+    return not single or not output.suffix or output.is_dir()
+
+
+def jobs_of(table: Run, spec: Path) -> dict[Path, Job]:
+    """A job for each moving file, with outputs of its own."""
+    patterns = [_home(text) for text in ([table.moving] if isinstance(table.moving, str) else table.moving)]
+    if not patterns:
+        raise SpecError("run.moving: the list is empty")
+    files = expand(patterns, spec.parent, skip=[spec, *table.inputs(), *table.outputs().values()])
+    folders = {name: path for name, path in table.outputs().items() if _is_folder(table, path, spec)}
+    for option, folder in folders.items():
+        if (named_by(folder).suffixes or folder.suffix == ".json") and not folder.is_dir():
+            raise SpecError(f"run.{option}: with a pattern or a list it is a folder, not {folder.name!r}")
+    jobs: dict[Path, Job] = {}
+    for moving, name in files.items():
+        outputs: dict[str, Any] = {
+            option: path / output_name(option, name) for option, path in folders.items()
+        }
+        jobs[moving] = attrs.evolve(table, **outputs)
+    return jobs
+
+
+def output_name(option: str, name: Path) -> str:
+    """Endings are added, never swapped, so that a.png and a.tif stay apart."""
+    if option == "output":
+        return str(name) if named_by(name).dtypes != () else f"{name}.tif"
+    return f"{name}.json" if option == "transform" else f"{name}.valid.png"
+
+
+def make_folders(outputs: Iterable[Path]) -> None:
+    """Make the folders that these files go in."""
+    for folder in {path.parent for path in outputs}:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"{folder}: the folder cannot be made: {error.strerror}") from error
