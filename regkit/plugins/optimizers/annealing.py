@@ -34,7 +34,7 @@ class Annealing:
     iterations: int = attrs.field(default=60, validator=[ge(1), le(100_000)])
     temperature: float = attrs.field(default=1.0, validator=gt(0))
     phases: tuple[int, int] = attrs.field(default=(12, 24))
-    chains: int = attrs.field(default=6, validator=[ge(1), le(1000)])
+    chains: int = attrs.field(default=4, validator=[ge(1), le(1000)])
     precision: float = attrs.field(default=0.03, validator=gt(0))
     target: float | None = None
 
@@ -56,20 +56,26 @@ class Annealing:
         return self.temperature / math.pow(k, 1 + (k >= self.phases[0]) + (k >= self.phases[1]))
 
     def _search(self, problem: Problem) -> list[Candidate]:
-        """Roam at a coarse resolution, and bring the best poses up to about the stage's own."""
+        """Roam at a coarse resolution, and cool the best poses at doubling ones, short of the stage's own."""
         resolution = min(problem.resolution or _COARSEST, _COARSEST)
         landscape = problem.at(resolution).everywhere()
-        found = [self._roam(landscape, problem.random) for _ in track("searching", range(self.chains))]
-        found = problem.best(found, self.chains)
-        while found and 1.4 * resolution < problem.around(found[0]).samples:
+        ranges = _ranges(landscape, max(*problem.reference.shape, *problem.moving.shape))
+        found = [
+            self._roam(landscape, *ranges, problem.random) for _ in track("searching", range(self.chains))
+        ]
+        found = [candidate for candidate in found if math.isfinite(candidate.score)]
+        while found:
             coarse = problem.at(resolution)
             cooled = [self._cool(coarse.around(start), problem.random, _FIRST_WIDTH / 4) for start in found]
-            found, resolution = problem.best(cooled, self.chains), 2 * resolution
-        return found[: problem.keep]
+            found, resolution = problem.best(cooled, problem.keep), 2 * resolution
+            if found and problem.around(found[0]).samples < 1.4 * resolution:
+                break
+        return found
 
-    def _roam(self, landscape: Landscape, random: "np.random.Generator") -> Candidate:
+    def _roam(
+        self, landscape: Landscape, low: Vector, high: Vector, random: "np.random.Generator"
+    ) -> Candidate:
         """The hot phase. It compares distant poses, so it needs scores above chance."""
-        low, high = _ranges(landscape)
         walk = _Walk(lambda x: landscape.candidate(x).score, landscape.start, low, high, random)
         for k in range(1, self.phases[0]):
             for index, width in enumerate((high - low) / 2 / math.sqrt(k)):
@@ -116,7 +122,7 @@ class _Walk:
         self._score = self.best_score = score(x)
 
     def attempt(self, index: int, value: float, temperature: float) -> bool:
-        """Propose a value for one parameter, and say whether it was taken. A tie is not, or a plateau would never end."""
+        """Propose a value for one parameter, and say whether it was taken."""
         low, high = self._low[index], self._high[index]
         if not low <= value <= high:
             # Reflect, since clipping would pile proposals up on the bounds.
@@ -124,6 +130,7 @@ class _Walk:
         trial = self.x.copy()
         trial[index] = value
         score, before = self._function(trial), self._score
+        # A tie is refused, or proposals would never narrow on a plateau.
         taken = score > before - temperature * self._random.exponential() and score != before
         if taken:
             self.x, self._score = trial, score
@@ -132,16 +139,12 @@ class _Walk:
         return taken
 
 
-def _ranges(landscape: Landscape) -> tuple[Vector, Vector]:
-    """The bounds of a search with no start: the limits, and a generous range where there are none."""
-    reach = np.array([_reach(landscape, index) for index in range(len(landscape.names))])
+def _ranges(landscape: Landscape, side: int) -> tuple[Vector, Vector]:
+    """The bounds of a search with no start: the limits, and generous ones where there are none."""
+    generous = {"angle": 180, "scale": math.log(2), "shift": side / 2}
+    reach = np.full(len(landscape.names), landscape.samples / 8)
+    for index, name in enumerate(landscape.names):
+        if own := generous.get(name.partition("_")[0]):
+            reach[index] = own / landscape.units[index]
     bounded = np.isfinite(landscape.low)
     return np.where(bounded, landscape.low, -reach), np.where(bounded, landscape.high, reach)
-
-
-def _reach(landscape: Landscape, index: int) -> float:
-    """Any angle, scales from 0.5 to 2, shifts of half the image, and an eighth of it for anything else."""
-    family = landscape.names[index].partition("_")[0]
-    if own := {"angle": 180, "scale": math.log(2)}.get(family):
-        return float(own / landscape.units[index])
-    return landscape.samples / (2 if family == "shift" else 8)
