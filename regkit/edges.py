@@ -11,6 +11,7 @@ from regkit.arrays import Bands, Grey, Mask
 _FAINT = 0.5  # of the mean gradient: weaker edges count for less, so that noise does not count in full
 _POOL = 0.3  # samples of blur before pooling: more tolerates a coarser lattice, less locates better
 _REGION = 3.0  # samples over which energy is evened out, so that no one object outvotes the rest
+_COMMON = 0.85  # of a region's mean direction is taken out: a shared grain matches in too many places
 _EMPTY = 0.3  # of the mean energy: keeps empty regions from being raised to the level of the others
 
 
@@ -48,9 +49,11 @@ class Orientation:
         bands = np.array([self._pool(xx, size), 2 * self._pool(along_x, size)])
         valid = cv2.resize(valid, size, interpolation=cv2.INTER_AREA)
         area = max(float(valid.sum()), 1.0)
-        bands -= (bands.sum((1, 2), keepdims=True) / area) * valid
+        cover = np.maximum(_regional(valid), 0.05)
+        for band in bands:
+            band -= _regional(band) * (_COMMON * valid / cover)
         power = bands[0] * bands[0] + bands[1] * bands[1]
-        local = _regional(power) / np.maximum(_regional(valid), 0.05)
+        local = _regional(power) / cover
         bands /= np.sqrt(local + np.float32(_EMPTY * power.sum() / area + 1e-12))
         return bands
 

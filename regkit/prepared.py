@@ -9,9 +9,9 @@ import attrs
 from numpy.typing import ArrayLike
 
 from regkit import parts
+from regkit.cascading import run
 from regkit.engine.picture import Picture
 from regkit.engine.request import Request
-from regkit.engine.run import run
 from regkit.engine.stage import Stage
 from regkit.errors import SpecError
 from regkit.files.read import as_image

@@ -16,6 +16,7 @@ LAYERS = [
     "image protocols",
     "warping edges",
     "engine verdict",
+    "cascading",
     "hookspecs options registry parts plugin",
     "files",
     "exports report",

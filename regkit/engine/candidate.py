@@ -1,11 +1,10 @@
 """Candidates, and telling them apart."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from regkit.arrays import Points
 from regkit.engine.picture import Picture
 from regkit.geometry.matrices import local_linear, scale_of
 from regkit.geometry.transform import Planar, Transform
@@ -31,17 +30,6 @@ class Candidate:
     model: Model
 
 
-def shared_points(reference: Picture, moving: Picture, transform: Transform) -> tuple[Points, float]:
-    """Points of the moving image that spread over the overlap, and its share of the smaller image."""
-    if moving.area * scale_at_centre(moving, transform) ** 2 <= reference.area:
-        points = moving.probes
-        shared = reference.covers(transform(points))
-    else:
-        points = transform.inverse(reference.probes)
-        shared = moving.covers(points)
-    return points[shared] if shared.sum() >= 4 else points, float(shared.mean())
-
-
 def scale_at_centre(moving: Picture, transform: Transform) -> float:
     """Reference pixels for each moving pixel, in the middle of the moving image."""
     centre = moving.probes.mean(0)
@@ -52,20 +40,27 @@ def scale_at_centre(moving: Picture, transform: Transform) -> float:
 
 
 def distinct(
-    candidates: Iterable[Candidate], reference: Picture, moving: Picture, count: int
+    candidates: Sequence[Candidate],
+    reference: Picture,
+    moving: Picture,
+    count: int,
+    apart: float | None = None,
 ) -> list[Candidate]:
-    """The best `count` candidates that are not copies of a better one, best first."""
-    kept: list[Candidate] = []
-    points = np.empty((0, 2))
-    for candidate in sorted((c for c in candidates if np.isfinite(c.score)), key=lambda c: -c.score):
-        if len(kept) == count:
-            break
-        if not kept:
-            points = moving.probes[:: max(len(moving.probes) // 13, 1)]
-            places = np.empty((0, *points.shape))
-        place = candidate.transform(points)
-        gaps = np.linalg.norm(places - place, axis=2).mean(1)
-        if not kept or gaps.min() > DISTINCT * np.sqrt(6 * place.var(0).sum()):
-            kept.append(candidate)
-            places = np.concatenate([places, place[None]])
+    """The first `count` candidates that are not copies of an earlier one.
+
+    A copy puts the overlap within `apart` pixels of the same place, by default `DISTINCT` of its size.
+    """
+    if len(candidates) < 2:
+        return list(candidates)
+    points = moving.probes[:: max(len(moving.probes) // 50, 1)]
+    places = np.array([candidate.transform(points) for candidate in candidates]) @ [1, 1j]
+    alive, kept = np.ones(len(candidates), bool), []
+    while len(kept) < count and alive.any():
+        index = int(alive.argmax())
+        kept.append(candidates[index])
+        shared = reference.covers(np.column_stack([places[index].real, places[index].imag]))
+        own = places[:, shared] if shared.sum() >= 3 else places
+        least = DISTINCT * min(np.sqrt(6 * own[index].var()), reference.size) if apart is None else apart
+        alive &= np.abs(own - own[index]).mean(1) > least
+        alive[index] = False
     return kept

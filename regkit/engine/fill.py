@@ -7,7 +7,7 @@ from regkit.arrays import Array, Grey, Mask
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _FLAT = np.ones((5, 5), np.uint8)  # a smaller patch of one value happens by chance in dark noise
-_LEAST_BORDER = 0.04  # of the frame's border; less is a clipped highlight, not padding
+_LEAST_BORDER = 0.03  # of the frame's border; less is a clipped highlight, not padding
 _ABRUPT = (
     0.55  # share of the rise that comes in the first pixel: a cut edge has about 1, an object's outline less
 )
@@ -22,16 +22,21 @@ def find_padding(grey: Array, valid: Mask | None) -> Mask | None:
     """
     border = _border(grey) if valid is None else _border(grey)[_border(valid)]
     values, counts = np.unique(border, return_counts=True)
-    if not counts.size or counts.max() < _LEAST_BORDER * 2 * sum(grey.shape):
-        return None
-    value = values[counts.argmax()]
+    common = [values[i] for i in np.argsort(-counts)[:3] if counts[i] >= _LEAST_BORDER * 2 * sum(grey.shape)]
+    found = [padding for value in common if (padding := _padding_of(grey, value, valid)) is not None]
+    return np.logical_or.reduce(found) if found else None
+
+
+def _padding_of(grey: Array, value: float, valid: Mask | None) -> Mask | None:
     same = (grey == value) if valid is None else (grey == value) & valid
     flat = _touching_border(cv2.morphologyEx(same.view(np.uint8), cv2.MORPH_OPEN, _FLAT))
     # Growing the flat part back takes in the thin tips of a turned picture's corners.
     flat = cv2.dilate(flat, _FLAT, iterations=2) & same.view(np.uint8)
+    if not flat.any():
+        return None
     content = flat == 0 if valid is None else (flat == 0) & valid
     outlines, _ = cv2.findContours(content.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not outlines or not flat.any():
+    if not outlines:
         return None
     hull = cv2.fillConvexPoly(np.zeros_like(flat), cv2.convexHull(np.concatenate(outlines)), 1)
     # A clipped sky is as flat and abrupt as padding, but it reaches into the picture's convex hull.
@@ -70,7 +75,11 @@ def _cuts_off_texture(grey: Array, value: float, region: Array, valid: Mask | No
     if len(rise) < 8:
         return False
     # The second pixel stands for the edge, since the first may be blended with the padding.
-    abrupt = rise[:, 1] > _ABRUPT * rise.max(1)
+    levels = np.unique(rise)
+    if len(levels) < 5:
+        return False
+    # A rise of a grey level or two is noise on a dark background.
+    abrupt = rise[:, 1] > np.maximum(_ABRUPT * rise.max(1), 2.5 * np.diff(levels).min())
     textured = np.unique(rise[:, 2:]).size > 4
     return bool(textured and abrupt.mean() > _LINED)
 

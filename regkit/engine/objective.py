@@ -114,7 +114,7 @@ class Objective:
         expected = sum(
             share * chance(self.measure, *pair[:3]) for pair, share in zip(pairs, shares, strict=True)
         )
-        return (score - expected) * math.sqrt(overlap)
+        return (score - expected) * math.sqrt(overlap) * self.overlay.detail
 
 
 def gradients(bands: Bands) -> tuple[Bands, Bands]:

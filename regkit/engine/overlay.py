@@ -1,6 +1,5 @@
 """Both images' bands on one grid."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,8 +8,17 @@ import numpy as np
 from regkit.arrays import Array, Bands, Mask, Matrix
 from regkit.engine.candidate import scale_at_centre
 from regkit.engine.picture import Picture
-from regkit.engine.views import View, decompose, moved, nearest_view, rounded, view_within, whole_view, zoom_for
-from regkit.geometry.matrices import is_affine, local_linear, resizing, scale_of, scaling, split_turn
+from regkit.engine.views import (
+    View,
+    decompose,
+    moved,
+    nearest_view,
+    rounded,
+    view_within,
+    whole_view,
+    zoom_for,
+)
+from regkit.geometry.matrices import is_affine, local_linear, resizing, scale_of, scaling
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Decomposition
 
@@ -36,6 +44,7 @@ class Overlay:
 
     Attributes:
         rate: Samples for each reference pixel.
+        detail: The share of the resolution that the images can supply. Fewer samples match more by chance.
         windows: The reference's bands.
         path: "turned-bands" or "warped-image".
     """
@@ -55,9 +64,15 @@ class Overlay:
         self._exact, self._roam = resolution is None, roam
         scale = scale_at_centre(moving, pose)
         even = 1.0 if resolution is None else reference.size / moving.size
-        self._zoom = zoom_for(reference, moving, even * rounded(scale / even, _OCTAVE), resolution, decomposition.step)
+        self._zoom = zoom_for(
+            reference, moving, even * rounded(scale / even, _OCTAVE), resolution, decomposition.step
+        )
         self._stride = 1 / (scale * self._zoom)
         self.rate = self._zoom / decomposition.step
+        pixels = min(reference.size, moving.size * scale) / max(scale, 1)
+        self.detail = (
+            1.0 if resolution is None else min(pixels / min(decomposition.step, 2) / resolution, 1.0)
+        )
         low, high = reference.bounds(scaling(self._zoom))
         if not roam:
             footprint = pose(moving.outline) * self._zoom
@@ -111,7 +126,9 @@ class Overlay:
         for window, to_reference in zip(self.windows, self._to_reference, strict=True):
             height, width = window.mask.shape
             if view is not None and isinstance(back, np.ndarray):
-                bands, mask = moved(view, view.matrix @ back @ to_reference, (height, width), self.decomposition)
+                bands, mask = moved(
+                    view, view.matrix @ back @ to_reference, (height, width), self.decomposition
+                )
             else:
                 step = self.decomposition.step
                 shape, grid = (height * step, width * step), to_reference @ resizing(1 / step)

@@ -79,10 +79,14 @@ class Problem:
 
     def best(self, candidates: Iterable[Candidate], count: int) -> list[Candidate]:
         """The `count` best candidates that are not copies of a better one, best first."""
-        return distinct(candidates, self.reference, self.moving, count)
+        ranked = sorted((c for c in candidates if math.isfinite(c.score)), key=lambda c: -c.score)
+        return distinct(ranked, self.reference, self.moving, count)
 
     def best_shifts(
-        self, landscape: Landscape, axes: Sequence[Vector], count: int,
+        self,
+        landscape: Landscape,
+        axes: Sequence[Vector],
+        count: int,
         reach: tuple[float, float] = (1, np.inf),
     ) -> list[Candidate]:
         """Try every shift at each point of a lattice, and return the `count` highest peaks.

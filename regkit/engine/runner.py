@@ -45,7 +45,17 @@ class Runner:
             base = family.matrix(family.nearest(base, lattice(self.moving.shape, 4)))
         return Space(model, limits, self._flipped(base, flip), self.moving.shape)
 
-    def flip_of(self, transform: Transform, model: Model, limits: Limits) -> int:
+    def space_of(self, candidate: Candidate, limits: Limits) -> Space:
+        """The space that a candidate lies in."""
+        return self.space(
+            candidate.model, limits, self._flip_of(candidate.transform, candidate.model, limits)
+        )
+
+    def distinct(self, candidates: Sequence[Candidate], count: int) -> list[Candidate]:
+        """The first `count` candidates that are not copies of an earlier one."""
+        return distinct(candidates, self.reference, self.moving, count)
+
+    def _flip_of(self, transform: Transform, model: Model, limits: Limits) -> int:
         """Which of the start's mirror images a transform is nearest to; 0 is the start itself."""
         if not isinstance(transform, Planar) or self._is_mirrored(transform.matrix) == self._is_mirrored(
             self.start
@@ -56,14 +66,16 @@ class Runner:
         )
         return 1 if _turns_fully(model, limits) or change[0, 0] < change[1, 1] else 2
 
-    def run(self, stage: Stage, model: Model, starts: Sequence[Candidate], *, own: bool) -> list[Candidate]:
+    def run(
+        self, stage: Stage, model: Model, starts: Sequence[Candidate], *, own: bool = True
+    ) -> list[Candidate]:
         """The stage's best distinct candidates, best first."""
         limits = stage.limits & self.request.limits
         if limits.contradiction():
             return list(starts)
         groups: dict[int, list[Candidate]] = {}
         for start in starts:
-            groups.setdefault(self.flip_of(start.transform, model, limits), []).append(start)
+            groups.setdefault(self._flip_of(start.transform, model, limits), []).append(start)
         if not starts:
             flips = (2 if _turns_fully(model, limits) else 3) if self.request.mirror else 1
             groups = {flip: [] for flip in range(flips)}
@@ -79,7 +91,7 @@ class Runner:
                 raise PluginError(
                     f"{_culprit(error, stage, model)} raised {type(error).__name__}: {error}"
                 ) from error
-        kept = distinct(found, self.reference, self.moving, stage.keep)
+        kept = problem.best(found, stage.keep)
         self.records.append(
             StageRecord(
                 stage.name, tuple(sorted(tally.paths)), tally.evaluations, time.perf_counter() - began

@@ -74,7 +74,9 @@ class ShiftSearch:
         # Round a whole circle, turning the still image upside down stands in for half the turned copies.
         half = len(angles) // 2
         both_ways = half > 0 and not len(angles) % 2 and np.allclose(angles[half:] - angles[:half], np.pi)
-        pairings = [p for pose in poses if (p := self._pair(pose, angles[:half] if both_ways else angles, reach))]
+        pairings = [
+            p for pose in poses if (p := self._pair(pose, angles[:half] if both_ways else angles, reach))
+        ]
         each = math.ceil(count / max(len(pairings) * len(angles), 1))
         found = in_parallel(lambda pairing: self._search(pairing, both_ways, each), pairings)
         peaks = [peak for _, some in zip(track("searching", pairings), found, strict=True) for peak in some]
@@ -119,7 +121,13 @@ class ShiftSearch:
             wanted &= (scores >= around[2:]) & (scores >= around[:-2])
         matrices = pairing.turned.matrices
         return [
-            _Peak(score, matrices[i % len(matrices)], shift, views[i // len(matrices)].matrix, pairing.turns_moving)
+            _Peak(
+                score,
+                matrices[i % len(matrices)],
+                shift,
+                views[i // len(matrices)].matrix,
+                pairing.turns_moving,
+            )
             for i, score, shift in zip(
                 np.nonzero(wanted)[0].tolist(), scores[wanted].tolist(), shifts[wanted].tolist(), strict=True
             )

@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from regkit.arrays import Array, Matrix, Points, Shape, Vector
+from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.limits import Limits, is_scale
 from regkit.geometry.matrices import centre_of, lattice, project, translation
+from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Model
 
 _NUDGE = 1e-7  # for derivatives; small even for a tilt, which is per pixel
@@ -49,6 +51,37 @@ class Space:
         matrix: Matrix = self._after @ self.model.matrix(self.values(vector)) @ self._before
         return matrix
 
+    def transform(self, vector: Vector) -> Planar:
+        return Planar(self.matrix(vector))
+
+    def planar(self, transform: Transform) -> Matrix:
+        """The transform's matrix or, if it is curved, the nearest affine one."""
+        if isinstance(transform, Planar):
+            return transform.matrix
+        points = lattice(self._shape, 5)
+        return fit_landmarks(points, transform(points))
+
+    def allows(self, transform: Transform) -> bool:
+        """Whether the limits let the model come within a pixel of this transform."""
+        if not self.limited.any():
+            return True
+        points, matrix = lattice(self._shape, 3), self.planar(transform)
+        return bool(
+            np.abs(project(self.matrix(self.nearest(matrix)), points) - project(matrix, points)).max() < 1
+        )
+
+    def motions(self, transform: Transform, places: Points) -> Array:
+        """(n, 2, free): how each free parameter moves what the transform puts at these places of the reference."""
+        vector = self.nearest(self.planar(transform))
+        return self._jacobian(vector, project(np.linalg.inv(self.matrix(vector)), places))[1].T
+
+    def _jacobian(self, vector: Vector, points: Points) -> tuple[Array, Array]:
+        """Where the points go, (2, n), and the derivatives of that, (free, 2, n)."""
+        homogeneous = np.vstack([points.T, np.ones(len(points))])
+        mapped, slopes = self.matrix(vector) @ homogeneous, self.derivatives(vector) @ homogeneous
+        places = mapped[:2] / mapped[2]
+        return places, (slopes[:, :2] - places * slopes[:, 2:]) / mapped[2]
+
     def derivatives(self, vector: Vector) -> Array:
         """Of the matrix by each free parameter: (free, 3, 3)."""
         nudged = [self.matrix(vector + nudge) for nudge in _NUDGE * np.eye(len(vector))[self.free]]
@@ -72,11 +105,10 @@ class Space:
 
     def _fit(self, vector: Vector, matrix: Matrix, points: Points) -> Vector:
         """Bounded least squares on where the points go."""
-        wanted, homogeneous = project(matrix, points), np.vstack([points.T, np.ones(len(points))])
+        wanted = project(matrix, points)
         for _ in range(30 if self.free.any() else 0):
-            mapped, slopes = self.matrix(vector) @ homogeneous, self.derivatives(vector) @ homogeneous
-            places = mapped[:2] / mapped[2]
-            jacobian = ((slopes[:, :2] - places * slopes[:, 2:]) / mapped[2]).reshape(len(slopes), -1)
+            places, slopes = self._jacobian(vector, points)
+            jacobian = slopes.reshape(len(slopes), -1)
             gradient = jacobian @ (wanted.T - places).ravel()
             room = (self.low - vector)[self.free], (self.high - vector)[self.free]
             step = bounded_step(gradient, jacobian @ jacobian.T, *room)

@@ -10,7 +10,16 @@ from regkit.arrays import Array, Bands, Mask, Matrix, Shape
 from regkit.engine.picture import Picture
 from regkit.engine.pyramid import pull
 from regkit.errors import PluginError
-from regkit.geometry.matrices import centre_of, is_affine, local_linear, resizing, scale_of, scaling, split_turn, translation
+from regkit.geometry.matrices import (
+    centre_of,
+    is_affine,
+    local_linear,
+    resizing,
+    scale_of,
+    scaling,
+    split_turn,
+    translation,
+)
 from regkit.protocols import Decomposition
 
 _OCTAVE = 3  # views per doubling of scale: more fit each pose better, fewer serve more candidates

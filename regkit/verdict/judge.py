@@ -1,17 +1,184 @@
-"""Weighing the evidence."""
+"""Weighing the evidence on an answer."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from regkit.verdict.verdict import Verdict
+from regkit.arrays import Array
+from regkit.engine.space import Space
+from regkit.verdict import misfit
+from regkit.verdict.survey import Survey
+from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
+
+SIGNIFICANT = 6.3
+"""The significance that an answer needs. The best that a search finds between unrelated images is near 5."""
+
+_CERTAIN = 10.0  # significance at which confidence is about 0.9
+_RIVAL = 0.8  # of the answer's strength: a rival this strong makes it ambiguous
+_ALIKE = 0.6  # correlation past which a pattern is taken as matched, even if it matches elsewhere too
+_FREE = 0.012  # of the firmest motion's stiffness: one held less firmly than this is free
+_AGREEING = 0.15  # least share of the tiles that must agree on their own
+_PRESSED = 0.5  # pixels that the tiles must ask for, before an answer at a limit counts as held back
+_TOLERANCE = 0.01  # of the reference's size
 
 
-def judge(survey, rivals, **_):
-    if survey.count < 64:
-        return Verdict(status="failed", reason="no overlap")
-    m = survey.matches
-    z = (m.surprise.mean() - 2.2) * np.sqrt(len(m.surprise)) / 1.6
-    rival = max([r.strength for r in rivals], default=0) / max(survey.strength, 1e-9)
-    ok = z > 6 and rival < 0.7
+class _Finding(NamedTuple):
+    status: Status
+    reason: str
+
+
+def no_answer(reason: str) -> Verdict:
+    """The verdict when there is nothing to judge."""
+    return Verdict(status="failed", reason=reason)
+
+
+def judge(
+    survey: Survey,
+    rivals: Sequence[Survey],
+    space: Space,
+    *,
+    size: float,
+    tolerance: float | None,
+    mirror: bool,
+) -> Verdict:
+    """Judge an answer.
+
+    Args:
+        rivals: Other, distinct answers within the limits.
+        space: The planar transforms that the answer was chosen from.
+        size: Pixels across the reference.
+        tolerance: The misfit, in pixels, past which the model is too stiff.
+        mirror: Whether mirror images were tried.
+    """
+    if survey.empty or len(survey.matches.centres) == 0:
+        return no_answer("The images share no area with detail in both; check the masks, limits and start.")
+    matches, strength = survey.matches, max(survey.strength, 1e-9)
+    rivals = sorted((rival for rival in rivals if not rival.empty), key=lambda rival: -rival.strength)
+    stiff = misfit.fit(
+        matches, misfit.motions("affine" if len(matches.centres) > 8 else "translation", matches.centres)
+    )
+    tolerance = _TOLERANCE * size if tolerance is None else tolerance
+    matched = survey.significance >= SIGNIFICANT and matches.agree.mean() >= _AGREEING
+    finding = None
+    if matched or survey.correlation > _ALIKE:
+        finding = _free_motion(survey, space) or _tie(survey, rivals)
+    if not finding:
+        finding = _held_back(survey, space, stiff) or _too_stiff(survey, space, tolerance, matched)
+    if not finding and not matched:
+        remedy = "give limits, masks or a start" + (
+            "" if mirror else ", or mirror=True if one is a mirror image"
+        )
+        finding = _Finding(
+            "failed", f"No alignment stands out from chance; if the images do show one scene, {remedy}."
+        )
+    odds = (survey.significance - SIGNIFICANT) / (_CERTAIN - SIGNIFICANT)
+    confidence = 1 / (1 + 9.0 ** -min(odds, 20))
+    agreeing = f"{np.count_nonzero(matches.agree)} of {len(matches.agree)}"
+    status, reason = finding or (
+        "aligned",
+        f"The edges match far beyond chance, and {agreeing} tiles agree on their own.",
+    )
     return Verdict(
-        status="aligned" if ok else "failed", reason=f"{z:.1f} {rival:.2f}", overlap=survey.overlap
+        status=status,
+        reason=reason,
+        confidence=confidence if finding is None else 0.49 * confidence,
+        overlap=survey.overlap,
+        error=(stiff.size + 2 * stiff.uncertainty) / survey.rate if matched else math.inf,
+        rivals=tuple(Rival(rival.transform, rival.strength / strength) for rival in rivals),
+        tiles=Tiles(
+            matches.centres, -matches.offsets / survey.rate, matches.agree, matches.side / survey.rate
+        ),
+    )
+
+
+def _tie(survey: Survey, rivals: Sequence[Survey]) -> _Finding | None:
+    ties = [
+        r
+        for r in rivals
+        if r.strength >= _RIVAL * survey.strength and r.significance >= _RIVAL * survey.significance
+    ]
+    if not ties:
+        return None
+    others = "Another alignment fits" if len(ties) == 1 else f"{len(ties)} other alignments fit"
+    return _Finding("ambiguous", f"{others} about as well (see the rivals); give limits that leave only one.")
+
+
+def _free_motion(survey: Survey, space: Space) -> _Finding | None:
+    """Look for a motion that the model allows, and that slides every edge along itself."""
+    places, stiffness = survey.stiffness
+    names = [name for name, free in zip(space.names, space.free, strict=True) if free]
+    if not names or len(places) < 8:
+        return None
+    basis = space.motions(survey.transform, places)
+    basis /= np.sqrt((basis * basis).sum(1).mean(0)) + 1e-30
+    flat = basis.reshape(-1, len(names))
+    firmness, metric = flat.T @ (stiffness @ basis).reshape(flat.shape), flat.T @ flat
+    sizes, axes = np.linalg.eigh(metric)
+    whiten = axes[:, sizes > 1e-6 * sizes[-1]] / np.sqrt(sizes[sizes > 1e-6 * sizes[-1]])
+    values, vectors = np.linalg.eigh(whiten.T @ firmness @ whiten)
+    firmest = np.linalg.eigvalsh(stiffness.mean(0))[1]
+    if values[0] >= _FREE * firmest:
+        return None
+    motion = _name_of_motion(names, whiten @ vectors[:, 0], stiffness.mean(0))
+    return _Finding(
+        "ambiguous", f"Nothing in the images fixes {motion}; fix it with limits, or use a stiffer model."
+    )
+
+
+def _name_of_motion(names: Sequence[str], weights: Array, stiffness: Array) -> str:
+    firmness, directions = np.linalg.eigh(stiffness)
+    if firmness[0] < _FREE * firmness[1]:
+        degrees = round(math.degrees(math.atan2(directions[1, 0], directions[0, 0]))) % 180
+        along = {0: "x (the horizontal direction)", 90: "y (the vertical direction)"}
+        return f"a shift along {along.get(degrees, f'the direction {degrees} degrees clockwise from x')}"
+    name = names[int(np.abs(weights).argmax())]
+    return "the angle" if name == "angle" else name
+
+
+def _held_back(survey: Survey, space: Space, correction: misfit.Fit) -> _Finding | None:
+    """An answer at one of its limits, which the tiles would move further."""
+    if not (space.limited & space.free).any():
+        return None
+    vector = space.nearest(space.planar(survey.transform))
+    slack = np.minimum(vector - space.low, space.high - vector)
+    pressed = np.flatnonzero(space.limited & space.free & (slack < 1e-6))
+    if not len(pressed) or (survey.significance >= SIGNIFICANT and correction.size / survey.rate < _PRESSED):
+        return None
+    return _Finding(
+        "failed", f"The answer is pressed against the limit on {space.names[pressed[0]]}; widen that limit."
+    )
+
+
+def _too_stiff(survey: Survey, space: Space, tolerance: float, matched: bool) -> _Finding | None:
+    """Look for a smooth motion, past the tolerance, that predicts the offsets of tiles it was not fitted to."""
+    matches = survey.matches
+    still = misfit.losses(matches, matches.offsets)
+    richest = misfit.fit(matches, misfit.motions(misfit.FAMILIES[-1], matches.centres))
+    if richest.size / survey.rate <= 0.7 * tolerance or not matched:
+        return None
+    fits = {name: misfit.fit(matches, misfit.motions(name, matches.centres)) for name in misfit.FAMILIES[:-1]}
+    fits[misfit.FAMILIES[-1]] = richest
+    family = misfit.FAMILIES[0]
+    for name, fit in fits.items():
+        if misfit.predicts_better(matches, fit.losses, fits[family].losses):
+            family = name
+    left = fits[family].size / survey.rate
+    if left <= tolerance or not misfit.predicts_better(matches, fits[family].losses, still):
+        return None
+    if (
+        misfit.motions(family, matches.centres).shape[2] > np.count_nonzero(space.free)
+        and not space.limited.any()
+    ):
+        remedy = f'the model is too stiff, so try model="{family}"'
+    else:
+        remedy = (
+            f'widen any limits, or try model="{family}" or a looser one'
+            if space.limited.any()
+            else "refine it with a finer stage or a looser model"
+        )
+    return _Finding(
+        "failed",
+        f"A misfit of about {left:.1f} px remains, past the tolerance of {tolerance:.1f} px; {remedy}.",
     )

@@ -1,0 +1,90 @@
+"""Judging the candidates for one pair of images, with each one's evidence gathered once."""
+
+import math
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from regkit.engine.candidate import Candidate, distinct
+from regkit.engine.runner import Runner
+from regkit.geometry.limits import Limits
+from regkit.geometry.matrices import project
+from regkit.geometry.transform import Transform
+from regkit.protocols import Model
+from regkit.verdict import misfit
+from regkit.verdict.judge import judge
+from regkit.verdict.survey import Survey
+from regkit.verdict.verdict import Verdict
+
+_RIVALS = 4  # kept from stage to stage, and listed
+_HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
+_VISIBLE = 0.04  # samples; a looser model that moves the image less than this is not worth its parameters
+
+
+class Panel:
+    """Ranks and judges candidates on the images' edges, whatever measure found them."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._pictures = runner, (runner.reference, runner.moving)
+        self._surveys: dict[Transform, Survey] = {}
+
+    def survey(self, transform: Transform) -> Survey:
+        if transform not in self._surveys:
+            self._surveys[transform] = Survey(*self._pictures, transform)
+        return self._surveys[transform]
+
+    def standing(self, candidate: Candidate) -> float:
+        """The candidate's significance, less a little for its distance from the start."""
+        points = self._runner.moving.probes
+        distance = np.linalg.norm(
+            candidate.transform(points) - project(self._runner.start, points), axis=1
+        ).mean()
+        far = math.tanh(3 * distance / self._runner.reference.size)
+        return self.survey(candidate.transform).significance * (1 - _HOMELY * far)
+
+    def ranked(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """The few distinct candidates of the highest standing, best first."""
+        if len(candidates) < 2:
+            return list(candidates)
+        return distinct(sorted(candidates, key=lambda c: -self.standing(c)), *self._pictures, _RIVALS)
+
+    def verdict(self, best: Candidate, others: Sequence[Candidate], limits: Limits) -> Verdict:
+        """Judge `best`, which was chosen within `limits`, against other candidates and its own echoes."""
+        runner, survey = self._runner, self.survey(best.transform)
+        space = runner.space_of(best, limits)
+        echoes = [
+            attrs.evolve(best, transform=echo) for echo in survey.echoes(2 * _RIVALS) if space.allows(echo)
+        ]
+        rivals = [*distinct([best, *others], *self._pictures, _RIVALS)[1:], *echoes[:_RIVALS]]
+        rivals = distinct([best, *rivals], *self._pictures, _RIVALS + 2, apart=2 / survey.rate)[1:]
+        return judge(
+            survey,
+            [self.survey(rival.transform) for rival in rivals],
+            space,
+            size=math.sqrt(math.prod(runner.reference.shape)),
+            tolerance=runner.request.tolerance,
+            mirror=runner.request.mirror,
+        )
+
+    def simplest(self, transform: Transform, models: Sequence[Model], limits: Limits) -> Model:
+        """The first of the models that predicts the tiles around `transform` as well as any later one."""
+        survey = self.survey(transform)
+        if survey.empty or len(survey.matches.centres) < 8:
+            return models[0]
+        matches = survey.matches
+        # Each tile names a point of the moving image, and the place in the reference where it belongs.
+        points = transform.inverse(matches.centres + matches.offsets / survey.rate)
+        chosen, best, places = models[0], None, points
+        for model in models:
+            space = self._runner.space_of(Candidate(transform, 0.0, model), limits)
+            nearest = space.transform(space.nearest(transform.matrix, points))
+            offsets = (nearest(points) - matches.centres) * survey.rate
+            fit = misfit.fit(matches, space.motions(nearest, matches.centres), offsets)
+            fitted = offsets - fit.moves
+            if best is None or (
+                misfit.predicts_better(matches, fit.losses, best.losses)
+                and np.linalg.norm(fitted - places, axis=1).mean() > _VISIBLE
+            ):
+                chosen, best, places = model, fit, fitted
+        return chosen
