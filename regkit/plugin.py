@@ -4,6 +4,7 @@ from regkit.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape, Vecto
 from regkit.edges import Orientation
 from regkit.engine.candidate import Candidate
 from regkit.engine.landscape import Landscape
+from regkit.engine.picture import Picture
 from regkit.engine.problem import Problem
 from regkit.errors import BudgetError, InputError, RegkitError, SpecError
 from regkit.geometry.terms import compose, decompose, nearest_similarity
@@ -28,6 +29,7 @@ __all__ = [
     "Model",
     "Optimizer",
     "Orientation",
+    "Picture",
     "Planar",
     "Points",
     "Problem",

@@ -1,17 +1,20 @@
-"""`regkit plugins`: what is installed."""
+"""`regkit plugins`: what is installed, and whether it keeps its contract."""
 
 import inspect
 import textwrap
+import tomllib
 from collections.abc import Iterator
+from typing import Any
 
 import attrs
+from cyclopts import App
 
-from regkit import options
+from regkit import options, parts
+from regkit.cli.terminal import NOT_TRUSTED
 from regkit.errors import RegkitError, SpecError, unknown
-from regkit.parts import members_of
 from regkit.protocols import Correlating, Differentiable, KnowsChance, Readable, Trainable, Turnable
-from regkit.registry import KINDS, Entry, Kind, registry
-from regkit.spec import load_pipeline
+from regkit.registry import KINDS, PLUGIN_FAULTS, Entry, Kind, cause_of, registry
+from regkit.spec import PipelineLike, is_path, load_pipeline
 from regkit.spec_writing import inline
 
 ABILITIES: dict[Kind, dict[type, str]] = {
@@ -25,21 +28,85 @@ ABILITIES: dict[Kind, dict[type, str]] = {
     "model": {Readable: "parameters read from a matrix"},
 }
 
+plugins = App(name="plugins")
 
-def plugins(name: str | None = None, /, *, expanded: bool = False) -> None:
+
+@plugins.default
+def show(name: str | None = None, /, *, expanded: bool = False) -> None:
     """List the plugins and presets, or show one.
 
     Args:
         name: A plugin, to read its documentation, or a preset, to print it as a spec that you can edit.
         expanded: Print the preset with every option spelled out, in place of its comments.
     """
-    found = [entry for kind in KINDS for entry in registry().entries(kind)]
-    named = [entry for entry in found if entry.name == name]
-    if name is not None and not named:
-        raise SpecError(unknown("plugin or preset", name, (entry.name for entry in found)) + registry().notes)
+    named = [] if name is None else _named(name)
     if expanded and not any(entry.kind == "preset" for entry in named):
         raise SpecError("--expanded needs the name of a preset")
     print("\n".join(_details(entry, expanded) for entry in named) if named else "\n".join(_listing()))
+
+
+@plugins.command
+def check(name: str, /, *, options: str = "") -> int:
+    """Run the conformance suite. The exit status is 1 if a check fails.
+
+    Args:
+        name: A plugin; a package, for all that it offers; or a preset or spec file, for its parts.
+        options: One plugin's options, as in a spec: "bins = 16, form = 'thesis'".
+    """
+    from regkit.testing import checks_for
+
+    faults = []
+    for kind, plugin in _subjects(name, _table(options)):
+        print(kind, inline(parts.describe(kind, plugin)))
+        for each in checks_for(plugin, kind):
+            faults.append(fault := each.fault())
+            print(f"  {'FAILED' if fault else 'ok':<6}  {each.name:<18}  {fault or each.promise}", flush=True)
+    print(f"{faults.count(None)} of {len(faults)} checks passed")
+    return NOT_TRUSTED if any(faults) else 0
+
+
+def _named(name: str, *, or_package: bool = False) -> list[Entry]:
+    found = [entry for kind in KINDS for entry in registry().entries(kind)]
+    named = [entry for entry in found if entry.name == name]
+    if or_package:
+        named = named or [entry for entry in found if entry.source == name]
+    if not named:
+        raise SpecError(unknown("plugin or preset", name, (entry.name for entry in found)) + registry().notes)
+    return named
+
+
+def _table(text: str) -> dict[str, Any]:
+    try:
+        (table,) = tomllib.loads(f"options = {{ {text} }}").values()
+    except ValueError as error:
+        raise SpecError(
+            f"--options: expected TOML, as in \"bins = 16, form = 'thesis'\", not {text!r}"
+        ) from error
+    if "name" in table:
+        raise SpecError("--options: the plugin's name is not an option")
+    return dict(table)
+
+
+def _subjects(name: str, settings: dict[str, Any]) -> list[tuple[Kind, Any]]:
+    """The configured plugins that a name stands for, each once."""
+    entries = [] if is_path(name) else _named(name, or_package=True)
+    if settings and [entry.kind != "preset" for entry in entries] != [True]:
+        raise SpecError("--options needs the name of one plugin")
+    found = [] if entries else list(_parts_of(name))
+    for entry in entries:
+        if entry.kind == "preset":
+            found += _parts_of(entry.name)
+        else:
+            found.append((entry.kind, parts.build(entry.kind, {"name": entry.name, **settings})))
+    return list({repr(subject): subject for subject in found}.values())
+
+
+def _parts_of(pipeline: PipelineLike) -> Iterator[tuple[Kind, Any]]:
+    for stage in load_pipeline(pipeline).stages:
+        yield "decomposition", stage.decomposition
+        yield "measure", stage.measure
+        yield "optimizer", stage.optimizer
+        yield from (("model", model) for model in stage.models)
 
 
 def _listing() -> Iterator[str]:
@@ -48,8 +115,8 @@ def _listing() -> Iterator[str]:
         for entry in registry().entries(kind):
             try:
                 lines = [_headline(entry), *_facts(entry)]
-            except RegkitError as error:
-                lines = [f"FAILED: {error}"]
+            except PLUGIN_FAULTS as error:  # An option's default may be computed by the plugin's own code.
+                lines = [f"FAILED: {error if isinstance(error, RegkitError) else cause_of(error)}"]
             yield f"  {entry.name} ({entry.source})"
             yield from (f"      {line}" for line in lines if line)
         yield ""
@@ -86,11 +153,11 @@ def _facts(entry: Entry) -> Iterator[str]:
         return
     if fields := options.fields_of(entry.value):
         yield "options: " + ", ".join(f"{name}{_default(field.default)}" for name, field in fields.items())
-    offered = [
-        words
-        for protocol, words in ABILITIES.get(entry.kind, {}).items()
-        if all(hasattr(entry.value, method) for method in members_of(protocol))
-    ]
+    offered = []
+    for protocol, words in ABILITIES.get(entry.kind, {}).items():
+        methods = [getattr(entry.value, name, None) for name in parts.members_of(protocol)]
+        if all(methods):
+            offered.append(f"{words} (with some options)" if isinstance(methods[0], property) else words)
     if offered:
         yield f"fast paths: {', '.join(offered)}"
 

@@ -1,0 +1,130 @@
+"""The rules for a model that has a matrix."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from regkit.arrays import Matrix
+from regkit.engine.space import Space
+from regkit.geometry.limits import Limits, is_scale
+from regkit.geometry.matrices import lattice, project
+from regkit.geometry.terms import compose
+from regkit.protocols import Model
+from regkit.testing.check import Suite, Without, require
+from regkit.testing.scenes import trial
+
+SIDE = 65
+POINTS = lattice((SIDE, SIDE), 4) - SIDE // 2
+TERMS = tuple(inspect.signature(compose).parameters)
+NUDGE = 1e-7  # As small as the core's own, for its derivatives.
+EXACT = 1e-6  # Pixels.
+FITTED = 0.01  # Pixels. The core's least squares stops at about this.
+
+
+def _rest(plugin: Model) -> dict[str, float]:
+    return {name: float(is_scale(name)) for name in plugin.parameters}
+
+
+def _apart(first: Matrix, second: Matrix) -> float:
+    return float(np.abs(project(first, POINTS) - project(second, POINTS)).max())
+
+
+def _rate(plugin: Model, name: str) -> float:
+    """Pixels of motion for each unit of a parameter."""
+    rest = _rest(plugin)
+    return _apart(plugin.matrix({**rest, name: rest[name] + NUDGE}), plugin.matrix(rest)) / NUDGE
+
+
+def _pose(plugin: Model, pixels: float, seed: int = 0) -> dict[str, float]:
+    """Values that each move the image by up to `pixels`. The core leaves `shear_y` at rest."""
+    random, values = np.random.default_rng(seed), _rest(plugin)
+    for name in values:
+        if name != "shear_y" and (rate := _rate(plugin, name)) > 0:
+            values[name] += float(random.choice([-1, 1]) * random.uniform(0.5, 1) * pixels / rate)
+    return values
+
+
+def _exercise(plugin: Any, call: Callable[..., Any], seed: int) -> None:
+    matrix = call(plugin.matrix, {name: value + 1e-3 * (seed + 1) for name, value in _rest(plugin).items()})
+    if hasattr(plugin, "values"):
+        call(plugin.values, 2 * matrix)
+
+
+SUITE = Suite(Model, _exercise)
+
+
+@SUITE.rule()
+def parameters(plugin: Model) -> None:
+    """Its parameters have distinct names, and each moves the image smoothly."""
+    names = plugin.parameters
+    named = isinstance(names, tuple) and all(isinstance(name, str) for name in names)
+    remedy = "make it a tuple of distinct names, as a property or a class attribute"
+    require(named and 0 < len(names) == len(set(names)), f"`parameters` is {names!r}", remedy)
+    for name in names:
+        seen = f"a small change of {name!r} does not move the image"
+        require(
+            _rate(plugin, name) > 1e-5, seen, "use it in `matrix`, unrounded and in float64, or remove it"
+        )
+
+
+@SUITE.rule()
+def identity(plugin: Model) -> None:
+    """With its parameters at rest, the matrix is the 3x3 identity."""
+    matrix = plugin.matrix(_rest(plugin))
+    square = isinstance(matrix, np.ndarray) and matrix.shape == (3, 3) and matrix.dtype == np.float64
+    require(square, "`matrix` does not return a 3x3 array of float64", "add the row [0, 0, 1] if it lacks it")
+    remedy = 'a factor\'s name must start with "scale", and any other parameter must do nothing at 0'
+    require(_apart(matrix, np.eye(3)) < EXACT, f"at {_rest(plugin)} the image moves", remedy)
+
+
+@SUITE.rule()
+def conventions(plugin: Model) -> None:
+    """A parameter that shares its name with one of `compose`'s means the same, as limits rely on that."""
+    rest, pose = _rest(plugin), _pose(plugin, 5)
+    for name in (name for name in rest if name in TERMS):
+        value = rest[name] + 0.01
+        require(
+            _apart(plugin.matrix({**rest, name: value}), compose(**{name: value})) < EXACT,
+            f"{name!r} does not do what `regkit.plugin.compose({name}=...)` does",
+            "rename it, or follow that: degrees clockwise, x along the columns, moving to reference",
+        )
+    outer = {name: pose[name] for name in ("angle", "shift_x", "shift_y") if name in pose}
+    inner = plugin.matrix({**pose, **dict.fromkeys(outer, 0.0)})
+    require(
+        _apart(plugin.matrix(pose), compose(**outer) @ inner) < EXACT,
+        "the turn and the shifts are not applied last, where the search by FFT puts them",
+        "return `compose(angle=..., shift_x=..., shift_y=...) @ the_rest`",
+    )
+
+
+@SUITE.rule()
+def round_trip(plugin: Model) -> None:
+    """The core's least squares finds the parameters of a matrix that the model made."""
+    space = Space(Without(plugin, "values"), Limits(), np.eye(3), (1, 1))
+    for seed in range(3):
+        matrix = plugin.matrix(_pose(plugin, 5, seed))
+        error = _apart(space.matrix(space.nearest(matrix, POINTS)), matrix)
+        seen = f"its own matrix was fitted {error:.2g} px off"
+        require(error < FITTED, seen, "make the matrix a smooth function of each parameter, with no jumps")
+
+
+@SUITE.rule(needs="values")
+def values(plugin: Any) -> None:
+    """`values` reads back the parameters of a matrix that the model made."""
+    for seed in range(3):
+        matrix = plugin.matrix(_pose(plugin, 10, seed))
+        read = plugin.values(matrix.copy())
+        missing = [name for name in plugin.parameters if name not in read]
+        require(not missing, f"`values` leaves out {missing}", "return every parameter, or remove `values`")
+        error = _apart(plugin.matrix({name: read[name] for name in plugin.parameters}), matrix)
+        seen = f"`matrix(values(m))` is {error:.2g} px from m"
+        require(error < EXACT, seen, "undo `matrix` exactly, or remove `values`")
+
+
+@SUITE.rule()
+def registers(plugin: Model) -> None:
+    """With `ncc` and `gauss-newton`, it finds a small transform of its own."""
+    remedy = "make the matrix a smooth function of each parameter, and give none the job of another"
+    trial(plugin.matrix(_pose(plugin, 1.2)), remedy, model=plugin, optimizer="gauss-newton")

@@ -1,0 +1,132 @@
+"""The rules for every kind of plugin."""
+
+import copy
+import pickle
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from regkit import options
+from regkit.arrays import Array
+from regkit.engine.candidate import Candidate
+from regkit.engine.problem import Problem
+from regkit.errors import SpecError
+from regkit.spec_writing import inline
+from regkit.testing.check import ConformanceError, Rule, Suite, require
+
+
+def rules(suite: Suite) -> list[Rule]:
+    """These rules, for a plugin that `suite` can exercise."""
+
+    def answers(plugin: object, seed: int = 0) -> list[tuple[str, Any]]:
+        heard = []
+
+        def call(method: Callable[..., Any], *arguments: object) -> Any:
+            heard.append((_name(method), answer := method(*arguments)))
+            return answer
+
+        suite.exercise(plugin, call, seed)
+        return heard
+
+    def unchanged_inputs(plugin: object) -> None:
+        """Its arguments are left as they were."""
+
+        def call(method: Callable[..., Any], *arguments: object) -> Any:
+            before = _snapshot(arguments)
+            answer = method(*arguments)
+            seen = f"`{_name(method)}` changed an argument"
+            require(
+                _same(before, arguments), seen, "the core reuses them, so write `a = a - b`, not `a -= b`"
+            )
+            return answer
+
+        suite.exercise(plugin, call, 0)
+
+    def repeatable(plugin: object) -> None:
+        """The same input gives the same answer, whatever was asked in between."""
+        first = [(name, answer, _snapshot(answer)) for name, answer in answers(plugin)]
+        answers(plugin, seed=1)
+        for name, answer, saved in first:
+            seen = f"a later call overwrote what `{name}` had returned"
+            require(_same(saved, answer), seen, "return a new array each time, not a shared buffer")
+        for (name, _, saved), (_, again) in zip(first, answers(plugin), strict=True):
+            remedy = "keep no state, and draw random numbers only from `problem.random` or a fixed seed"
+            require(_same(saved, again), f"`{name}` gave two answers to one input", remedy)
+
+    def pickles(plugin: object) -> None:
+        """It can be pickled, as batches send it to other processes."""
+        try:
+            twin = pickle.loads(pickle.dumps(plugin))
+        except (pickle.PickleError, AttributeError, TypeError) as error:
+            remedy = "define the class at the top of a module, with no lambda or open resource in a field"
+            raise ConformanceError(f"it cannot be pickled ({error}); {remedy}") from error
+        remedy = "keep all that it needs in fields that compare by value, such as tuples"
+        require(twin == plugin, "its pickled copy is not equal to it", remedy)
+
+    return [unchanged_inputs, repeatable, frozen, pickles, spec_options]
+
+
+def frozen(plugin: Any) -> None:
+    """It is a frozen attrs class, and its repr shows every option."""
+    remedy = "decorate the class with @attrs.frozen"
+    require(attrs.has(type(plugin)), "it is not an attrs class", remedy)
+    try:
+        copy.copy(plugin).anything = None
+    except attrs.exceptions.FrozenError:
+        pass
+    except AttributeError:
+        raise ConformanceError(f"its options can be changed; {remedy}") from None
+    else:
+        raise ConformanceError(f"it can be changed; {remedy}")
+    for name, field in options.fields_of(type(plugin)).items():
+        require(
+            field.repr, f"its repr hides {name!r}", "drop repr=False, as cached work is found by the repr"
+        )
+
+
+def spec_options(plugin: object) -> None:
+    """A spec can hold its options, and gives them back as they were."""
+    remedy = "annotate each option as a number, bool, text, Literal, path, or a tuple of those"
+    table = tomllib.loads(f"options = {inline(options.unstructure(plugin))}")["options"]
+    try:
+        twin = options.structure(type(plugin), table)
+    except SpecError as error:
+        raise ConformanceError(
+            f"a spec that spells out its options is refused ({error}); {remedy}"
+        ) from error
+    for name, field in options.fields_of(type(plugin)).items():
+        given, found = getattr(plugin, field.name), getattr(twin, field.name)
+        require(repr(found) == repr(given), f"{name} = {given!r} comes back from a spec as {found!r}", remedy)
+
+
+def _name(method: Callable[..., Any]) -> str:
+    return getattr(method, "__name__", repr(method))
+
+
+def _numbers(value: object) -> Iterator[Array]:
+    """All the numbers in an argument or an answer."""
+    if isinstance(value, Problem):
+        value = [array for image in (value.reference, value.moving) for array in (image.pixels, image.mask)]
+    elif isinstance(value, Candidate):
+        value = [value.score, value.transform([[0, 0], [50, 0], [0, 50], [50, 50]])]
+    elif isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, np.ndarray | np.number | float | int):
+        yield np.asarray(value)
+    elif isinstance(value, Sequence) and not isinstance(value, str):
+        for item in value:
+            yield from _numbers(item)
+
+
+def _snapshot(value: object) -> list[Array]:
+    return [array.copy() for array in _numbers(value)]
+
+
+def _same(saved: list[Array], value: object) -> bool:
+    now = list(_numbers(value))
+    return len(now) == len(saved) and all(
+        np.array_equal(old, new, equal_nan=True) for old, new in zip(saved, now, strict=True)
+    )

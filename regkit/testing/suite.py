@@ -1,0 +1,79 @@
+"""Choosing the checks for a plugin, by its kind and by what it can do."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from regkit import parts
+from regkit.errors import SpecError, unknown
+from regkit.parts import Part
+from regkit.registry import Kind, registry
+from regkit.testing import decompositions, measures, models, optimizers, shared
+from regkit.testing.check import Check, ConformanceError, Suite
+
+if TYPE_CHECKING:
+    import pytest
+
+SUITES: list[tuple[Kind, Suite]] = [
+    ("decomposition", decompositions.SUITE),
+    ("measure", measures.SUITE),
+    ("optimizer", optimizers.SUITE),
+    ("model", models.SUITE),
+]
+
+
+def checks_for(plugin: Part[Any], kind: Kind | None = None) -> list[Check]:
+    """Every check that applies to a plugin, its fast paths' included.
+
+    Args:
+        plugin: A registered name, a table of "name" and options, or a configured instance.
+        kind: Needed only if plugins of several kinds share the name.
+    """
+    kind = kind or _kind_of(plugin)
+    if kind not in parts.PROTOCOLS:
+        raise SpecError(unknown("kind", kind, parts.PROTOCOLS))
+    plugin = parts.build(kind, plugin)
+    suite = next(suite for own, suite in SUITES if own == kind and _meets(plugin, suite.protocol))
+    rules = [rule for rule, needs in suite.rules.items() if needs is None or hasattr(plugin, needs)]
+    return [Check(plugin, rule) for rule in (*rules, *shared.rules(suite))]
+
+
+def assert_conforms(plugin: Part[Any], kind: Kind | None = None) -> None:
+    """Run `checks_for(plugin, kind)`.
+
+    Raises:
+        ConformanceError: Some failed. It lists each, with what to change.
+    """
+    checks = checks_for(plugin, kind)
+    if faults := [f"[{check.name}] {fault}" for check in checks if (fault := check.fault())]:
+        raise ConformanceError(f"{type(checks[0].plugin).__name__}: {' '.join(faults)}")
+
+
+def parametrize(*plugins: Part[Any]) -> "pytest.MarkDecorator":
+    """A pytest decorator that runs a test once for each check of each plugin, passed as `check`."""
+    import pytest
+
+    checks = [check for plugin in plugins for check in checks_for(plugin)]
+    names = [f"{type(check.plugin).__name__}-{check.name}" for check in checks]
+    return pytest.mark.parametrize("check", checks, ids=names)
+
+
+def _meets(plugin: object, protocol: type) -> bool:
+    return all(hasattr(plugin, member) for member in parts.members_of(protocol))
+
+
+def _kind_of(plugin: object) -> Kind:
+    if isinstance(plugin, str | Mapping):
+        label = plugin if isinstance(plugin, str) else plugin.get("name")
+        entries = [entry for kind in parts.PROTOCOLS for entry in registry().entries(kind)]
+        kinds = [entry.kind for entry in entries if entry.name == label]
+        if not kinds:
+            raise SpecError(unknown("plugin", label, (entry.name for entry in entries)) + registry().notes)
+    else:
+        label = plugin.__name__ if isinstance(plugin, type) else type(plugin).__name__
+        kinds = list(dict.fromkeys(kind for kind, suite in SUITES if _meets(plugin, suite.protocol)))
+        if not kinds:
+            needs = (f"{' and '.join(parts.members_of(suite.protocol))} ({kind})" for kind, suite in SUITES)
+            raise SpecError(f"{label} is no plugin: it needs {', or '.join(needs)}")
+    if len(kinds) > 1:
+        raise SpecError(f"{label!r} may be the {' or the '.join(kinds)}; say which, with kind=")
+    return kinds[0]
