@@ -22,6 +22,7 @@ _HOMES = {
     "load_transform": "files.saved",
     "read_image": "files.read",
     "register": "api",
+    "register_batch": "batch",
     "warp": "warping",
     "write_image": "files.write",
 }
@@ -29,6 +30,7 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from regkit.api import register as register
+    from regkit.batch import register_batch as register_batch
     from regkit.errors import BudgetError as BudgetError
     from regkit.errors import InputError as InputError
     from regkit.errors import PluginError as PluginError

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from regkit.progress import listening
@@ -57,15 +58,21 @@ class _Bar:
     def __init__(self) -> None:
         self._due: float | None = None
         self._width = 0
+        self._firsts: dict[str, tuple[float, int]] = {}
 
     def __call__(self, label: str, done: int, total: int) -> None:
         now = time.monotonic()
         self._due = now + PATIENCE if self._due is None else self._due
+        # The pace is taken from the first step on, as that one also pays for starting up.
+        since, first = self._firsts.setdefault(label, (now, done))
         if done == total:
+            del self._firsts[label]
             self.wipe()
         elif now >= self._due:
             self._due = now + REDRAW
             line = f"{label} [{'#' * (BAR_WIDTH * done // total):<{BAR_WIDTH}}] {done}/{total}"
+            if done > first:
+                line += f", {timedelta(seconds=round((now - since) / (done - first) * (total - done)))} left"
             print(f"\r{line:<{self._width}}\r", end="", file=sys.stderr, flush=True)
             self._width = len(line)
 

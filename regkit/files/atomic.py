@@ -10,6 +10,8 @@ from pathlib import Path
 from regkit.errors import InputError
 from regkit.files.faults import PathLike
 
+DRAFT_PREFIX = ".regkit-"
+
 
 def _identity(path: Path) -> object:
     """What two names for one file share, through links and case-blind file systems too."""
@@ -50,7 +52,7 @@ def atomic_write(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     check_outputs([path], overwrite=overwrite)
     target = Path(path).resolve()
     try:
-        with tempfile.TemporaryDirectory(prefix=".regkit-", dir=target.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as folder:
             draft = Path(folder, Path(path).name)
             yield draft
             with draft.open("rb+") as written:

@@ -16,6 +16,7 @@ EXTRAS = {
     "pydicom": "dicom",
     "nibabel": "nifti",
     "astropy": "fits",
+    "distributed": "cluster",
 }
 
 

@@ -7,8 +7,10 @@ from typing import Annotated, Any
 import attrs
 from cyclopts import Parameter
 
+from regkit import parts
 from regkit.errors import SpecError
 from regkit.files.formats.header import MAX_PIXELS
+from regkit.geometry.limits import Limits
 from regkit.job.flags import AS_LIMITS, AS_TEXT, FILL, OUTPUTS, READING, SEARCH, WARPING, WHOLE, Page
 from regkit.warping import CanvasName, Interpolation
 
@@ -78,9 +80,16 @@ class Settings:
     canvas: Annotated[CanvasName, WARPING] = "reference"
     antialias: Annotated[bool, WARPING, Parameter(negative="--no-antialias")] = True
 
+    def check_search(self) -> None:
+        """Refuse limits or a model that no pair could use."""
+        Limits.of(self.limits)
+        if self.model is not None:
+            parts.build("model", self.model)
+
     def changed(self, *names: str) -> list[str]:
-        """Those of these options that are not at their defaults."""
-        return [name for name in names if getattr(self, name) != attrs.fields_dict(type(self))[name].default]
+        """Those of these options, or of all, that are not at their defaults."""
+        fields = attrs.fields_dict(type(self))
+        return [name for name in names or fields if getattr(self, name) != fields[name].default]
 
     def chosen(self, role: str, what: str) -> Any:
         """The "channel" or "page" that is chosen for the "reference" or the "moving" image."""

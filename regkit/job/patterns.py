@@ -12,6 +12,11 @@ from regkit.errors import InputError
 WILDCARD = re.compile(r"[*?[]")
 
 
+def home(path: str | Path) -> str:
+    """No shell has seen the paths in a spec or a table, so "~" is still to be expanded."""
+    return os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises on names such as "~a.png".)
+
+
 def is_pattern(text: str, folder: Path) -> bool:
     """A file's own name may hold brackets, so one that exists is not a pattern."""
     return bool(WILDCARD.search(text)) and not (folder / text).is_file()
@@ -33,12 +38,12 @@ def expand(patterns: Sequence[str], folder: Path, *, skip: Collection[Path]) -> 
             matches = _matches(pattern, folder, [path for path in skip if _inside(path, base)])
         else:
             base, matches = (folder / pattern).parent, [folder / pattern]
-        bases.append(_absolute(base))
-        files |= {_absolute(path): path for path in matches}
+        bases.append(normalized(base))
+        files |= {normalized(path): path for path in matches}
     try:
         root = os.path.commonpath([*bases, *(path.parent for path in files)])
     except ValueError as error:
-        raise InputError("run.moving: the files are on several drives; run each drive apart") from error
+        raise InputError("the files are on several drives; run each drive apart") from error
     return {path: absolute.relative_to(root) for absolute, path in files.items()}
 
 
@@ -46,17 +51,17 @@ def _matches(pattern: str, folder: Path, skip: Collection[Path]) -> list[Path]:
     # Unlike Path.glob, this takes absolute patterns and passes over hidden files.
     found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     kept = [
-        p for p in found if p.is_file() and not any(_absolute(p).is_relative_to(_absolute(s)) for s in skip)
+        p for p in found if p.is_file() and not any(normalized(p).is_relative_to(normalized(s)) for s in skip)
     ]
     if not kept:
-        raise InputError(f"run.moving: no file matches {folder / pattern}")
+        raise InputError(f"no file matches {folder / pattern}")
     return sorted(kept)
 
 
 def _inside(path: Path, folder: Path) -> bool:
-    return _absolute(folder) in _absolute(path).parents
+    return normalized(folder) in normalized(path).parents
 
 
-def _absolute(path: Path) -> Path:
+def normalized(path: Path) -> Path:
     """Without "..", but with links kept, so that an output is named after what the user sees."""
     return Path(os.path.normpath(path.absolute()))

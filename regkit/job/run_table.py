@@ -1,18 +1,15 @@
 """A spec's [run] table, and the jobs that it stands for."""
 
-import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from regkit import parts
 from regkit.errors import InputError, SpecError
 from regkit.files.formats import named_by
-from regkit.geometry.limits import Limits
 from regkit.job.options import Job
-from regkit.job.patterns import expand, is_pattern
+from regkit.job.patterns import expand, home, is_pattern
 from regkit.options import structure
 from regkit.spec import within
 
@@ -32,35 +29,40 @@ def read_run_table(table: Any, folder: Path) -> Run:
         raise SpecError("run.pipeline: it belongs at the top of the spec, above [run]")
     given = structure(Run, table, "run")
     with within("run", "."):
-        given.check()
-        Limits.of(given.limits)
-        if given.model is not None:
-            parts.build("model", given.model)
+        given.check_search()
     values = attrs.asdict(given, recurse=False)
-    paths: dict[str, Any] = {name: folder / _home(v) for name, v in values.items() if isinstance(v, Path)}
+    paths: dict[str, Any] = {name: folder / home(v) for name, v in values.items() if isinstance(v, Path)}
     return attrs.evolve(given, **paths)
 
 
-def _home(path: str | Path) -> str:
-    """No shell has seen a spec's paths, so "~" is still to be expanded."""
-    return os.path.expanduser(path)  # noqa: PTH111 (Path.expanduser raises on names such as "~a.png".)
-
-
 def _is_folder(table: Run, output: Path, spec: Path) -> bool:
-    single = isinstance(table.moving, str) and not is_pattern(_home(table.moving), spec.parent)
+    single = isinstance(table.moving, str) and not is_pattern(home(table.moving), spec.parent)
     return not single or not output.suffix or output.is_dir()
+
+
+def moving_files(table: Run, spec: Path, *, skip: Iterable[Path] = ()) -> dict[Path, Path]:
+    """Each moving file, with the name that its outputs get. Patterns pass over the run's other files."""
+    patterns = [home(text) for text in ([table.moving] if isinstance(table.moving, str) else table.moving)]
+    with within("run.moving"):
+        if not patterns:
+            raise SpecError("the list is empty")
+        return expand(patterns, spec.parent, skip=[spec, *table.inputs(), *table.outputs().values(), *skip])
+
+
+def check_folders(folders: Mapping[str, Path]) -> None:
+    """Refuse outputs that must be folders, but are named as files."""
+    for option, folder in folders.items():
+        if (named_by(folder).suffixes or folder.suffix == ".json") and not folder.is_dir():
+            raise SpecError(f"run.{option}: with a pattern or a list it is a folder, not {folder.name!r}")
 
 
 def jobs_of(table: Run, spec: Path) -> dict[Path, Job]:
     """A job for each moving file, with outputs of its own."""
-    patterns = [_home(text) for text in ([table.moving] if isinstance(table.moving, str) else table.moving)]
-    if not patterns:
-        raise SpecError("run.moving: the list is empty")
-    files = expand(patterns, spec.parent, skip=[spec, *table.inputs(), *table.outputs().values()])
+    with within("run", "."):
+        table.check()
+    files = moving_files(table, spec)
     folders = {name: path for name, path in table.outputs().items() if _is_folder(table, path, spec)}
-    for option, folder in folders.items():
-        if (named_by(folder).suffixes or folder.suffix == ".json") and not folder.is_dir():
-            raise SpecError(f"run.{option}: with a pattern or a list it is a folder, not {folder.name!r}")
+    check_folders(folders)
     jobs: dict[Path, Job] = {}
     for moving, name in files.items():
         outputs: dict[str, Any] = {

@@ -1,0 +1,104 @@
+"""A batch's pairs: from a table or from patterns, each with a name of its own."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+import attrs
+
+from regkit.errors import InputError
+from regkit.files.faults import PathLike
+from regkit.files.tables import read_table
+from regkit.job.patterns import expand, home, normalized
+from regkit.job.run_table import output_name
+
+IMAGES = ("reference", "moving")
+EXTRAS = ("reference_mask", "moving_mask", "initial")
+
+
+def _path(path: PathLike) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a batch aligns files: expected a path, not {type(path).__name__}")
+    return Path(path)
+
+
+def _optional_path(path: PathLike | None) -> Path | None:
+    return None if path is None else _path(path)
+
+
+@attrs.frozen
+class Pair:
+    """Two files to align.
+
+    Attributes:
+        reference: The image that stays where it is.
+        moving: The image that is aligned to it.
+        reference_mask: This pair's own mask, in place of the batch's.
+        moving_mask: Likewise.
+        initial: This pair's own start: a saved transform or an ITK .tfm.
+        notes: Text to carry into the summary, by column.
+        name: The relative path that its outputs are named after. By default it is the moving file's,
+            below the folder that all moving files share.
+    """
+
+    reference: Path = attrs.field(converter=_path)
+    moving: Path = attrs.field(converter=_path)
+    reference_mask: Path | None = attrs.field(default=None, kw_only=True, converter=_optional_path)
+    moving_mask: Path | None = attrs.field(default=None, kw_only=True, converter=_optional_path)
+    initial: Path | None = attrs.field(default=None, kw_only=True, converter=_optional_path)
+    notes: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
+    name: Path | None = attrs.field(default=None, kw_only=True, converter=_optional_path)
+
+    def files(self) -> dict[str, Path]:
+        """The files that it names, by role."""
+        return {role: path for role in (*IMAGES, *EXTRAS) if (path := getattr(self, role))}
+
+
+def read_pairs(path: PathLike) -> list[Pair]:
+    """The pairs in a CSV table with the columns `reference` and `moving`. Its paths are relative to it.
+
+    The columns `reference_mask`, `moving_mask` and `initial` are optional. Any others become notes.
+    """
+    table, pairs, roles = read_table(path, IMAGES), [], (*IMAGES, *EXTRAS)
+    for row in table:
+        if empty := [role for role in IMAGES if not row[role]]:
+            raise table.fault(row, f"it names no {empty[0]} file")
+        files = {role: table.path.parent / home(row[role]) for role in roles if row.cells.get(role)}
+        notes = {column: text for column, text in row.cells.items() if column and column not in roles}
+        pairs.append(Pair(**files, notes=notes))
+    if not pairs:
+        raise InputError(f"{path}: it lists no pairs under its header")
+    return pairs
+
+
+def pairs_with(reference: PathLike, *patterns: PathLike, skip: Collection[Path] = ()) -> list[Pair]:
+    """One reference with each file that these paths or patterns name, but for files and folders in `skip`."""
+    files = expand([home(os.fspath(pattern)) for pattern in patterns], Path(), skip=skip)
+    return [Pair(reference, moving, name=name) for moving, name in files.items()]
+
+
+def names_of(pairs: Sequence[Pair]) -> list[Path]:
+    """A name for each pair. No two give the same output, even on a file system that is blind to case."""
+    files = [normalized(pair.moving) for pair in pairs]
+    try:
+        root = os.path.commonpath({file.parent for file in files})
+    except ValueError as error:
+        raise InputError("the moving files are on several drives; run each drive apart") from error
+    names = [pair.name or file.relative_to(root) for pair, file in zip(pairs, files, strict=True)]
+    uses, seen = Counter(map(_slot, names)), Counter[str]()
+    for index, (pair, name) in enumerate(zip(pairs, names, strict=True)):
+        if name.anchor or ".." in name.parts:
+            raise InputError(f"a pair's name must stay inside the batch's folder, and {name} does not")
+        if uses[_slot(name)] > 1:
+            # The tag comes from the pair's own files, so that rows can be added or sorted between runs.
+            identity = repr([os.path.relpath(path, root) for path in pair.files().values()])
+            seen[identity] += 1
+            tag = hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:10]
+            names[index] = name.parent / f"{tag}-{name.name}"
+    return names
+
+
+def _slot(name: Path) -> str:
+    return output_name("output", name).casefold()

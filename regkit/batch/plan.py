@@ -1,0 +1,75 @@
+"""From pairs and options to tasks: what each pair reads, what it writes, and what decides its answer."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from regkit import __version__
+from regkit.batch.pairs import EXTRAS, IMAGES, Pair, names_of
+from regkit.job.options import Job
+from regkit.job.run_table import output_name
+from regkit.options import plain
+from regkit.pipeline import Method
+
+FOLDERS = {"output": "aligned", "transform": "transforms", "valid": "valid"}
+"""Where each kind of output goes, below the batch's folder."""
+
+
+@attrs.frozen
+class Task:
+    """All that a worker needs for one pair. Its paths are absolute, as a worker may run in another folder.
+
+    Attributes:
+        name: What the records call it.
+        recipe: A digest of all but the files that decides its outputs.
+    """
+
+    name: str
+    reference: Path
+    moving: Path
+    job: Job
+    pipeline: Method
+    recipe: str
+
+    def inputs(self) -> dict[str, Path]:
+        """The files that it reads, by role."""
+        extras = {role: path for role in EXTRAS if isinstance(path := getattr(self.job, role), Path)}
+        return {"reference": self.reference, "moving": self.moving, **extras}
+
+
+def with_folders(job: Job, folder: Path, *, images: bool, valid: bool) -> Job:
+    """`job`, with a folder below `folder` for each wanted output that it does not name itself."""
+    wanted = {"output": images, "transform": True, "valid": valid}
+    folders: dict[str, Any] = {kind: folder / name for kind, name in FOLDERS.items() if wanted[kind]}
+    folders |= job.outputs() | ({} if images else {"output": None})
+    job = attrs.evolve(job, **folders)
+    job.check()
+    job.check_search()
+    return job
+
+
+def plan(pairs: Sequence[Pair], pipeline: Method, job: Job) -> list[Task]:
+    """A task for each pair. The outputs that `job` names are folders."""
+    shared = {name: getattr(job, name) for name in attrs.fields_dict(Job)}
+    shared |= {name: value.absolute() for name, value in shared.items() if isinstance(value, Path)}
+    recipe, kinds, tasks = _recipe(pipeline, Job(**shared)), list(job.outputs()), []
+    for pair, name in zip(pairs, names_of(pairs), strict=True):
+        own: dict[str, Any] = {role: path.absolute() for role, path in pair.files().items()}
+        reference, moving = map(own.pop, IMAGES)
+        own |= {kind: shared[kind] / output_name(kind, name) for kind in kinds}
+        # Whether an output may be replaced is settled before any task runs.
+        own_job = Job(**{**shared, **own, "overwrite": True})
+        tasks.append(Task(name.as_posix(), reference, moving, own_job, pipeline, recipe))
+    return tasks
+
+
+def _recipe(pipeline: Method, job: Job) -> str:
+    """Files count by their content, which the records hold, and not by their place."""
+    chosen = {name: getattr(job, name) for name in job.changed() if name != "overwrite"}
+    options = {name: "a path" if isinstance(value, Path) else value for name, value in chosen.items()}
+    text = json.dumps(plain([__version__, pipeline.to_dict(), options]), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

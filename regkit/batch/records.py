@@ -1,0 +1,141 @@
+"""A batch's records: one line of JSON for each event, only ever added to."""
+
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+import attrs
+from filelock import FileLock, Timeout
+
+from regkit.batch.stamps import Stamp
+from regkit.errors import InputError
+from regkit.files.atomic import write_text
+from regkit.verdict.verdict import Status
+
+FILE_NAME = "records.jsonl"
+FORMAT = "regkit-batch"
+VERSION = 1
+
+SYNC_SECONDS = 1.0  # The work that a power cut may lose, against a wait for the disk after every pair.
+
+
+@attrs.frozen(kw_only=True)
+class Record:
+    """How one pair went. Its verdict's fields are those of a `Result`.
+
+    Attributes:
+        name: The pair's name, which its outputs have too.
+        status: The result's, or "error" if there is none: then `reason` gives the cause.
+        matrix: None if the transform is curved, like `parameters`.
+        written: The files written, as "output", "transform" and "valid", from the batch's folder.
+        recipe: A digest of the pipeline, the options and regkit's version.
+        inputs: The state of each file that was read, by role.
+    """
+
+    name: str
+    status: Status | Literal["error"]
+    reason: str
+    confidence: float = 0.0
+    overlap: float | None = None
+    error: float | None = None
+    model: str | None = None
+    matrix: list[list[float]] | None = None
+    parameters: Mapping[str, float] | None = None
+    written: Mapping[str, str] = attrs.field(factory=dict)
+    recipe: str = attrs.field(default="", repr=False)
+    inputs: Mapping[str, Stamp] = attrs.field(factory=dict, repr=False)
+
+    @property
+    def ok(self) -> bool:
+        """True only if the alignment can be trusted."""
+        return self.status == "aligned"
+
+
+class Journal:
+    """The records in a batch's folder. Get one from `opened`.
+
+    Attributes:
+        records: The last record of each pair, by name.
+        claimed: The files that the batch has set out to write, and so may replace, from its folder.
+    """
+
+    def __init__(self, file: BinaryIO, path: Path) -> None:
+        self._file, self._synced = file, time.monotonic()
+        self.records: dict[str, Record] = {}
+        self.claimed: set[str] = set()
+        _check_header(file.readline(), path)
+        line = b"\n"
+        for line in file:
+            try:
+                self._take(json.loads(line))
+            except (ValueError, TypeError, KeyError, AttributeError):
+                continue  # A kill can cut a line short. Its pair is then done again.
+        if not line.endswith(b"\n"):
+            file.write(b"\n")
+
+    def begin(self, pairs: Iterable[str], files: Iterable[str]) -> None:
+        """Note what is about to be done, in case the run is killed.
+
+        These pairs' old records become void, and these files will not be taken for a user's.
+        """
+        event = {"void": sorted(self.records.keys() & pairs), "claim": sorted(set(files) - self.claimed)}
+        if any(event.values()):
+            self._append(event)
+            os.fsync(self._file.fileno())
+
+    def add(self, record: Record) -> None:
+        """Record a pair that has finished."""
+        self._append({"pair": attrs.asdict(record)})
+        if time.monotonic() > self._synced + SYNC_SECONDS:
+            os.fsync(self._file.fileno())
+            self._synced = time.monotonic()
+
+    def _append(self, event: dict[str, Any]) -> None:
+        self._file.write(json.dumps(event).encode() + b"\n")
+        self._file.flush()
+        self._take(event)
+
+    def _take(self, event: dict[str, Any]) -> None:
+        if "claim" in event:
+            self.claimed.update(event["claim"])
+            for name in event["void"]:
+                self.records.pop(name, None)
+            return
+        fields = event["pair"]
+        stamps = {role: Stamp(**stamp) for role, stamp in fields["inputs"].items()}
+        self.records[fields["name"]] = Record(**{**fields, "inputs": stamps})
+
+
+@contextmanager
+def opened(folder: Path) -> Iterator[Journal]:
+    """The folder's records, which no other run can open until this block ends or its process dies."""
+    path, lock = folder / FILE_NAME, FileLock(folder / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"{folder}: another batch is running in this folder") from error
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}") from error
+    try:
+        if not path.exists():
+            write_text(path, json.dumps({"format": FORMAT, "version": VERSION}) + "\n")
+        with path.open("rb+") as file:
+            yield Journal(file, path)
+    finally:
+        lock.release()
+
+
+def _check_header(line: bytes, path: Path) -> None:
+    try:
+        header = json.loads(line)
+    except ValueError:
+        header = None
+    if not isinstance(header, dict) or header.get("format") != FORMAT:
+        raise InputError(f"{path}: these are not a batch's records; choose another folder")
+    if header.get("version") != VERSION:
+        version = header.get("version")
+        raise InputError(f"{path}: its version is {version!r}, but this regkit reads {VERSION}; upgrade it")

@@ -1,0 +1,87 @@
+"""A batch's summary, as a table and as a page, with the least trusted pairs first."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from urllib.parse import quote
+
+from regkit.batch.pairs import Pair
+from regkit.batch.records import Record
+from regkit.files.atomic import write_text
+from regkit.files.sheets import TRANSFORM_COLUMNS, transform_cells, write_sheet
+
+SHEET, INDEX = "summary.csv", "index.html"
+STATUSES = ("error", "failed", "ambiguous", "aligned")
+LISTED = 2000  # Rows on the page. Browsers crawl on many more, and the table has them all.
+
+_VERDICT = ("status", "ok", "confidence", "overlap", "error", "model")
+_FILES = {"output": "aligned", "transform": "transform", "valid": "valid"}
+
+
+def write(folder: Path, pairs: Sequence[Pair], records: Sequence[Record]) -> None:
+    """Write both. They hold no times, so the same batch gives the same files."""
+    ranked = sorted(
+        zip(pairs, records, strict=True),
+        key=lambda item: (STATUSES.index(item[1].status), item[1].confidence, item[1].name),
+    )
+    write_sheet(folder / SHEET, _rows(ranked), overwrite=True)
+    page = Template(files(__package__).joinpath("index.html").read_text(encoding="utf-8")).substitute(
+        tally=tally(records),
+        sheet=SHEET,
+        extent=f"The {LISTED:,} least trusted." if len(ranked) > LISTED else "Least trusted first.",
+        rows="\n".join(_page_row(*item) for item in ranked[:LISTED]),
+    )
+    write_text(folder / INDEX, page.encode(errors="backslashreplace").decode(), overwrite=True)
+
+
+def tally(records: Iterable[Record]) -> str:
+    """As in "3 pairs: 2 aligned, 1 error"."""
+    counts = Counter[str](record.status for record in records)
+    parts = [
+        _counted(n, status) if status == "error" else f"{n:,} {status}" for status, n in _ordered(counts)
+    ]
+    return f"{_counted(counts.total(), 'pair')}: {', '.join(parts)}"
+
+
+def _ordered(counts: Counter[str]) -> list[tuple[str, int]]:
+    return [(status, counts[status]) for status in reversed(STATUSES) if counts[status]]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def _rows(ranked: Sequence[tuple[Pair, Record]]) -> Iterator[Sequence[object]]:
+    own = ["name", "reference", "moving", *_VERDICT, *TRANSFORM_COLUMNS, *_FILES.values(), "reason"]
+    notes = list(dict.fromkeys(column for pair, _ in ranked for column in pair.notes))
+    yield [*own, *(f"input_{column}" if column in own else column for column in notes)]
+    for pair, record in ranked:
+        yield [
+            *(record.name, str(pair.reference), str(pair.moving)),
+            *(getattr(record, name) for name in _VERDICT),
+            *transform_cells(record.parameters, record.matrix),
+            *map(record.written.get, _FILES),
+            record.reason,
+            *map(pair.notes.get, notes),
+        ]
+
+
+def _page_row(pair: Pair, record: Record) -> str:
+    links = (
+        f'<a href="./{quote(path, errors="surrogateescape")}">{label}</a>'
+        for kind, label in _FILES.items()
+        if (path := record.written.get(kind))
+    )
+    cells = [
+        f"<b>{record.status}</b>",
+        f"{escape(record.name)}<small>to {escape(str(pair.reference))}</small>",
+        "" if record.status == "error" else f"{record.confidence:.2f}",
+        "" if record.error is None else f"{record.error:.2g}",
+        escape(record.model or ""),
+        escape(record.reason),
+        " ".join(links),
+    ]
+    return f'<tr class="{record.status}">{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>'

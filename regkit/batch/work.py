@@ -1,0 +1,68 @@
+"""What a worker does with one pair."""
+
+import threading
+from pathlib import Path
+
+import cv2
+from threadpoolctl import threadpool_limits
+
+from regkit.batch.plan import Task
+from regkit.batch.records import Record
+from regkit.batch.stamps import Stamp
+from regkit.errors import RegkitError
+from regkit.files.faults import reading
+from regkit.job.aligning import carry_out, prepare
+from regkit.prepared import Prepared
+from regkit.progress import listening
+from regkit.registry import cause_of
+
+FACTS = ("status", "reason", "confidence", "overlap", "error", "model", "matrix", "parameters")
+
+# Each thread keeps its last reference. A batch hands out the pairs of one reference together.
+_kept = threading.local()
+
+
+def align_pair(task: Task, threads: int) -> Record:
+    """Align one pair and write its outputs. Whatever goes wrong becomes its record."""
+    try:
+        _limit_threads(threads)
+        # Taken first, so that a file that changes while it is read is noticed by the next run.
+        stamps = {role: _stamp(path) for role, path in task.inputs().items()}
+        with listening(lambda *_: None):
+            result, written = carry_out(_prepared(task, stamps), task.moving, task.job)
+        facts = result.to_dict()
+    except Exception as error:
+        return failure(task, error)
+    return Record(
+        name=task.name,
+        **{name: facts[name] for name in FACTS},
+        written={kind: str(path) for kind, path in written.items()},
+        recipe=task.recipe,
+        inputs=stamps,
+    )
+
+
+def failure(task: Task, error: BaseException) -> Record:
+    """The record of a pair that gave no result."""
+    reason = str(error) if isinstance(error, RegkitError) else cause_of(error)
+    return Record(name=task.name, status="error", reason=reason)
+
+
+def _limit_threads(threads: int) -> None:
+    if getattr(_kept, "threads", None) != threads or cv2.getNumThreads() != threads:
+        cv2.setNumThreads(threads)
+        threadpool_limits(threads)
+        _kept.threads = threads
+
+
+def _stamp(path: Path) -> Stamp:
+    with reading(path, "a file"):
+        return Stamp.of(path)
+
+
+def _prepared(task: Task, stamps: dict[str, Stamp]) -> Prepared:
+    key = task.recipe, task.reference, stamps["reference"], stamps.get("reference_mask")
+    if getattr(_kept, "key", None) != key:
+        _kept.prepared, _kept.key = prepare(task.pipeline, task.reference, task.job), key
+    prepared: Prepared = _kept.prepared
+    return prepared

@@ -1,0 +1,93 @@
+"""Where a batch runs: on this machine's processes, or on a dask cluster."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, suppress
+from multiprocessing.process import BaseProcess
+from typing import ParamSpec, TypeVar
+
+import cv2
+
+from regkit.errors import InputError, RegkitError
+from regkit.files.faults import require
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+ATTEMPTS = 2  # A worker may be killed through no fault of its call, but a call that kills one kills the next.
+
+
+def room_for(threads: int) -> int:
+    """How many workers with this many threads each fill the cores that this process may use."""
+    return max(cv2.getNumThreads() // threads, 1)
+
+
+class Workers(Executor):
+    """Processes on this machine, of which any may die without harm to the others.
+
+    A `ProcessPoolExecutor` fails all of its calls when one process dies. So here each process has a pool
+    to itself, which is replaced when it breaks. As with any new process, a script that uses this must keep
+    its work under `if __name__ == "__main__":`.
+
+    Args:
+        count: How many processes at most. By default, one for each core. Each starts when it is needed.
+    """
+
+    def __init__(self, count: int | None = None) -> None:
+        self._tenders = ThreadPoolExecutor(room_for(1) if count is None else count)
+        self._pools: dict[int, ProcessPoolExecutor] = {}
+
+    def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        return self._tenders.submit(self._call, lambda pool: pool.submit(fn, *args, **kwargs))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._tenders.shutdown(wait, cancel_futures=cancel_futures)
+        for pool in list(self._pools.values()):
+            pool.shutdown(wait)
+
+    def _call(self, submit: Callable[[Executor], Future[T]]) -> T:
+        tender = threading.get_ident()
+        for _ in range(ATTEMPTS):
+            if tender not in self._pools:
+                # A forked process would inherit OpenCV's threads' locks, and the batch's own.
+                self._pools[tender] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle)
+            with suppress(BrokenProcessPool):
+                return submit(self._pools[tender]).result()
+            self._pools.pop(tender).shutdown()
+        raise RegkitError(
+            f"its worker died {ATTEMPTS} times: it may be short of memory, so try fewer jobs, "
+            "or a damaged file may crash its decoder"
+        )
+
+
+def _settle() -> None:
+    """End with the parent, so that no orphan writes beside a resumed run. Ctrl-C is the parent's to take."""
+
+    def follow(parent: BaseProcess) -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow, args=[multiprocessing.parent_process()], daemon=True).start()
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[Executor]:
+    """The workers of the dask scheduler at `address`."""
+    require("distributed", "running on a cluster")
+    from distributed import Client
+
+    if not address.strip():  # dask would start a cluster of its own
+        raise InputError("scheduler: the address is empty")
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"scheduler: {address} cannot be reached: {error}") from error
+    with client:
+        # A task writes files, so one that looks like an earlier one must still run.
+        yield client.get_executor(pure=False)

@@ -1,0 +1,117 @@
+"""`regkit batch`: many pairs, on all cores or on a cluster."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import attrs
+from cyclopts import Group, Parameter
+
+from regkit.batch.pairs import Pair, pairs_with, read_pairs
+from regkit.batch.plan import FOLDERS, with_folders
+from regkit.batch.running import Batch, run_batch
+from regkit.batch.summary import tally
+from regkit.batch.workers import Workers, cluster, room_for
+from regkit.cli.terminal import ALIGNED, BAD_INPUT, NOT_TRUSTED, complain
+from regkit.errors import SpecError
+from regkit.files.formats import OTHER, named_by
+from regkit.job.flags import OUTPUTS, SEARCH, WARPING, WHOLE
+from regkit.job.options import Job, Settings
+from regkit.job.run_table import check_folders, moving_files, read_run_table
+from regkit.pipeline import Method
+from regkit.spec import DEFAULT, from_dict, is_path, load_pipeline, read_spec, within
+
+DEFAULTS = Settings()
+RUNNING = Parameter(group=Group("Running", sort_key=-1))
+ERRORS_SHOWN = 5  # The summary has the rest.
+
+
+def batch(
+    source: Path,
+    /,
+    *moving: str,
+    output: Annotated[Path | None, OUTPUTS, Parameter(alias="-o")] = None,
+    images: Annotated[bool, OUTPUTS, Parameter(negative="--no-images")] = True,
+    valid: Annotated[bool, WARPING] = False,
+    jobs: Annotated[int | None, RUNNING, WHOLE, Parameter(alias="-j")] = None,
+    threads: Annotated[int, RUNNING, WHOLE] = 1,
+    scheduler: Annotated[str | None, RUNNING, Parameter(metavar="ADDRESS")] = None,
+    pipeline: Annotated[str | None, SEARCH] = None,
+    settings: Settings = DEFAULTS,
+) -> int:
+    """Align many pairs. Run again, it does only what is missing or has changed.
+
+    Args:
+        source: A CSV table with the columns reference and moving; a spec file; or the one reference.
+        moving: After a reference: files, or patterns such as "scans/**/*.png".
+        output: The folder for the aligned images, the transforms, summary.csv and index.html.
+        images: Write aligned images, and not only transforms.
+        valid: Also write images that are nonzero where the aligned ones have data.
+        jobs: How many worker processes. By default, enough to fill the cores.
+        threads: How many threads each worker may use.
+        scheduler: Run on the workers of this dask scheduler, which must see the files at the same paths.
+        pipeline: A preset's name, or a spec file.
+    """
+    _check_running(jobs, threads, scheduler)
+    given: dict[str, Any] = {name: getattr(settings, name) for name in settings.changed()}
+    if source.suffix.lower() == ".toml" and not moving:
+        if pipeline is not None:
+            raise SpecError(f"--pipeline has no effect beside {source}, which is the spec")
+        pairs, method, job, output = _from_spec(source, output, given)
+    else:
+        if output is None:
+            raise SpecError("name a folder for the results with -o")
+        method, job = load_pipeline(pipeline or DEFAULT), Job(**given)
+        pairs = _from_arguments(source, moving, [*job.inputs(), *_own_folders(output)])
+    job = with_folders(job, output, images=images, valid=valid)
+    sources = [source, *([Path(pipeline)] if pipeline and is_path(pipeline) else [])]
+    with Workers(jobs or room_for(threads)) if scheduler is None else cluster(scheduler) as executor:
+        outcome = run_batch(
+            pairs, output, pipeline=method, job=job, executor=executor, threads=threads, sources=sources
+        )
+    return _tell(outcome)
+
+
+def _check_running(jobs: int | None, threads: int, scheduler: str | None) -> None:
+    for name, count in (("jobs", jobs), ("threads", threads)):
+        if count is not None and count < 1:
+            raise SpecError(f"--{name}: expected 1 or more, not {count}")
+    if jobs is not None and scheduler is not None:
+        raise SpecError("--jobs has no effect with --scheduler, whose workers are started apart")
+
+
+def _own_folders(folder: Path) -> list[Path]:
+    """What a pattern must pass over, or a second run would take the first one's outputs for inputs."""
+    return [folder, *(folder / name for name in FOLDERS.values())]
+
+
+def _from_arguments(source: Path, patterns: tuple[str, ...], skip: list[Path]) -> list[Pair]:
+    if patterns:
+        return pairs_with(source, *patterns, skip=skip)
+    if named_by(source) is not OTHER:
+        raise SpecError(f'after the reference, name the moving files, as in: batch {source} "scans/*.png"')
+    return read_pairs(source)
+
+
+def _from_spec(
+    spec: Path, folder: Path | None, given: dict[str, Any]
+) -> tuple[list[Pair], Method, Job, Path]:
+    """Flags replace the [run] table's values."""
+    with within(spec):
+        tables = read_spec(spec)
+        pipeline, table = from_dict(tables), read_run_table(tables.get("run"), spec.parent)
+        table = attrs.evolve(table, **given)
+        check_folders(table.outputs())
+        folder = folder or table.output
+        if folder is None:
+            raise SpecError("name a folder for the results, with -o or as run.output")
+        files = moving_files(table, spec, skip=_own_folders(folder))
+    return [Pair(table.reference, path, name=name) for path, name in files.items()], pipeline, table, folder
+
+
+def _tell(outcome: Batch) -> int:
+    errors = [record for record in outcome.records if record.status == "error"]
+    for record in errors[:ERRORS_SHOWN]:
+        complain(f"{record.name}: {record.reason}")
+    print(tally(outcome.records) + (f" ({outcome.resumed:,} done earlier)" if outcome.resumed else ""))
+    print(f"  wrote {outcome.summary}\n  wrote {outcome.index}")
+    return BAD_INPUT if errors else ALIGNED if outcome.ok else NOT_TRUSTED

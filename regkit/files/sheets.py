@@ -1,0 +1,36 @@
+"""Writing tables that are safe to open in a spreadsheet."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping, Sequence
+
+from regkit.files.atomic import write_text
+from regkit.files.faults import PathLike
+from regkit.files.tables import BOM
+
+_TERMS = ("shift_x", "shift_y", "angle", "scale_x", "scale_y", "shear_x")
+TRANSFORM_COLUMNS = (*_TERMS, *(f"m{row}{column}" for row in range(3) for column in range(3)))
+
+_FORMULA_MARKS = ("=", "+", "-", "@")
+
+
+def write_sheet(path: PathLike, rows: Iterable[Sequence[object]], *, overwrite: bool = False) -> None:
+    """Write rows as CSV, atomically. None is an empty cell, and text never becomes a formula."""
+    out = io.StringIO()
+    csv.writer(out).writerows(map(_cell, row) for row in rows)
+    text = out.getvalue().encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
+    # Excel needs the mark to read UTF-8. Other readers trip on it, so plain ASCII goes without.
+    write_text(path, text if text.isascii() else BOM + text, overwrite=overwrite)
+
+
+def transform_cells(
+    parameters: Mapping[str, float] | None, matrix: Sequence[Sequence[float]] | None
+) -> list[float | None]:
+    """A planar transform's cells under `TRANSFORM_COLUMNS`, or empty ones if there is none."""
+    if parameters is None or matrix is None:
+        return [None] * len(TRANSFORM_COLUMNS)
+    return [*(parameters[name] for name in _TERMS), *(value for row in matrix for value in row)]
+
+
+def _cell(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_FORMULA_MARKS) else value

@@ -1,0 +1,32 @@
+from pathlib import Path
+
+import pytest
+
+from regkit import InputError
+from regkit.batch import Pair, read_pairs
+from regkit.batch.pairs import names_of
+from regkit.job.run_table import output_name
+
+
+def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
+    path = tmp_path / "pairs.csv"
+    path.write_text("Moving;Reference;moving_mask;Case\r\nb.png; a.png;m.png;007\r\n;;;\r\n", "utf-8-sig")
+    a, b, mask = (tmp_path / name for name in ("a.png", "b.png", "m.png"))
+    assert read_pairs(path) == [Pair(a, b, moving_mask=mask, notes={"case": "007"})]
+
+
+@pytest.mark.parametrize(("rows", "cause"), [("", "no pairs"), ("a.png,", "line 2: it names no moving file")])
+def test_a_table_that_lacks_a_file_is_refused(tmp_path, rows, cause):
+    (tmp_path / "pairs.csv").write_text(f"reference,moving\n{rows}")
+    with pytest.raises(InputError, match=cause):
+        read_pairs(tmp_path / "pairs.csv")
+
+
+def test_no_two_pairs_share_an_output_in_any_order():
+    moving = ["a/1.png", "b/1.png", "b/1.tif", "b/X.png", "b/x.png", "b/2.bmp", "b/2.bmp.tif", "c/3.png"]
+    pairs = [*(Pair("r.png", name) for name in moving), Pair("s.png", "c/3.png")]
+    names = names_of(pairs)
+    assert names[:3] == list(map(Path, moving[:3]))
+    assert names_of(pairs[::-1]) == names[::-1]
+    for kind in ("output", "transform", "valid"):
+        assert len({output_name(kind, name).lower() for name in names_of(pairs * 2)}) == 2 * len(pairs)

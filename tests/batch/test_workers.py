@@ -1,0 +1,130 @@
+"""Processes are really killed here. A scan that is a pipe stops its worker at a known place."""
+
+import json
+import multiprocessing
+import os
+import select
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import pytest
+
+from regkit import RegkitError, register_batch
+from regkit.batch import Workers
+from regkit.cli import main
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs named pipes and /proc")
+
+# dask's HTTP server cannot be switched off, so it too is bound to loopback, and given no routes.
+NODE = """
+import asyncio, sys
+
+def loopback_only(event, arguments):
+    if event in ("socket.bind", "socket.connect") and arguments[1][0] != "127.0.0.1":
+        raise SystemExit(f"{event} {arguments[1]}")
+
+import dask
+from distributed import Scheduler, Worker
+sys.addaudithook(loopback_only)
+dask.config.set({"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []})
+
+async def serve():
+    local = dict(host="127.0.0.1", port=0, protocol="tcp", dashboard=False, dashboard_address="127.0.0.1:0")
+    node = Worker(sys.argv[1], nthreads=1, **local) if sys.argv[1:] else Scheduler(**local)
+    async with node:
+        print(node.address, flush=True)
+        await node.finished()
+
+asyncio.run(serve())
+"""
+
+
+def recorded(folder="out"):
+    events = map(json.loads, Path(folder, "records.jsonl").read_text().splitlines())
+    return sorted(event["pair"]["name"] for event in events if "pair" in event)
+
+
+def reads(process, name):
+    with suppress(FileNotFoundError):
+        return any(
+            link.resolve() == Path(name).resolve() for link in Path(f"/proc/{process.pid}/fd").iterdir()
+        )
+
+
+def kill_reader(study, name, processes):
+    """Kill the worker that has stopped at this scan, and put the scan back."""
+    with study.stalled(name):
+        while not (readers := [process for process in processes() if reads(process, name)]):
+            pass
+        study.mend(name)
+        readers[0].kill()
+
+
+def start(stack, *arguments, **options):
+    process = stack.enter_context(subprocess.Popen([sys.executable, *arguments], text=True, **options))
+    stack.callback(process.kill)
+    return process
+
+
+def test_a_call_that_kills_its_worker_costs_only_itself():
+    with Workers(1) as workers:
+        fatal, after = workers.submit(os._exit, 1), workers.submit(abs, -2)
+        assert after.result() == 2
+        with pytest.raises(RegkitError, match="its worker died"):
+            fatal.result()
+
+
+def test_a_standard_pool_that_breaks_loses_no_pair(study):
+    pairs = study.table(2)
+    study.stall("1.png")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool, ThreadPoolExecutor(1) as side:
+        killing = side.submit(kill_reader, study, "1.png", multiprocessing.active_children)
+        assert register_batch(pairs, "out", executor=pool).ok
+        killing.result()
+    assert recorded() == ["0.png", "1.png"]
+
+
+def test_a_killed_run_resumes_to_the_same_table(study):
+    study.table(4)
+    register_batch("pairs.csv", "unbroken")
+    study.stall("2.png")
+    with ExitStack() as stack:
+        run = start(
+            stack, "-m", "regkit", "batch", "pairs.csv", "-o", "out", "-j1", stderr=subprocess.DEVNULL
+        )
+        pipe = stack.enter_context(study.stalled("2.png"))
+        while len(recorded()) < 2:
+            assert run.poll() is None
+        run.kill()
+        hang_up = select.poll()
+        hang_up.register(pipe, select.POLLERR)
+        assert hang_up.poll(60_000), "the worker outlived its parent"
+    study.mend("2.png")
+    Path("out/aligned/3.png").write_text("written, but not yet recorded")
+    Path("out/aligned/.regkit-killed").mkdir()
+    Path("out/aligned/.regkit-killed/2.png").write_text("half written")
+    assert register_batch("pairs.csv", "out").resumed == 2
+    assert recorded() == sorted(path.name for path in Path("out/aligned").iterdir())
+    for name in ("summary.csv", "index.html", "aligned/3.png"):
+        assert Path("out", name).read_bytes() == Path("unbroken", name).read_bytes()
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_table(study):
+    pytest.importorskip("distributed")
+    study.table(6)
+    register_batch("pairs.csv", "local")
+    study.stall("3.png")
+    with ExitStack() as stack, ThreadPoolExecutor(1) as side:
+        address = start(stack, "-c", NODE, stdout=subprocess.PIPE).stdout.readline().strip()
+        workers = [start(stack, "-c", NODE, address, stdout=subprocess.PIPE, cwd="local") for _ in range(2)]
+        for node in (address, *(worker.stdout.readline() for worker in workers)):
+            assert node.startswith("tcp://127.0.0.1:")
+        killing = side.submit(kill_reader, study, "3.png", lambda: workers)
+        assert main(["batch", "pairs.csv", "-o", "out", "--scheduler", address]) == 0
+        killing.result()
+        assert {worker.poll() for worker in workers} == {None, -9}
+    assert recorded() == [f"{n}.png" for n in range(6)]
+    assert study.summary() == study.summary("local")
