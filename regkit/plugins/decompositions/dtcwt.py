@@ -8,14 +8,14 @@ from attrs.validators import in_
 
 from regkit.plugin import Bands, Grey, Mask
 from regkit.plugins.decompositions import dual_tree
-from regkit.plugins.decompositions.levels import as_levels, check_levels, on_finest_grid
+from regkit.plugins.decompositions.levels import Levelled, as_levels, check_levels, on_finest_grid
 
 Biort = Literal["near_sym_a", "near_sym_b", "near_sym_b_bp", "antonini", "legall"]
 Qshift = Literal["qshift_06", "qshift_a", "qshift_b", "qshift_b_bp", "qshift_c", "qshift_d", "qshift_32"]
 
 
 @attrs.frozen(kw_only=True)
-class Dtcwt:
+class Dtcwt(Levelled):
     """Magnitudes of the dual-tree complex wavelet transform: six orientations for each level.
 
     They say where edges are and which way they run, whatever their contrast's sign, and hardly change
@@ -34,15 +34,6 @@ class Dtcwt:
     def __attrs_post_init__(self) -> None:
         # A missing extra is reported now, not in the middle of a search.
         dual_tree.bank(1, self.biort, self.qshift)
-
-    @property
-    def step(self) -> int:
-        return 1 << min(self.levels)
-
-    @property
-    def margin(self) -> int:
-        """One sample of the coarsest level."""
-        return 1 << (max(self.levels) - min(self.levels))
 
     def decompose(self, image: Grey, mask: Mask) -> Bands:
         layers = dual_tree.coefficients(image, self.levels, self.biort, self.qshift)

@@ -11,7 +11,7 @@ from attrs.validators import deep_iterable, ge, in_, lt
 
 from regkit.plugin import Array, Bands, Grey, Mask, SpecError
 from regkit.plugins.decompositions.filter_bank import filter_blocks, spread, trimmed
-from regkit.plugins.decompositions.levels import as_levels, check_levels, on_finest_grid
+from regkit.plugins.decompositions.levels import Levelled, as_levels, check_levels, on_finest_grid
 from regkit.plugins.decompositions.turning import Turn, turn_if
 
 Kind = Literal["approximation", "detail"]
@@ -25,7 +25,7 @@ def _as_shares(shares: Iterable[float]) -> tuple[float, ...]:
 
 
 @attrs.frozen(kw_only=True)
-class Dwt:
+class Dwt(Levelled):
     """The discrete wavelet transform: each level's approximation, or the magnitudes of its three details.
 
     Details change with a shift of one pixel and cannot tell the two diagonals apart: prefer `dtcwt`'s.
@@ -49,15 +49,6 @@ class Dwt:
         if self.thresholds and len(self.thresholds) != len(self.levels):
             raise SpecError(f"thresholds needs one value for each of the levels {list(self.levels)}")
         _bank(self.wavelet, 1, self.bands)
-
-    @property
-    def step(self) -> int:
-        return 1 << min(self.levels)
-
-    @property
-    def margin(self) -> int:
-        """One sample of the coarsest level."""
-        return 1 << (max(self.levels) - min(self.levels))
 
     @property
     def turn(self) -> Turn:

@@ -11,6 +11,23 @@ DEEPEST = 8
 """A sample of this level stands for 256 pixels, and its filters are thousands long."""
 
 
+class Levelled:
+    """The grid of a decomposition that has `levels`."""
+
+    __slots__ = ()
+
+    levels: tuple[int, ...]
+
+    @property
+    def step(self) -> int:
+        return 1 << min(self.levels)
+
+    @property
+    def margin(self) -> int:
+        """One sample of the coarsest level."""
+        return 1 << (max(self.levels) - min(self.levels))
+
+
 def as_levels(levels: Iterable[int]) -> tuple[int, ...]:
     """Freeze a list of levels."""
     return tuple(levels)

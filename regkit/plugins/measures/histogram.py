@@ -7,7 +7,9 @@ changes smoothly with each value, and a few hundred samples are enough to fill i
 from collections.abc import Callable
 from functools import cache
 
+import attrs
 import numpy as np
+from attrs.validators import ge, le
 
 from regkit.plugin import Array, Bands, Mask
 
@@ -20,16 +22,22 @@ OUTLIERS = 0.002
 """The share of samples at each end that may not stretch the bins: higher flattens more real highlights."""
 
 
-def unit_range(bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
-    """The function that maps each band's range under `mask` to 0..1."""
-    values = np.sort(bands[:, mask] if mask.any() else bands.reshape(len(bands), -1), axis=1)
-    skipped = int(OUTLIERS * values.shape[1])
-    low, high = values[:, skipped], values[:, -1 - skipped]
-    # On an empty background, the outliers are the picture.
-    sparse = high - low < FLAT
-    low, high = np.where(sparse, values[:, 0], low), np.where(sparse, values[:, -1], high)
-    gain = 1 / np.maximum(high - low, FLAT)
-    return lambda bands: np.clip((bands - low[:, None, None]) * gain[:, None, None], 0, 1)
+@attrs.frozen(kw_only=True)
+class Binning:
+    """The option and the training that both measures have."""
+
+    bins: int = attrs.field(default=32, validator=[ge(4), le(256)])
+
+    def fit(self, bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
+        """Map each band's range under `mask` to 0..1, once, so that bins do not move with the overlap."""
+        values = np.sort(bands[:, mask] if mask.any() else bands.reshape(len(bands), -1), axis=1)
+        skipped = int(OUTLIERS * values.shape[1])
+        low, high = values[:, skipped], values[:, -1 - skipped]
+        # On an empty background, the outliers are the picture.
+        sparse = high - low < FLAT
+        low, high = np.where(sparse, values[:, 0], low), np.where(sparse, values[:, -1], high)
+        gain = 1 / np.maximum(high - low, FLAT)
+        return lambda bands: np.clip((bands - low[:, None, None]) * gain[:, None, None], 0, 1)
 
 
 class Binned:

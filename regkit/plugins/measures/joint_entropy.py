@@ -1,17 +1,15 @@
 """The `joint-entropy` measure (Alam, eq. 2.11)."""
 
-from collections.abc import Callable
 
 import attrs
-from attrs.validators import ge, le
 
 from regkit.plugin import Bands, Mask
 from regkit.plugins.measures import histogram
-from regkit.plugins.measures.histogram import Binned
+from regkit.plugins.measures.histogram import Binned, Binning
 
 
 @attrs.frozen(kw_only=True)
-class JointEntropy:
+class JointEntropy(Binning):
     """Minus the joint entropy, in nats, as a mean over bands.
 
     It is also high wherever the overlap is plain, so `mi` is the better choice unless the images start close.
@@ -19,12 +17,6 @@ class JointEntropy:
     Attributes:
         bins: Bins along each axis of the joint histogram. More tell finer shades, and need more samples.
     """
-
-    bins: int = attrs.field(default=32, validator=[ge(4), le(256)])
-
-    def fit(self, bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
-        """Fix the bins once, so that they do not move with the overlap."""
-        return histogram.unit_range(bands, mask)
 
     def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
         rows, columns = Binned(reference, mask, self.bins), Binned(moving, mask, self.bins)

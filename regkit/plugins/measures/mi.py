@@ -1,18 +1,16 @@
 """The `mi` measure (Alam, eq. 2.10)."""
 
-from collections.abc import Callable
 
 import attrs
 import numpy as np
-from attrs.validators import ge, le
 
 from regkit.plugin import Array, Bands, Mask
 from regkit.plugins.measures import histogram
-from regkit.plugins.measures.histogram import Binned, entropy, logarithm
+from regkit.plugins.measures.histogram import Binned, Binning, entropy, logarithm
 
 
 @attrs.frozen(kw_only=True)
-class MutualInformation:
+class MutualInformation(Binning):
     """Mutual information, in nats, as a mean over bands.
 
     It asks only that one image's value says something about the other's, the same way everywhere. It
@@ -21,12 +19,6 @@ class MutualInformation:
     Attributes:
         bins: Bins along each axis of the joint histogram. More tell finer shades, and need more samples.
     """
-
-    bins: int = attrs.field(default=32, validator=[ge(4), le(256)])
-
-    def fit(self, bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
-        """Fix the bins once, so that they do not move with the overlap."""
-        return histogram.unit_range(bands, mask)
 
     def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
         return _information(
