@@ -32,7 +32,7 @@ class Candidate:
 
 def scale_at_centre(moving: Picture, transform: Transform) -> float:
     """Reference pixels for each moving pixel, in the middle of the moving image."""
-    centre = moving.probes.mean(0)
+    centre = moving.centre
     if isinstance(transform, Planar):
         return scale_of(local_linear(transform.matrix, centre))
     ends = transform(centre + moving.size / 4 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]]))

@@ -10,6 +10,7 @@ import numpy as np
 
 from regkit.arrays import Array, Matrix, Vector
 from regkit.engine.objective import Forces
+from regkit.geometry.matrices import inverted
 
 # The powers of x and y in the monomials 1, x, y, xx, xy, yy.
 _X, _Y = np.array([0, 1, 0, 2, 1, 0]), np.array([0, 0, 1, 0, 1, 2])
@@ -39,7 +40,7 @@ class Motion:
         x, y = self._centre
         from_box = np.array([[self._radius, 0, x], [0, self._radius, y], [0, 0, 1]])
         # Moving the image one way fetches its samples from the other.
-        changes = -np.linalg.inv(from_box) @ derivatives @ (np.linalg.inv(matrix) @ from_box)
+        changes = -inverted(from_box) @ derivatives @ (inverted(matrix) @ from_box)
         motion = _COEFFICIENTS @ changes.reshape(-1, 9).T * (self._radius * rate)
         along_x, along_y = _MEANS * (half[:, None] / self._radius) ** _POWERS
         means = np.outer(along_y, along_x).ravel()[_PRODUCTS]

@@ -7,6 +7,7 @@ import numpy as np
 
 from regkit.arrays import Array, Bands, Mask, Matrix
 from regkit.engine.candidate import scale_at_centre
+from regkit.engine.patches import MOST_SAMPLES, choose_patches
 from regkit.engine.picture import Picture
 from regkit.engine.views import (
     View,
@@ -18,7 +19,7 @@ from regkit.engine.views import (
     whole_view,
     zoom_for,
 )
-from regkit.geometry.matrices import is_affine, local_linear, resizing, scale_of, scaling
+from regkit.geometry.matrices import inverted, is_affine, local_linear, resizing, scale_of, scaling
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Decomposition
 
@@ -58,8 +59,12 @@ class Overlay:
         pose: Transform,
         *,
         roam: bool = False,
+        whole: bool = False,
     ) -> None:
-        """With `roam`, the grid covers the whole reference, and the moving image may go anywhere."""
+        """With `roam`, the grid covers the whole reference, and the moving image may go anywhere.
+
+        A large overlap is scored in a few patches, unless `whole` is set.
+        """
         self.reference, self.moving, self.decomposition = reference, moving, decomposition
         self._exact, self._roam = resolution is None, roam
         scale = scale_at_centre(moving, pose)
@@ -75,14 +80,19 @@ class Overlay:
         )
         low, high = reference.bounds(scaling(self._zoom))
         if not roam:
-            footprint = pose(moving.outline) * self._zoom
-            margin = _MARGIN * min(reference.size, moving.size * scale) * self._zoom
+            least, most = _footprint(moving, pose)
+            margin = _MARGIN * min(reference.size, moving.size * scale)
             low, high = (
-                np.maximum(low, footprint.min(0) - margin),
-                np.minimum(high, footprint.max(0) + margin),
+                np.maximum(low, (least - margin) * self._zoom),
+                np.minimum(high, (most + margin) * self._zoom),
             )
-        self.windows = [self._window(low, high)] if (high > low + 2 * decomposition.step).all() else []
-        self._to_reference = [np.linalg.inv(window.matrix) for window in self.windows]
+        boxes = [(low, high)] if (high > low + 2 * decomposition.step).all() else []
+        self._scale, self._sampled = scale, 1.0
+        if boxes and not (roam or whole) and np.prod(high - low) > MOST_SAMPLES:
+            boxes, area = choose_patches(reference, moving, pose, self._zoom, low, high)
+            self._sampled = sum(float(np.prod(end - start)) for start, end in boxes) / max(area, 1)
+        self.windows = [self._window(*box) for box in boxes]
+        self._to_reference = [inverted(window.matrix) for window in self.windows]
         self._view = self._turnable_view(pose, (low + high) / 2 / self._zoom, (high - low) / 2 / self._zoom)
         self.path = "warped-image" if self._view is None else "turned-bands"
 
@@ -105,24 +115,22 @@ class Overlay:
             return None
         linear = pose.matrix
         if not is_affine(linear):
-            back = np.linalg.inv(linear)
+            back = inverted(linear)
             if np.abs(back[2, :2]) @ reach > _BENT / 1.5 * abs(back[2, :2] @ centre + back[2, 2]):
                 return None
-            linear = np.linalg.inv(local_linear(back, centre))
+            linear = inverted(local_linear(back, centre))
         if self.moving.area * (scale_of(linear) * self._zoom) ** 2 > _WHOLE:
             return None
         return nearest_view(self.moving, self.decomposition, linear[:2, :2] * self._zoom)
 
     def at(self, pose: Transform) -> Iterator[Pair]:
         """Put the moving image on each window."""
-        back = np.linalg.inv(pose.matrix) if isinstance(pose, Planar) else pose.inverse
+        back = inverted(pose.matrix) if isinstance(pose, Planar) else pose.inverse
         view, stride = self._view, self._stride
         if self._roam:
             stride = 1 / (scale_at_centre(self.moving, pose) * self._zoom)
             if view is not None:
-                view = self._turnable_view(
-                    pose, self.reference.probes.mean(0), np.full(2, self.reference.size / 2)
-                )
+                view = self._turnable_view(pose, self.reference.centre, np.full(2, self.reference.size / 2))
         for window, to_reference in zip(self.windows, self._to_reference, strict=True):
             height, width = window.mask.shape
             if view is not None and isinstance(back, np.ndarray):
@@ -140,8 +148,16 @@ class Overlay:
 
     def overlap(self, samples: int, pose: Transform) -> float:
         """What share of the smaller image's valid area this many samples are."""
-        smaller = min(self.reference.area, self.moving.area * scale_at_centre(self.moving, pose) ** 2)
-        return min(samples / self.rate**2 / smaller, 1.0)
+        scale = scale_at_centre(self.moving, pose) if self._roam else self._scale
+        smaller = min(self.reference.area, self.moving.area * scale**2)
+        return min(samples / self._sampled / self.rate**2 / smaller, 1.0) if samples else 0.0
+
+
+def _footprint(moving: Picture, pose: Transform) -> tuple[Array, Array]:
+    if isinstance(pose, Planar):
+        return moving.bounds(pose.matrix)
+    places = pose(np.concatenate([moving.outline, moving.probes]))
+    return places.min(0), places.max(0)
 
 
 def _mapped(transform: Transform, grid: Matrix, shape: tuple[int, int]) -> Array:

@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Grey, Mask, Matrix, Points, Shape
+from regkit.arrays import Array, Grey, Mask, Matrix, Points, Shape, Vector
 from regkit.engine.fill import find_padding
 from regkit.engine.pyramid import Pyramid
-from regkit.geometry.matrices import project
 from regkit.image import Image
 
 T = TypeVar("T")
@@ -63,6 +62,16 @@ class Picture:
         rows, columns = np.nonzero(self.mask[stride // 2 :: stride, stride // 2 :: stride])
         return np.column_stack([columns, rows]) * float(stride) + stride // 2 if len(rows) else self.outline
 
+    @cached_property
+    def centre(self) -> Vector:
+        """The middle of the valid area."""
+        return np.asarray(self.probes.mean(0))
+
+    @cached_property
+    def _corners(self) -> Array:
+        corners = cv2.approxPolyDP(self.outline.astype(np.float32), 0.5, closed=True)[:, 0]
+        return np.vstack([corners.T, np.ones(len(corners))])
+
     def covers(self, points: Points) -> Array:
         """Whether each point is on a valid pixel."""
         height, width = self.shape
@@ -73,8 +82,12 @@ class Picture:
 
     def bounds(self, matrix: Matrix) -> tuple[Array, Array]:
         """The least and greatest (x, y) of the valid area, after `matrix`."""
-        outline = project(matrix, self.outline)
-        return outline.min(0), outline.max(0)
+        mapped = matrix @ self._corners
+        if matrix[2, 0] or matrix[2, 1]:  # a corner past the horizon goes far away, and not to the other side
+            mapped *= np.sign(matrix[2, :2] @ self.centre + matrix[2, 2])
+            mapped[2] = np.maximum(mapped[2], 1e-3 * mapped[2].max())
+        places = mapped[:2] / mapped[2]
+        return places.min(1), places.max(1)
 
     @cached_property
     def _pyramid(self) -> Pyramid:

@@ -45,6 +45,7 @@ class Problem:
         self.reference, self.moving, self.limits = reference, moving, limits
         self.resolution, self.keep = stage.resolution, stage.keep
         self._stage, self._space, self._tally, self._seed = stage, space, tally, seed
+        self._whole = reference.bounds(np.eye(3))
         self._random: list[np.random.Generator] = []
 
     @property
@@ -87,14 +88,16 @@ class Problem:
         landscape: Landscape,
         axes: Sequence[Vector],
         count: int,
-        reach: tuple[float, float] = (1, np.inf),
+        reach: tuple[float, float] = (1, math.inf),
+        enough: float = math.inf,
     ) -> list[Candidate]:
         """Try every shift at each point of a lattice, and return the `count` highest peaks.
 
         `axes` holds the lattice's values of each of the landscape's parameters.
 
         They are good to a sample, and their scores are correlations of the measure's `features`. Poses
-        at which the larger image is not between `reach` times the smaller one across are left out.
+        at which the larger image is not between `reach` times the smaller one across are left out. The
+        likeliest sizes come first, and the rest are left out too once a peak reaches `enough`.
         """
         stage = self._stage
         search = ShiftSearch(
@@ -114,7 +117,7 @@ class Problem:
             angles = np.radians((axes[at] - landscape.start[at]) * landscape.units[at])
             axes[at] = landscape.start[at : at + 1]
         poses = [landscape.matrix(np.array(x)) for x in itertools.product(*axes)]
-        peaks = search.best(poses, angles, count, reach)
+        peaks = search.best(poses, angles, count, reach, enough)
         return [Candidate(Planar(matrix), score, self._space.model) for score, matrix in peaks]
 
     def _shift_box(self) -> ShiftBox | None:
@@ -142,6 +145,6 @@ class Problem:
 
     def _box(self, matrix: Matrix) -> tuple[Array, Array]:
         """A box about the smaller footprint, in the reference: what a parameter's unit is measured on."""
-        boxes = self.reference.bounds(np.eye(3)), self.moving.bounds(matrix)
-        low, high = min(boxes, key=lambda box: float(np.prod(box[1] - box[0])))
+        boxes = self._whole, self.moving.bounds(matrix)
+        low, high = min(boxes, key=lambda box: math.prod((box[1] - box[0]).tolist()))
         return low - 0.5, high + 0.5

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from regkit.arrays import Matrix
-from regkit.engine.candidate import Candidate, distinct
+from regkit.engine.candidate import Candidate, distinct, scale_at_centre
 from regkit.engine.objective import Tally
 from regkit.engine.picture import Picture
 from regkit.engine.problem import Problem
@@ -20,7 +20,8 @@ from regkit.geometry.matrices import centre_of, lattice, local_linear, translati
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Model
 
-_HOPELESS = 0.45  # of the best score; no finer look has been seen to lift such a candidate to the top
+_HOPELESS = 0.55  # of the best score; no finer look has been seen to lift such a candidate to the top
+_RUNGS = 480, 2400, 12_000, 60_000  # samples across
 _FLIPS = np.eye(3), np.diag([-1.0, 1, 1]), np.diag([1.0, -1, 1])
 
 
@@ -84,6 +85,11 @@ class Runner:
             space = self.space(model, limits, flip, own=own)
             problem = Problem(self.reference, self.moving, stage, space, limits, self.request.seed, tally)
             try:
+                for resolution in self._ladder(stage, group):
+                    group = (
+                        problem.best(stage.optimizer.optimize(problem.at(resolution), group), stage.keep)
+                        or group
+                    )
                 found += [attrs.evolve(c, model=model) for c in stage.optimizer.optimize(problem, group)]
             except RegkitError:
                 raise
@@ -98,6 +104,14 @@ class Runner:
             )
         )
         return kept[:1] + [c for c in kept[1:] if c.score >= _HOPELESS * kept[0].score]
+
+    def _ladder(self, stage: Stage, starts: Sequence[Candidate]) -> list[int]:
+        """The resolutions by which a full-size stage climbs to a large image, each within the last one's reach."""
+        if stage.resolution is not None or not starts:
+            return []
+        scale = scale_at_centre(self.moving, starts[0].transform)
+        pixels = min(self.reference.size, self.moving.size * scale) / max(scale, 1)
+        return [resolution for resolution in _RUNGS if 2.4 * resolution < pixels]
 
     def _flipped(self, matrix: Matrix, flip: int) -> Matrix:
         return (

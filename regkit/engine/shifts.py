@@ -5,6 +5,7 @@ number angles plus scales, and only the inverse ones number their product.
 """
 
 import math
+import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from regkit.arrays import Array, Matrix, Shape, Vector
 from regkit.engine.picture import Picture
 from regkit.engine.turned import Turned, features, spectrum
 from regkit.engine.views import View, half_turned, quick_view, zoom_for
-from regkit.geometry.matrices import project, scaling, split_turn, translation
+from regkit.geometry.matrices import inverted, project, scale_of, scaling, split_turn, translation
 from regkit.parallel import in_parallel
 from regkit.progress import track
 from regkit.protocols import Decomposition, Measure
@@ -50,8 +51,8 @@ class _Peak(NamedTuple):
     turns_moving: bool
 
     def matrix(self) -> Matrix:
-        matrix: Matrix = np.linalg.inv(self.still) @ translation(*self.shift) @ self.turned
-        return matrix if self.turns_moving else np.linalg.inv(matrix)
+        matrix: Matrix = inverted(self.still) @ translation(*self.shift) @ self.turned
+        return matrix if self.turns_moving else inverted(matrix)
 
 
 @attrs.define
@@ -66,31 +67,43 @@ class ShiftSearch:
     overlap: float
     box: ShiftBox | None
     _turned: dict[tuple[object, ...], Turned] = attrs.Factory(dict)
+    _lock: threading.Lock = attrs.Factory(threading.Lock)
 
     def best(
-        self, poses: Sequence[Matrix], angles: Vector, count: int, reach: tuple[float, float]
+        self, poses: Sequence[Matrix], angles: Vector, count: int, reach: tuple[float, float], enough: float
     ) -> list[tuple[float, Matrix]]:
         """The `count` highest peaks among the poses, each turned by each angle, in radians."""
         # Round a whole circle, turning the still image upside down stands in for half the turned copies.
         half = len(angles) // 2
         both_ways = half > 0 and not len(angles) % 2 and np.allclose(angles[half:] - angles[:half], np.pi)
-        pairings = [
-            p for pose in poses if (p := self._pair(pose, angles[:half] if both_ways else angles, reach))
-        ]
-        each = math.ceil(count / max(len(pairings) * len(angles), 1))
-        found = in_parallel(lambda pairing: self._search(pairing, both_ways, each), pairings)
-        peaks = [peak for _, some in zip(track("searching", pairings), found, strict=True) for peak in some]
+        turns = angles[:half] if both_ways else angles
+        poses = sorted((pose for pose in poses if self._reaches(pose, reach)), key=self._unlikeliness)
+        each, peaks = math.ceil(count / max(len(poses) * len(angles), 1)), []
+        found = in_parallel(lambda pose: self._search(self._pair(pose, turns), both_ways, each), poses)
+        for _, some in zip(track("searching", poses), found, strict=True):
+            peaks += some
+            if any(peak.score >= enough for peak in some):
+                break
         peaks.sort(key=lambda peak: -peak.score)
         return [(peak.score, peak.matrix()) for peak in peaks[:count]]
 
-    def _pair(self, pose: Matrix, angles: Vector, reach: tuple[float, float]) -> _Pairing | None:
+    def _reaches(self, pose: Matrix, reach: tuple[float, float]) -> bool:
+        scale = scale_of(pose)
+        ratio = self.moving.size * scale / self.reference.size
+        pixels = min(self.reference.size, self.moving.size * scale) / max(scale, 1)
+        return reach[0] <= max(ratio, 1 / ratio) <= reach[1] and pixels >= _SMALLEST
+
+    def _unlikeliness(self, pose: Matrix) -> float:
+        """Footprints of one size, and no stretch, are likeliest, and cheapest too."""
+        _, a, b, d = split_turn(pose)
+        ratio = self.moving.size * scale_of(pose) / self.reference.size
+        return abs(math.log(ratio)) + math.hypot(math.log(a / abs(d)), b / a)
+
+    def _pair(self, pose: Matrix, angles: Vector) -> _Pairing:
         reference, moving, step = self.reference, self.moving, self.decomposition.step
         radians, a, b, d = split_turn(pose)
         scale = math.sqrt(abs(a * d))
         ratio = moving.size * scale / reference.size
-        pixels = min(reference.size, moving.size * scale) / max(scale, 1)
-        if not reach[0] <= max(ratio, 1 / ratio) <= reach[1] or pixels < _SMALLEST:
-            return None
         turns_moving = ratio < 0.99 and abs(b) + abs(a - abs(d)) < 1e-6
         if turns_moving:
             zoom = round(zoom_for(reference, moving, scale, self.resolution, step) * scale, 9)
@@ -101,9 +114,12 @@ class ShiftSearch:
             zoom = zoom_for(reference, moving, shared, self.resolution, step)
             own, other = scaling(zoom), scaling(zoom) @ np.array([[a, b, 0], [0, d, 0], [0, 0, 1]])
         key = turns_moving, own.tobytes(), round(radians, 9)
-        if key not in self._turned:
-            picture, turns = (moving, angles + radians) if turns_moving else (reference, -angles - radians)
-            self._turned[key] = Turned(picture, self.decomposition, self.measure, own, turns)
+        with self._lock:
+            if key not in self._turned:
+                picture, turns = (
+                    (moving, angles + radians) if turns_moving else (reference, -angles - radians)
+                )
+                self._turned[key] = Turned(picture, self.decomposition, self.measure, own, turns)
         return _Pairing(self._turned[key], other, turns_moving)
 
     def _search(self, pairing: _Pairing, both_ways: bool, each: int) -> list[_Peak]:
@@ -174,7 +190,7 @@ class ShiftSearch:
 
 def _allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, dx: Array, dy: Array) -> Array:
     """Which shifts between the two grids keep the moving image within the limits, give or take a sample."""
-    on_grid, off_grid = (turned, np.linalg.inv(still)) if turns_moving else (still, np.linalg.inv(turned))
+    on_grid, off_grid = (turned, inverted(still)) if turns_moving else (still, inverted(turned))
     landed = project(off_grid @ on_grid, box.point)
     along = off_grid[:2, :2] if turns_moving else -off_grid[:2, :2]
     places = landed[:, None, None] + along[:, :1, None] * dx + along[:, 1:, None] * dy[:, None]

@@ -2,12 +2,13 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from regkit.arrays import Array, Matrix, Points, Shape, Vector
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.limits import Limits, is_scale
-from regkit.geometry.matrices import centre_of, lattice, project, translation
+from regkit.geometry.matrices import centre_of, inverted, lattice, project, translation
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Model
 
@@ -36,10 +37,11 @@ class Space:
         self.low, self.high = np.array(bounds).T
         self.free = self.low < self.high
         self.base = base
+        self._nudges = _NUDGE * np.vstack([np.zeros(len(self.names)), np.eye(len(self.names))[self.free]])
         self._shape = moving_shape
         centre = project(base, centre_of(moving_shape))
         self._after, self._before = translation(*centre), translation(*-centre) @ base
-        self._undo_after, self._undo_before = translation(*-centre), np.linalg.inv(self._before)
+        self._undo_after, self._undo_before = translation(*-centre), inverted(self._before)
 
     def values(self, vector: Vector) -> dict[str, float]:
         """The parameters by name, as the model takes them."""
@@ -73,7 +75,7 @@ class Space:
     def motions(self, transform: Transform, places: Points) -> Array:
         """(n, 2, free): how each free parameter moves what the transform puts at these places of the reference."""
         vector = self.nearest(self.planar(transform))
-        return self._jacobian(vector, project(np.linalg.inv(self.matrix(vector)), places))[1].T
+        return self._jacobian(vector, project(inverted(self.matrix(vector)), places))[1].T
 
     def _jacobian(self, vector: Vector, points: Points) -> tuple[Array, Array]:
         """Where the points go, (2, n), and the derivatives of that, (free, 2, n)."""
@@ -84,8 +86,8 @@ class Space:
 
     def derivatives(self, vector: Vector) -> Array:
         """Of the matrix by each free parameter: (free, 3, 3)."""
-        nudged = [self.matrix(vector + nudge) for nudge in _NUDGE * np.eye(len(vector))[self.free]]
-        slopes: Array = (np.reshape(nudged, (-1, 3, 3)) - self.matrix(vector)) / _NUDGE
+        matrices = np.array([self.model.matrix(self.values(nudged)) for nudged in vector + self._nudges])
+        slopes: Array = self._after @ (matrices[1:] - matrices[0]) @ (self._before / _NUDGE)
         return slopes
 
     def nearest(self, matrix: Matrix, points: Points | None = None) -> Vector:
@@ -97,7 +99,7 @@ class Space:
         if "angle" in self.names and self.limited[at := self.names.index("angle")]:
             middle = (self.low[at] + self.high[at]) / 2
             vector[at] = (vector[at] - middle + 180) % 360 - 180 + middle
-        vector = np.clip(vector, self.low, self.high)
+        vector = np.minimum(np.maximum(vector, self.low), self.high)
         found = self.matrix(vector)
         if np.abs(found * matrix[2, 2] - matrix * found[2, 2]).max() < 1e-8:
             return vector
@@ -134,7 +136,7 @@ def bounded_step(
 ) -> Vector:
     """The Newton step uphill, with parameters that would leave [low, high] held at their bound."""
     matrix = hessian + np.diag(damping * hessian.diagonal() + 1e-12 * hessian.diagonal().min() + 1e-30)
-    step: Vector = np.linalg.solve(matrix, gradient)
+    step: Vector = cv2.solve(matrix, gradient[:, None])[1][:, 0]
     held = np.zeros(len(step), bool)
     while (outside := (step < low) | (step > high)).any():
         held |= outside

@@ -1,6 +1,7 @@
 """Copies of one image at many angles, ready to be correlated."""
 
 import math
+import threading
 
 import numpy as np
 
@@ -62,10 +63,15 @@ class Turned:
         self.area = float(self.mask.sum())
         self._features = np.stack(np.broadcast_arrays(*(features(measure, *v[:2]) for v in views)), axis=1)
         self._spectra: dict[Shape, tuple[Array, Array]] = {}
+        self._lock = threading.Lock()
 
     def spectra(self, shape: Shape) -> tuple[Array, Array]:
         """Conjugate spectra of the features, (bands, angles, ...), and of the mask."""
-        if shape not in self._spectra:
-            both = spectrum(self._features, shape), spectrum(self.mask, shape) * math.sqrt(math.prod(shape))
-            self._spectra[shape] = np.conj(both[0], out=both[0]), np.conj(both[1])
+        with self._lock:
+            if shape not in self._spectra:
+                both = (
+                    spectrum(self._features, shape),
+                    spectrum(self.mask, shape) * math.sqrt(math.prod(shape)),
+                )
+                self._spectra[shape] = np.conj(both[0], out=both[0]), np.conj(both[1])
         return self._spectra[shape]

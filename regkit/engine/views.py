@@ -12,6 +12,7 @@ from regkit.engine.pyramid import pull
 from regkit.errors import PluginError
 from regkit.geometry.matrices import (
     centre_of,
+    inverted,
     is_affine,
     local_linear,
     resizing,
@@ -92,7 +93,7 @@ def view_within(
     origin = np.floor(bounds[0])
     width, height = (np.maximum(np.ceil((bounds[1] - origin + 1) / step), 2) * step).astype(int).tolist()
     matrix = translation(*-origin) @ linear
-    mapping = np.linalg.inv(matrix)
+    mapping = inverted(matrix)
     bands, mask = decompose(picture, decomposition, mapping, (height, width), scale_of(mapping), exact=exact)
     return View(bands, mask, resizing(1 / step) @ matrix)
 
@@ -141,7 +142,7 @@ def quick_view(picture: Picture, decomposition: Decomposition, linear: Matrix) -
     step, source = decomposition.step, nearest_view(picture, decomposition, linear)
     width, height = np.ceil((high - low + 1) / step).astype(int).tolist()
     matrix = resizing(1 / step) @ translation(*-low) @ linear
-    return View(*moved(source, source.matrix @ np.linalg.inv(matrix), (height, width), decomposition), matrix)
+    return View(*moved(source, source.matrix @ inverted(matrix), (height, width), decomposition), matrix)
 
 
 def half_turned(view: View, picture: Picture, decomposition: Decomposition, linear: Matrix) -> View:

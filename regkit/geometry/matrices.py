@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from regkit.arrays import Array, Matrix, Points, Shape, Vector
@@ -28,6 +29,11 @@ def resizing(x: float, y: float | None = None) -> Matrix:
     return np.array([[x, 0.0, (x - 1) / 2], [0.0, y, (y - 1) / 2], [0.0, 0.0, 1.0]])
 
 
+def inverted(matrix: Matrix) -> Matrix:
+    """The inverse, or zeros if there is none. For a 3x3, OpenCV's call is several times quicker than numpy's."""
+    return cv2.invert(matrix)[1]
+
+
 def centre_of(shape: Shape) -> Vector:
     return np.array([(shape[1] - 1) / 2, (shape[0] - 1) / 2])
 
@@ -45,6 +51,8 @@ def is_affine(matrix: Matrix) -> bool:
 
 def local_linear(matrix: Matrix, point: Vector) -> Array:
     """The 2x2 derivative of the mapping at `point`."""
+    if is_affine(matrix):
+        return np.asarray(matrix[:2, :2] / matrix[2, 2])
     x, y, w = matrix[:, :2] @ point + matrix[:, 2]
     linear: Array = (matrix[:2, :2] - np.outer((x / w, y / w), matrix[2, :2])) / w
     return linear

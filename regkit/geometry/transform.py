@@ -1,9 +1,11 @@
 """Transforms: mappings of points from the moving image to the reference."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Self
 
 import attrs
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -75,7 +77,7 @@ def _as_matrix(value: ArrayLike) -> Matrix:
         matrix = np.vstack([matrix, [0.0, 0.0, 1.0]])
     if matrix.shape != (3, 3):
         raise InputError(f"a transform's matrix must be 3x3 or 2x3, not of shape {matrix.shape}")
-    if not np.isfinite(matrix).all() or np.linalg.det(matrix) == 0:
+    if not 0 < abs(cv2.determinant(matrix)) < math.inf:
         raise InputError("a transform's matrix must be finite and invertible")
     if matrix[2, 2] != 0:
         matrix /= matrix[2, 2]

@@ -17,7 +17,7 @@ SIGNIFICANT = 6.3
 
 _CERTAIN = 10.0  # significance at which confidence is about 0.9
 _RIVAL = 0.8  # of the answer's strength: a rival this strong makes it ambiguous
-_ALIKE = 0.6  # correlation past which a pattern is taken as matched, even if it matches elsewhere too
+_ALIKE = 0.55  # correlation past which a pattern is taken as matched, even if it matches elsewhere too
 _FREE = 0.012  # of the firmest motion's stiffness: one held less firmly than this is free
 _AGREEING = 0.15  # least share of the tiles that must agree on their own
 _PRESSED = 0.5  # pixels that the tiles must ask for, before an answer at a limit counts as held back
@@ -62,8 +62,10 @@ def judge(
     tolerance = _TOLERANCE * size if tolerance is None else tolerance
     matched = survey.significance >= SIGNIFICANT and matches.agree.mean() >= _AGREEING
     finding = None
-    if matched or survey.correlation > _ALIKE:
-        finding = _free_motion(survey, space) or _tie(survey, rivals)
+    if survey.correlation > _ALIKE:  # in a weak match, noise hides how firmly each motion is held
+        finding = _free_motion(survey, space)
+    if not finding and (matched or survey.correlation > _ALIKE):
+        finding = _tie(survey, rivals)
     if not finding:
         finding = _held_back(survey, space, stiff) or _too_stiff(survey, space, tolerance, matched)
     if not finding and not matched:

@@ -35,7 +35,7 @@ class Survey:
 
     def __init__(self, reference: Picture, moving: Picture, transform: Transform) -> None:
         self.transform = transform
-        overlay = Overlay(reference, moving, Orientation(), _RESOLUTION, transform)
+        overlay = Overlay(reference, moving, Orientation(), _RESOLUTION, transform, whole=True)
         pair = next(overlay.at(transform), None)
         self._count = 0 if pair is None else int(np.count_nonzero(pair.mask))
         self.rate, self.overlap = overlay.rate, overlay.overlap(self._count, transform)

@@ -11,6 +11,7 @@ from regkit.plugin import Candidate, Landscape, Problem
 _LONGEST = 2.0  # samples in one step; the terms say little about what lies further
 _DAMPING = 1e-3  # holds still the directions that the image leaves free
 _BOOST = 0.5, 4.0  # how far the last step's outcome may shorten or lengthen the next
+_COARSEST = 32  # samples across at which a climb with no start begins
 _ROUGH = 0.25  # samples; over less, the score's change is mostly samples entering and leaving the overlap
 
 
@@ -18,7 +19,8 @@ _ROUGH = 0.25  # samples; over less, the score's change is mostly samples enteri
 class GaussNewton:
     """Climbs to the peak nearest each start, in a few steps and to a small fraction of a sample.
 
-    It must start within a sample or two, so it suits the later stages of a cascade. A measure without
+    It must start within a sample or two, so it suits the later stages of a cascade. As a first stage it
+    works coarse to fine, and reaches about a twentieth of the image. A measure without
     `terms` is differenced numerically, at two more scores for each parameter and step.
 
     Attributes:
@@ -32,10 +34,17 @@ class GaussNewton:
     starts: int = attrs.field(default=1000, validator=attrs.validators.ge(1))
 
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
-        landscapes = (
-            (problem.around(start) for start in starts[: self.starts]) if starts else [problem.around()]
-        )
-        return [self._climb(landscape) for landscape in landscapes]
+        if not starts:
+            starts = [self._approach(problem)]
+        return [self._climb(problem.around(start)) for start in starts[: self.starts]]
+
+    def _approach(self, problem: Problem) -> Candidate:
+        """Climb from the initial pose on coarser images, whose samples reach further."""
+        landscape = problem.around()
+        start, resolution = landscape.candidate(landscape.start), _COARSEST
+        while 1.4 * resolution < landscape.samples:
+            start, resolution = self._climb(problem.at(resolution).around(start)), 2 * resolution
+        return start
 
     def _climb(self, landscape: Landscape) -> Candidate:
         x, boost, length = landscape.start, 1.0, 0.0

@@ -36,12 +36,16 @@ class Grid:
             is otherwise refused.
         reach: With the FFT, it tries only the scales at which the larger image is between these many
             times the smaller one across. The cost grows with the square of that ratio.
+        enough: With the FFT, it tries no further scales once a peak is this high, on a scale of 0 to 1.
     """
 
     spacing: float = attrs.field(default=1.6, validator=attrs.validators.gt(0))
     precision: float = attrs.field(default=0.05, validator=attrs.validators.gt(0))
     budget: int = attrs.field(default=20_000, validator=attrs.validators.ge(1))
     reach: tuple[float, float] = attrs.field(default=(1.0, 12.0), validator=_ordered)
+    enough: float | None = attrs.field(
+        default=None, validator=attrs.validators.optional(attrs.validators.gt(0))
+    )
 
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
         resolution = problem.resolution
@@ -83,9 +87,11 @@ class Grid:
                 )
         count = problem.keep if exact else max(3 * problem.keep, 12)
         if problem.has_all_shifts:
-            found = coarse.best_shifts(landscape, axes, _SPARE * count, self.reach)
+            found = coarse.best_shifts(landscape, axes, _SPARE * count, self.reach, self.enough or math.inf)
         else:
-            found = [landscape.candidate(np.array(x)) for x in track("searching", list(itertools.product(*axes)))]
+            found = [
+                landscape.candidate(np.array(x)) for x in track("searching", list(itertools.product(*axes)))
+            ]
         return resolution, problem.best(found, count)
 
     def _axes(self, landscape: Landscape, resolution: int, all_shifts: bool) -> list[Vector]:
