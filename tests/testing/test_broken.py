@@ -177,7 +177,7 @@ BROKEN = [
     (
         "registers",
         "missed by",
-        sliding(lambda a: a + 20 * (abs(a) > 0.5)),
+        sliding(lambda a: a if abs(a) < 0.1 else -a),
     ),
     ("repeatable", "two answers", mapping(lambda **values: compose(**values) * (1 + next(CALLS)))),
     ("candidates", "generator", optimizing(lambda *given: (each for each in CLIMB.optimize(*given)))),

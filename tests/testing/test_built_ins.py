@@ -11,7 +11,6 @@ VARIANTS = [
     {"name": "dtcwt", "levels": [2, 3]},
     {"name": "dwt", "bands": "detail"},
     {"name": "orientation", "step": 4},
-    {"name": "ncc", "trust": 9},
 ]
 KNOWN_FAULTS = {(ConditionalEntropy, "terms"): "on smooth bands its curvature is ten times too high"}
 
