@@ -1,0 +1,53 @@
+site_name: regkit
+site_description: Align two images of one scene, even from different sensors.
+strict: true
+
+theme:
+  name: readthedocs
+  navigation_depth: 2
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - toc: { permalink: true, toc_depth: 2 }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            inherited_members: true
+            members_order: source
+            separate_signature: true
+            show_bases: false
+            show_root_toc_entry: false
+            show_signature_annotations: true
+            show_source: false
+
+nav:
+  - index.md
+  - How to:
+      - microscopy.md
+      - remote-sensing.md
+      - medical.md
+  - Using regkit:
+      - conventions.md
+      - files.md
+      - transforms.md
+      - batches.md
+      - command-line.md
+  - Methods:
+      - choosing.md
+      - specs.md
+      - plugins.md
+      - calnegru.md
+      - alam.md
+  - Python API:
+      - regkit: api/regkit.md
+      - regkit.exports: api/exports.md
+      - regkit.plugin: api/plugin.md
+      - regkit.testing: api/testing.md

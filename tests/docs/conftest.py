@@ -1,0 +1,51 @@
+"""The files that the docs' examples name."""
+
+import shutil
+
+import cv2
+import nibabel
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+
+from regkit import write_image
+from regkit.synthetic import two_contrast_pair
+
+SIDE = 128
+
+
+def write_geotiff(path, bands):
+    grid = {"crs": "EPSG:32633", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 4_000_000)}
+    with rasterio.open(path, "w", "GTiff", SIDE, SIDE, len(bands), dtype="uint8", **grid) as raster:
+        raster.write(np.array(bands, np.uint8))
+
+
+@pytest.fixture(scope="session")
+def samples(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("samples")
+    turned = two_contrast_pair(SIDE, angle=5, scale=1, shift=(3, -2))
+    shifted = two_contrast_pair(SIDE, angle=0, scale=1, shift=(3, -2))
+    reference, moving, labels = turned.reference, turned.moving, turned.moving // 64
+
+    pictures = {"reference": reference, "moving": moving, "cells": labels, "t1_labels": reference // 64}
+    for name, pixels in pictures.items():
+        write_image(folder / f"{name}.png", pixels)
+    (folder / "spots.csv").write_text("x,y\n10,20\n", encoding="utf-8")
+    for name, pixels in {"round1": reference, "round2": moving}.items():
+        channels = np.array([pixels, pixels.T], np.uint16) * 200
+        tifffile.imwrite(folder / f"{name}.ome.tif", channels, metadata={"axes": "CYX"})
+    rasters = {"basemap": [shifted.reference], "scene": [shifted.moving] * 4, "classes": [labels]}
+    for name, bands in {**rasters, "clouds": [np.tri(SIDE, k=-90)]}.items():
+        write_geotiff(folder / f"{name}.tif", bands)
+    for name, pixels in {"t1": reference, "t2": moving, "pet": cv2.GaussianBlur(moving, (0, 0), 3)}.items():
+        nibabel.save(nibabel.Nifti1Image(np.dstack([pixels.T] * 5), np.eye(4)), folder / f"{name}.nii")
+    return folder
+
+
+@pytest.fixture
+def folder(samples, tmp_path, monkeypatch):
+    """A working folder that holds the samples."""
+    shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
