@@ -65,8 +65,6 @@ class Space:
 
     def allows(self, transform: Transform) -> bool:
         """Whether the limits let the model come within a pixel of this transform."""
-        if not self.limited.any():
-            return True
         points, matrix = lattice(self._shape, 3), self.planar(transform)
         return bool(
             np.abs(project(self.matrix(self.nearest(matrix)), points) - project(matrix, points)).max() < 1
