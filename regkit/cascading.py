@@ -152,12 +152,15 @@ class _Cascade:
         """Run one stage, with the model that it, the caller, or its candidates call for."""
         runner, asked = self._runner, self._runner.request.model
         if not stage.models:
-            models = list(dict.fromkeys(start.model for start in starts)) if asked is None else []
-            groups = [(m, [start for start in starts if start.model == m]) for m in models]
+            if asked is not None and stage is self._last:
+                return runner.run(stage, asked, starts)
+            models = list(dict.fromkeys(start.model for start in starts)) or [self._model_of_start()]
             found = [
-                c
-                for model, group in groups or [(self._family[0], starts)]
-                for c in runner.run(stage, model, group)
+                candidate
+                for model in models
+                for candidate in runner.run(
+                    stage, model, [s for s in starts if s.model == model], own=self._owns(model)
+                )
             ]
             return runner.distinct(sorted(found, key=lambda c: -c.score), stage.keep)
         if asked is None and len(stage.models) > 1:
@@ -165,7 +168,18 @@ class _Cascade:
         model, deciding = stage.models[0], stage in self._deciding or len(stage.models) > 1
         if asked is not None and (deciding or len(asked.parameters) < len(model.parameters)):
             model = asked
-        return runner.run(stage, model, starts, own=deciding or model in self._family[-1:])
+        return runner.run(stage, model, starts, own=deciding or self._owns(model))
+
+    def _owns(self, model: Model) -> bool:
+        """Whether a stage with this model may give the result. A stiffer search leaves the start as it is."""
+        return model in self._family
+
+    def _model_of_start(self) -> Model:
+        """The simplest of the result's models that can express the start."""
+        start = Planar(self._runner.start)
+        return next(
+            (m for m in self._family if self._runner.space(m, Limits()).allows(start)), self._family[-1]
+        )
 
     def _choose(self, stage: Stage, starts: list[Candidate]) -> list[Candidate]:
         """Fit the stage's models in turn, and keep the simplest that the images support."""

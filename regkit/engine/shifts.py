@@ -16,7 +16,7 @@ import numpy as np
 from regkit.arrays import Array, Matrix, Shape, Vector
 from regkit.engine.picture import Picture
 from regkit.engine.turned import Turned, features, spectrum
-from regkit.engine.views import View, half_turned, quick_view, zoom_for
+from regkit.engine.views import View, half_turned, quick_view, rounded, zoom_for
 from regkit.geometry.matrices import inverted, project, scale_of, scaling, split_turn, translation
 from regkit.parallel import in_parallel
 from regkit.progress import track
@@ -110,7 +110,7 @@ class ShiftSearch:
             own, other = np.diag([zoom, math.copysign(zoom, d), 1]), scaling(zoom / scale)
         else:
             # Stretched poses share the turned copies of a few sizes.
-            shared = reference.size / moving.size * 2 ** (round(2 * math.log2(min(ratio, 1))) / 2)
+            shared = reference.size / moving.size * rounded(min(ratio, 1), 3)
             zoom = zoom_for(reference, moving, shared, self.resolution, step)
             own, other = scaling(zoom), scaling(zoom) @ np.array([[a, b, 0], [0, d, 0], [0, 0, 1]])
         key = turns_moving, own.tobytes(), round(radians, 9)

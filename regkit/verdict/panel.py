@@ -54,7 +54,9 @@ class Panel:
         runner, survey = self._runner, self.survey(best.transform)
         space = runner.space_of(best, limits)
         echoes = [
-            attrs.evolve(best, transform=echo) for echo in survey.echoes(2 * _RIVALS) if space.allows(echo)
+            attrs.evolve(best, transform=echo)
+            for echo in survey.echoes(2 * _RIVALS)
+            if not space.limited.any() or space.allows(echo)
         ]
         rivals = [*distinct([best, *others], *self._pictures, _RIVALS)[1:], *echoes[:_RIVALS]]
         rivals = distinct([best, *rivals], *self._pictures, _RIVALS + 2, apart=2 / survey.rate)[1:]

@@ -120,8 +120,8 @@ class ConditionalEntropy:
         return 0.5 * (_LOG_2_PI_E + self.alpha * first + (1 - self.alpha) * second)
 
     def _accident(self) -> float:
-        """The information that unrelated windows show by accident. Neighbours are alike, so it is not small."""
-        return 0.75 / self.window
+        """The information that windows of unrelated noise show by accident."""
+        return 0.5 / (self.window**2 - 3)
 
 
 def _unexplained(windows: _Windows) -> Grey:
