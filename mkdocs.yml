@@ -6,6 +6,8 @@ theme:
   name: readthedocs
   navigation_depth: 2
 
+extra_css: [site.css]
+
 validation:
   omitted_files: warn
   unrecognized_links: warn
@@ -20,8 +22,10 @@ plugins:
       handlers:
         python:
           options:
+            filters: ["!^_", "^__call__$"]
             inherited_members: true
             members_order: source
+            merge_init_into_class: true
             separate_signature: true
             show_bases: false
             show_root_toc_entry: false

@@ -18,7 +18,7 @@ from regkit.testing.scenes import holed, texture, trial
 SAMPLES = 40, 48  # Unequal, so that swapped axes show.
 OFF_CENTRE = 0.12  # Samples. Taking the corner of each block of two errs by 0.25.
 RIPPLE = 0.02  # What a flat image's bands may vary by, as a share of a textured one's spread.
-TURN_MISFIT = 0.45  # Of the bands' spread. Interpolating them costs up to 0.3; a wrong turn, 1 or more.
+TURN_MISFIT = 0.45  # Of the bands' spread. Interpolating the built-in ones costs up to 0.3.
 
 
 def _shape(plugin: Decomposition, samples: Shape = SAMPLES) -> Shape:

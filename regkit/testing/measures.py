@@ -17,7 +17,7 @@ from regkit.testing.scenes import holed, texture, trial
 SHAPE = 56, 64
 NOISE = 0.1  # Of the bands' spread. With none, a perfect score is a kink or a pole.
 ROUNDING = 1e-3  # The share by which float32 sums of the same values may differ.
-CHANCE_MISFIT = 0.2  # Of the way from chance to a match. One unrelated pair's score scatters by about 0.05.
+CHANCE_MISFIT = 0.2  # Of the way from chance to a match. The built-in measures are off by up to 0.1.
 SLOPE_MISFIT = 0.25  # Room for a measure that weighs its samples; a lost factor of two is past it.
 STEP_RANGE = 0.2, 2.0  # Of the true distance. `gauss-newton` lengthens short steps, but long ones diverge.
 
