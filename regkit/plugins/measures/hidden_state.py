@@ -23,6 +23,12 @@ NARROWEST = 0.2
 RAREST = 0.05
 """The least share of a layer in each class: lower lets a few outliers be the only large coefficients."""
 
+DISCOUNT = 0.8
+"""How much of what all layers share is left out of `features`, where it would count once for each layer.
+
+Lower lets an outline, such as a skyline, outvote the edges within it. Higher loses outlines that do help.
+"""
+
 ROUNDS = 50
 """Training stops here if the classes still change, which is rare."""
 
@@ -54,9 +60,10 @@ class HiddenState:
         return _probability(_means(reference, mask) * _means(moving, mask), mask)
 
     def features(self, bands: Bands, mask: Mask) -> Bands:
-        """States less their mean: two images' product is then twice their agreement beyond chance."""
+        """States less their mean: two images' product then follows their agreement beyond chance."""
         means = _means(bands, mask)
         centred = (bands - means[:, None, None]) * mask
+        centred -= np.float32(DISCOUNT) * centred.mean(axis=0)
         return np.asarray(centred / max(math.sqrt(_means(centred * centred, mask).sum()), 1e-6))
 
 

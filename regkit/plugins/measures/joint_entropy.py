@@ -1,6 +1,5 @@
 """The `joint-entropy` measure (Alam, eq. 2.11)."""
 
-
 import attrs
 
 from regkit.plugin import Bands, Mask

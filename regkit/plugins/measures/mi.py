@@ -1,6 +1,5 @@
 """The `mi` measure (Alam, eq. 2.10)."""
 
-
 import attrs
 import numpy as np
 

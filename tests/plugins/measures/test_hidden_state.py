@@ -56,6 +56,14 @@ def test_features_correlate_as_agreement_beyond_chance():
     assert not features[0][:, ~MASK].any()
 
 
+def test_features_discount_an_outline_that_all_layers_share():
+    states = encoded(magnitudes(1))
+    states[:, :10], states[:, 10:20] = 1, -1
+    energy = np.square(MEASURE.features(states, MASK)).sum(axis=0)
+    assert energy[MASK].mean() == pytest.approx(1, rel=1e-4)
+    assert energy[:20].sum() < energy[20:].sum() / 4
+
+
 def test_states_do_not_depend_on_gain_or_on_masked_samples():
     bands = magnitudes(1)
     np.testing.assert_array_equal(encoded(np.where(MASK, 8 * bands, 1e6))[:, MASK], encoded(bands)[:, MASK])
