@@ -42,6 +42,7 @@ nav:
       - conventions.md
       - files.md
       - transforms.md
+      - stacks.md
       - batches.md
       - command-line.md
   - Methods:

@@ -23,6 +23,7 @@ _HOMES = {
     "read_image": "files.read",
     "register": "api",
     "register_batch": "batch",
+    "register_stack": "stack",
     "warp": "warping",
     "write_image": "files.write",
 }
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from regkit.pipeline import Pipeline as Pipeline
     from regkit.result import Result as Result
     from regkit.spec import load_pipeline as load_pipeline
+    from regkit.stack import register_stack as register_stack
     from regkit.warping import warp as warp
 else:
 

@@ -14,6 +14,7 @@ COMMANDS = {
     "demo": "Make a pair of images with different contrasts, align it, and save a picture.",
     "register": "Align one image to another.",
     "run": "Run a spec file that names its inputs and outputs.",
+    "stack": "Align the frames of a time-lapse or a volume.",
     "batch": "Align many pairs, on all cores or on a cluster.",
     "apply": "Use a saved transform on an image, labels or points.",
     "export": "Write a saved transform for OpenCV, ITK, GDAL and other tools.",

@@ -1,0 +1,118 @@
+"""`regkit stack`: the frames of a time-lapse or a volume."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
+from regkit.errors import SpecError
+from regkit.files.atomic import check_outputs
+from regkit.job.flags import AS_LIMITS, FILL, OUTPUTS, READING, SEARCH, WARPING, WHOLE
+from regkit.options import NONE
+from regkit.spec import DEFAULT, is_path
+from regkit.stack import StackResult, register_stack
+from regkit.stack.api import PIPELINE
+from regkit.stack.sources import open_stack
+from regkit.stack.writing import rehearse
+from regkit.warping import Interpolation
+
+FLAGGED_SHOWN = 5  # The table has the rest.
+
+
+def stack(
+    movie: Path,
+    /,
+    *more: Path,
+    output: Annotated[Path | None, OUTPUTS, Parameter(alias="-o")] = None,
+    table: Annotated[Path | None, OUTPUTS] = None,
+    plot: Annotated[Path | None, OUTPUTS] = None,
+    overwrite: Annotated[bool, OUTPUTS] = False,
+    reference: Annotated[str, SEARCH, Parameter(metavar="WHICH", allow_leading_hyphen=True)] = "first",
+    model: Annotated[str | None, SEARCH, Parameter(metavar="NAME")] = None,
+    mask: Annotated[Path | None, SEARCH] = None,
+    limits: Annotated[dict[str, Any] | None, SEARCH, AS_LIMITS] = None,
+    pipeline: Annotated[str, SEARCH] = PIPELINE,
+    fallback: Annotated[str, SEARCH] = DEFAULT,
+    seed: Annotated[int, SEARCH, WHOLE] = 0,
+    tolerance: Annotated[float | None, SEARCH] = None,
+    channel: Annotated[int | None, READING, WHOLE] = None,
+    axis: Annotated[str | None, READING, Parameter(metavar="LETTER")] = None,
+    channel_axis: Annotated[int | None, READING, WHOLE] = None,
+    interpolation: Annotated[Interpolation | None, WARPING] = None,
+    labels: Annotated[bool, WARPING] = False,
+    fill: Annotated[float | tuple[float, ...] | None, WARPING, FILL] = None,
+) -> int:
+    """Align the frames of a time-lapse or a volume.
+
+    Args:
+        movie: A file that holds the frames, or a folder or a pattern with a file for each.
+        more: Further files, if each holds one frame. They are taken in the order given.
+        output: The aligned stack, as .tif or .npy.
+        table: A CSV of each frame's verdict and transform. By default it goes beside the output.
+        plot: A plot of the drift, as .png, .pdf or .svg. By default it goes beside the output.
+        overwrite: Replace outputs that exist. An input is never replaced.
+        reference: What each frame is compared with: first, previous, template, or a frame's number from 0.
+        model: The answers' family. By default it is the pipeline's: rigid.
+        mask: An image that is nonzero where every frame is to be used.
+        limits: Ranges about the neighbour's answer, as in angle=2,shift=20.
+        pipeline: The preset or spec file that refines a neighbour's answer.
+        fallback: The one that searches widely for a frame in doubt, or none.
+        seed: For optimizers that draw random numbers.
+        tolerance: The misfit, in pixels, past which the model is too stiff. By default 1% of the size.
+        channel: Fit on this channel, from 0. All channels are warped.
+        axis: The axis of a TIFF that holds the frames, such as Z. By default it is T, or else the first.
+        channel_axis: Whether a .npy file's channels come first (0) or last (-1).
+        interpolation: By default linear, or nearest for labels.
+        labels: The values are labels, which must not be mixed.
+        fill: The value where there is no data, or one for each channel.
+    """
+    frames = [movie, *more] if more else movie
+    drawing: dict[str, Any] = {"interpolation": interpolation, "labels": labels, "fill": fill}
+    if output:
+        table, plot = table or output.with_suffix(".csv"), plot or output.with_suffix(".drift.png")
+    elif idle := [name for name, value in drawing.items() if value is not None and value is not False]:
+        raise SpecError(f"{idle[0]} bears on the aligned stack, so it needs an output (-o)")
+    with open_stack(frames, axis=axis, channel_axis=channel_axis) as source:
+        inputs = [*source.files, mask, *filter(is_path, (pipeline, fallback))]
+        if output:
+            rehearse(output, source, **drawing)
+        check_outputs([output, table, plot], inputs=inputs, overwrite=overwrite)
+    if plot:
+        from regkit.report import figures
+
+        figures.check_name(plot)
+    which: Any = int(reference) if reference.removeprefix("-").isdecimal() else reference
+    results = register_stack(
+        frames,
+        reference=which,
+        model=model,
+        channel=channel,
+        mask=mask,
+        pipeline=pipeline,
+        fallback=None if fallback == NONE else fallback,
+        limits=limits,
+        axis=axis,
+        channel_axis=channel_axis,
+        seed=seed,
+        tolerance=tolerance,
+    )
+    print(*_summary(results), sep="\n", flush=True)
+    if table:
+        results.write_table(table, overwrite=overwrite)
+    if plot:
+        figures.save_figure(results.figure(), plot, overwrite=overwrite)
+    if output:
+        results.write(frames, output, overwrite=overwrite, **drawing)
+    for path in filter(None, (output, table, plot)):
+        print(f"  wrote {path}")
+    return ALIGNED if results.ok else NOT_TRUSTED
+
+
+def _summary(results: StackResult) -> list[str]:
+    flagged = results.flagged
+    aligned = f"{len(results) - len(flagged):,} aligned to frame {results.anchor}"
+    return [
+        f"{len(results):,} frames: {aligned}" + (f", {len(flagged):,} flagged" if flagged else ""),
+        *(f"  frame {n}: {results[n].status}: {results[n].reason}" for n in flagged[:FLAGGED_SHOWN]),
+    ]

@@ -1,0 +1,6 @@
+"""Aligning the frames of a time-lapse or a volume, with only a few of them in memory."""
+
+from regkit.stack.api import register_stack
+from regkit.stack.result import StackResult
+
+__all__ = ["StackResult", "register_stack"]

@@ -1,0 +1,87 @@
+"""Aligning one frame to another: quickly first, and widely only in doubt."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import attrs
+
+from regkit import parts
+from regkit.geometry.fitting import fit_landmarks
+from regkit.geometry.matrices import lattice
+from regkit.geometry.transform import Planar, Transform
+from regkit.image import Image
+from regkit.pipeline import Method
+from regkit.prepared import Options, Prepared
+from regkit.result import Result
+from regkit.verdict.verdict import Verdict
+
+
+def as_planar(transform: Transform) -> Planar:
+    """The transform or, if it is curved, the nearest affine."""
+    if isinstance(transform, Planar):
+        return transform
+    points = lattice(transform.moving.shape if transform.moving else (2, 2), 9)
+    matrix = fit_landmarks(points, transform(points))
+    return Planar(matrix, reference=transform.reference, moving=transform.moving)
+
+
+def is_matched(result: Result) -> bool:
+    """Whether the frame was found at all. It may have been, and still not be trusted."""
+    return result.status != "failed" or math.isfinite(result.error)
+
+
+@attrs.frozen
+class Recipe:
+    """How a stack's frames are read and aligned.
+
+    Attributes:
+        read: Gives what of a frame the fit uses.
+        pipeline: It starts from a neighbour's answer.
+        fallback: It is tried on frames that `pipeline` leaves in doubt.
+        options: For each registration.
+    """
+
+    read: Callable[[int], Image]
+    pipeline: Method
+    fallback: Method | None
+    options: Options
+
+    def unreadable(self, error: Exception, start: Transform) -> Result:
+        """The result for a frame that cannot be read."""
+        model = self.options.get("model") or self.pipeline.stages[0].models[0]
+        return Result(
+            transform=start,
+            verdict=Verdict(status="failed", reason=f"The frame cannot be read: {error}."),
+            model=parts.name_of("model", parts.build("model", model)),
+            score=0.0,
+        )
+
+
+class Aligner:
+    """Aligns frames to one image, which is prepared once. Its results hold no images."""
+
+    def __init__(self, recipe: Recipe, reference: Image) -> None:
+        self.recipe, self.reference = recipe, reference
+        self._quick = recipe.pipeline.prepare(reference)
+
+    @cached_property
+    def _wide(self) -> Prepared | None:
+        return None if self.recipe.fallback is None else self.recipe.fallback.prepare(self.reference)
+
+    def quickly(self, frame: Image, start: Transform) -> Result:
+        """Refine from `start`. Several threads may call this at once."""
+        return self._register(self._quick, frame, start)
+
+    def surely(self, frame: Image, start: Transform, attempt: Result | None = None) -> Result:
+        """Refine from `start`, unless that `attempt` has been made, and then search widely if in doubt."""
+        quick = attempt or self.quickly(frame, start)
+        if quick.ok or self._wide is None:
+            return quick
+        wide = self._register(self._wide, frame, start)
+        return wide if is_matched(wide) or not is_matched(quick) else quick
+
+    def _register(self, prepared: Prepared, frame: Image, start: Transform) -> Result:
+        options: Options = {**self.recipe.options, "initial": as_planar(start)}
+        result = prepared.register(frame, **options)
+        return attrs.evolve(result, reference=None, moving=None)

@@ -1,0 +1,114 @@
+"""The library's call for a stack."""
+
+from typing import Literal, TypeAlias
+
+import attrs
+from threadpoolctl import threadpool_limits
+
+from regkit.errors import InputError
+from regkit.files.read import as_image
+from regkit.geometry.limits import LimitsLike
+from regkit.geometry.transform import Planar
+from regkit.image import Image
+from regkit.options import checked
+from regkit.parts import Part
+from regkit.prepared import ImageLike, Options
+from regkit.progress import track
+from regkit.protocols import Model
+from regkit.result import Result
+from regkit.spec import DEFAULT, PipelineLike, load_pipeline
+from regkit.stack import template, tracking
+from regkit.stack.aligner import Aligner, Recipe, is_matched
+from regkit.stack.result import StackResult
+from regkit.stack.sources import StackLike, frame_channel_axis, open_stack
+
+Reference: TypeAlias = Literal["first", "previous", "template"] | int
+
+PIPELINE = "drift"
+
+
+def register_stack(
+    frames: StackLike,
+    *,
+    reference: Reference = "first",
+    model: Part[Model] | None = None,
+    channel: int | None = None,
+    mask: ImageLike | None = None,
+    pipeline: PipelineLike = PIPELINE,
+    fallback: PipelineLike | None = DEFAULT,
+    limits: LimitsLike | None = None,
+    axis: str | None = None,
+    channel_axis: int | None = None,
+    seed: int = 0,
+    tolerance: float | None = None,
+) -> StackResult:
+    """Align the frames of a time-lapse or a volume. Only a few are in memory at once.
+
+    Args:
+        frames: A file, a folder or a pattern; an array with its frames first, which may be mapped or lazy;
+            or any iterable of images.
+        reference: What each frame is compared with: the "first" good frame; a frame's number, from 0; the
+            "previous" good frame, for a scene that changes; or a "template", the mean of many frames, for
+            a noisy one. Unless it is a number, the transforms lead to the first good frame.
+        model: The answers' family. None leaves it to `pipeline`, and the default one's is "rigid".
+        channel: The one channel to fit on, from 0. By default the fit uses their mean.
+        mask: Nonzero where every frame is to be used.
+        pipeline: What refines a neighbour's answer: a preset's name, a spec's path or a pipeline.
+        fallback: What searches widely for a frame that is left in doubt. None flags such a frame at once.
+        limits: Ranges as in `regkit.register`, counted from the neighbour's answer.
+        axis: The letter of the axis that holds a TIFF's frames. By default it is T, or else the first.
+        channel_axis: Whether an array's channels come first (0) or last (-1), where its shape does not tell.
+        seed: For optimizers that draw random numbers.
+        tolerance: The misfit, in pixels, past which the model counts as too stiff.
+
+    Returns:
+        A sequence of results, one for each frame. A bad frame's is not `ok`, and has a neighbour's transform.
+
+    Raises:
+        RegkitError: The stack or an option cannot be used.
+    """
+    reference, method = checked(reference, Reference, "reference"), load_pipeline(pipeline)
+    # The fallback must answer in the same family as the pipeline.
+    model = model or next(stage.models[-1] for stage in reversed(method.stages) if stage.models)
+    options = Options(model=model, limits=limits, seed=seed, tolerance=tolerance)
+    chosen = None if mask is None else as_image(mask, role="mask")
+    # BLAS's threads spin while they wait, on the cores that other frames need.
+    with open_stack(frames, axis=axis, channel_axis=channel_axis) as stack, threadpool_limits(1, "blas"):
+        # Met now, a wrong channel or mask is an error. Met later, it would flag every frame.
+        as_image(stack.sample if channel is None else stack.sample.channel(channel), mask=chosen, role="the")
+
+        def read(index: int) -> Image:
+            return as_image(stack.fitted(index, channel), mask=chosen, role="the")
+
+        recipe = Recipe(read, method, None if fallback is None else load_pipeline(fallback), options)
+        anchor = _anchor(recipe, reference, len(stack))
+        found = _align(recipe, reference, anchor, len(stack))
+        axis_of_arrays = frame_channel_axis(channel_axis)
+        results = tuple(attrs.evolve(result, channel_axis=axis_of_arrays) for result in found)
+    return StackResult(results, anchor, axis=axis, channel_axis=channel_axis)
+
+
+def _anchor(recipe: Recipe, reference: Reference, count: int) -> int:
+    """The frame that all transforms lead to."""
+    if isinstance(reference, str):
+        return tracking.first_good(recipe, count)
+    if not -count <= reference < count:
+        raise InputError(f"reference: there is no frame {reference}; choose from 0 to {count - 1}")
+    return reference % count
+
+
+def _align(recipe: Recipe, reference: Reference, anchor: int, count: int) -> list[Result]:
+    image = recipe.read(anchor)
+    aligner, later, earlier = Aligner(recipe, image), range(anchor + 1, count), range(anchor - 1, -1, -1)
+    if reference == "template":
+        aligner = template.refined(aligner, later)
+    own = aligner.quickly(image, Planar())
+    walk = tracking.chain if reference == "previous" else tracking.follow
+    results: dict[int, Result] = {}
+    for indices in (later, earlier):
+        results |= zip(track("frames", indices), walk(aligner, indices), strict=True)
+    if reference == "template" and is_matched(own):
+        back = own.transform.inverse
+        results = {index: tracking.rebased(result, back, own.error) for index, result in results.items()}
+    results[anchor] = attrs.evolve(own, transform=Planar(reference=image.frame, moving=image.frame))
+    return [results[index] for index in range(count)]

@@ -1,0 +1,94 @@
+"""What aligning a stack returns."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+import attrs
+
+from regkit.errors import InputError
+from regkit.files.atomic import check_outputs
+from regkit.files.faults import PathLike
+from regkit.files.sheets import TRANSFORM_COLUMNS, transform_cells, write_sheet
+from regkit.geometry.frame import Frame
+from regkit.result import Result
+from regkit.stack.aligner import as_planar
+from regkit.stack.sources import StackLike, open_stack
+from regkit.stack.writing import rehearse, write_stack
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_VERDICT = ("status", "ok", "confidence", "overlap", "error", "model")
+
+
+@attrs.frozen(repr=False)
+class StackResult(Sequence[Result]):
+    """A `Result` for each frame. To save memory, they hold no images.
+
+    Attributes:
+        anchor: The frame that every transform leads to.
+        axis: The axis of a TIFF that was said to hold the frames.
+        channel_axis: Where an array's channels were said to be.
+    """
+
+    _results: tuple[Result, ...]
+    anchor: int
+    axis: str | None = attrs.field(default=None, kw_only=True)
+    channel_axis: int | None = attrs.field(default=None, kw_only=True)
+
+    @overload
+    def __getitem__(self, index: int) -> Result: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Result]: ...
+    def __getitem__(self, index: int | slice) -> Result | Sequence[Result]:
+        return self._results[index]
+
+    def __len__(self) -> int:
+        return len(self._results)
+
+    def __repr__(self) -> str:
+        return f"<StackResult: {len(self)} frames on frame {self.anchor}, {len(self.flagged)} flagged>"
+
+    @property
+    def flagged(self) -> list[int]:
+        """The frames whose alignment cannot be trusted."""
+        return [index for index, result in enumerate(self) if not result.ok]
+
+    @property
+    def ok(self) -> bool:
+        """True only if every frame's alignment can be trusted."""
+        return not self.flagged
+
+    def write(self, frames: StackLike, path: PathLike, *, overwrite: bool = False, **options: Any) -> None:
+        """Write an aligned stack as a TIFF or `.npy` file, with all of its channels, planes and metadata.
+
+        Args:
+            frames: The stack that was aligned, or another with as many frames of the same size.
+            path: The file to write.
+            overwrite: Whether to replace a file that exists. An input is never replaced.
+            **options: `interpolation`, `labels`, `fill` and `antialias`, as in `regkit.warp`.
+        """
+        with open_stack(frames, axis=self.axis, channel_axis=self.channel_axis) as stack:
+            if len(stack) != len(self):
+                raise InputError(f"frames: there are {len(stack)}, but {len(self)} were aligned")
+            check_outputs([path], inputs=stack.files, overwrite=overwrite)
+            rehearse(Path(path), stack, **options)
+            grid = self[self.anchor].transform.reference or Frame(stack.sample.frame.shape)
+            transforms = [result.transform for result in self]
+            write_stack(Path(path), stack, transforms, grid, overwrite=overwrite, **options)
+
+    def write_table(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write each frame's verdict and transform as CSV. A curved one is given by its nearest affine."""
+        rows: list[Sequence[object]] = [("frame", *_VERDICT, *TRANSFORM_COLUMNS, "reason")]
+        for index, result in enumerate(self):
+            facts, planar = result.to_dict(), as_planar(result.transform)
+            cells = transform_cells(planar.parameters, planar.matrix.tolist())
+            rows.append((index, *(facts[name] for name in _VERDICT), *cells, result.reason))
+        write_sheet(path, rows, overwrite=overwrite)
+
+    def figure(self, into: "Figure | None" = None) -> "Figure":
+        """The drift along the stack, as a matplotlib figure, or `into` one such as `pyplot.figure()`."""
+        from regkit.stack.plot import drift_figure
+
+        return drift_figure(self, into)

@@ -1,0 +1,132 @@
+"""Taking a stack as it comes: a file, a folder, a pattern, an array, a list or an iterator."""
+
+import os
+import pickle
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regkit.errors import InputError
+from regkit.files.faults import PathLike, reading
+from regkit.files.formats import OTHER, identify, named_by
+from regkit.files.read import as_image, page_counts, read_image
+from regkit.image import Image, channel_axis_of
+from regkit.job.patterns import expand, is_pattern
+from regkit.prepared import ImageLike
+from regkit.stack.frames import Stack, stack_of
+
+StackLike: TypeAlias = PathLike | Iterable[ImageLike] | ArrayLike
+"""A file, folder or pattern; an array with its frames first; or any iterable of images."""
+
+
+def frame_channel_axis(channel_axis: int | None) -> int | None:
+    """Channels come first or last in a frame, so it is clear whether the frames' own axis was counted."""
+    if channel_axis not in (None, -3, -1, 0, 1, 2, 3):
+        raise InputError(f"channel_axis: channels come first (0) or last (-1), not at {channel_axis!r}")
+    return None if channel_axis is None else 0 if channel_axis in (-3, 0, 1) else 2
+
+
+@contextmanager
+def open_stack(
+    source: StackLike, *, axis: str | None = None, channel_axis: int | None = None
+) -> Iterator[Stack]:
+    """The stack that `source` stands for. Nothing is read but its first frame, unless it is an iterator."""
+    channel_axis = frame_channel_axis(channel_axis)
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    if path and not path.is_dir() and not is_pattern(str(path), Path()):
+        with reading(path, "a stack"):
+            kind = identify(path).name
+        if channel_axis is not None and kind != "NumPy":
+            raise InputError(f"channel_axis: {path} says itself which axis holds its channels")
+    else:
+        kind = None
+    if path and kind == "TIFF":
+        from regkit.stack.tiffs import open_tiff
+
+        with open_tiff(path, axis) as stack:
+            yield stack
+    elif axis is not None:
+        raise InputError("axis: only a TIFF names its axes; any other stack has its frames first")
+    elif path:
+        yield _from_file(path, kind, channel_axis) if kind else _from_list(_listed(path), channel_axis)
+    elif hasattr(source, "shape"):
+        array: Any = source
+        yield _from_array(array.shape, array.__getitem__, channel_axis)
+    elif isinstance(source, Sequence):
+        yield _from_list(source, channel_axis)
+    elif isinstance(source, Iterable) and not isinstance(source, Mapping | set):
+        with _spooled(source, channel_axis) as stack:
+            yield stack
+    else:
+        raise InputError(f"frames: expected a path, an array or a list, not {type(source).__name__}")
+
+
+def _listed(path: Path) -> list[Path]:
+    """A folder's images, or a pattern's matches, with frame2 before frame10."""
+    if path.is_dir():
+        files = [file for file in path.iterdir() if named_by(file) is not OTHER and file.name[0] != "."]
+        if not files:
+            raise InputError(f'{path}: it holds no known images; try a pattern, such as "{path}/*.bmp"')
+    else:
+        files = list(expand([str(path)], Path(), skip=()))
+    return sorted(files, key=_natural)
+
+
+def _natural(path: Path) -> tuple[list[str | int], Path]:
+    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", str(path)))], path
+
+
+def _from_file(path: Path, kind: str, channel_axis: int | None) -> Stack:
+    if kind == "NumPy":
+        with reading(path, "a NumPy array"):
+            # Mapped anew for each frame, or all that has been read would stay in memory.
+            shape = np.lib.format.open_memmap(path, mode="r").shape
+            return _from_array(
+                shape, lambda n: np.array(np.lib.format.open_memmap(path, mode="r")[n]), channel_axis, [path]
+            )
+    counts = page_counts(path)
+    if len(counts) != 1:
+        held = f"{' x '.join(map(str, counts))} pages" if counts else "one image"
+        raise InputError(f"{path}: it holds {held}, not one run of frames")
+    return stack_of(counts[0], lambda index: read_image(path, page=index), [path])
+
+
+def _from_array(
+    shape: Sequence[int], take: Callable[[int], Any], channel_axis: int | None, files: Sequence[Path] = ()
+) -> Stack:
+    if len(shape) not in (3, 4) or (len(shape) == 3 and channel_axis is not None):
+        wanted = "(frames, height, width)" + (
+            ", or has channels too" if channel_axis is None else " and channels"
+        )
+        raise InputError(f"frames: a stack has the shape {wanted}, not {tuple(shape)}")
+    axis = channel_axis_of(tuple(shape[1:]), channel_axis, "each frame")
+    return stack_of(shape[0], lambda n: as_image(take(n), channel_axis=axis), files, channels_first=axis == 0)
+
+
+def _from_list(items: Sequence[Any], channel_axis: int | None) -> Stack:
+    files = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
+    return stack_of(
+        len(items), lambda n: as_image(items[n], channel_axis=channel_axis, role=f"frame {n}"), files
+    )
+
+
+@contextmanager
+def _spooled(items: Iterable[Any], channel_axis: int | None) -> Iterator[Stack]:
+    """An iterator's frames wait in a nameless file: some are needed twice, and all may not fit in memory."""
+    with tempfile.TemporaryFile() as spool:
+        offsets = []
+        for item in items:
+            offsets.append(spool.tell())
+            pickle.dump(item, spool)
+
+        def read(index: int) -> Image:
+            spool.seek(offsets[index])
+            return as_image(pickle.load(spool), channel_axis=channel_axis, role=f"frame {index}")
+
+        yield stack_of(len(offsets), read)

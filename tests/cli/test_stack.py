@@ -1,0 +1,44 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+from regkit import read_image
+
+
+@pytest.fixture(autouse=True)
+def movie(folder, pair):
+    frames = np.array([pair.reference[:80, shift : shift + 80] for shift in (0, 2, 0, 4, 5)])
+    frames[2] = 0
+    tifffile.imwrite("movie.tif", frames)
+
+
+def test_it_writes_the_stack_a_table_and_a_plot(command):
+    status, output, _ = command("stack movie.tif -o out.tif --reference -1 --fill 7")
+    assert (status, output.splitlines()[0]) == (1, "5 frames: 4 aligned to frame 4, 1 flagged")
+    rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
+    assert [row["frame"] for row in rows if row["status"] != "aligned"] == ["2"]
+    assert [float(row["shift_x"]) for row in rows] == pytest.approx([-5, -3, -1, -1, 0], abs=0.05)
+    aligned = tifffile.imread("out.tif").astype(int)
+    assert aligned[0, 1:-1, :74] == pytest.approx(aligned[4, 1:-1, :74], abs=4)
+    assert (aligned[0, :, 76:] == 7).all()
+    assert read_image("out.drift.png").pixels.std() > 0
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("movie.tif -o movie.tif --overwrite", "is an input"),
+        ("movie.tif -o out.png", ".tif or .npy"),
+        ("movie.tif -o out.tif --plot a.doc", "a plot's name"),
+        ("movie.tif -o out.tif --fill -1", "cannot hold"),
+        ("movie.tif --fill 0", "needs an output"),
+        ("movie.tif --reference last", "'previous'"),
+        ("movie.tif --axis T", "unknown axis"),
+        ("reference.png", "one image"),
+    ],
+)
+def test_a_mistake_is_met_before_any_work(refused, line, cause):
+    assert cause in refused(f"stack {line}")
