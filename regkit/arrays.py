@@ -28,3 +28,6 @@ Vector: TypeAlias = NDArray[Any]
 
 Shape: TypeAlias = tuple[int, int]
 """(height, width)."""
+
+Window: TypeAlias = tuple[slice, slice]
+"""Rows and columns, each with a start and a stop."""

@@ -1,12 +1,16 @@
 """An image as the user gave it: pixels, which of them are valid, and its grid."""
 
+from collections.abc import Callable, Iterator
+from functools import partial
+
 import attrs
 import numpy as np
 from numpy.typing import DTypeLike
 
-from regkit.arrays import Array, Mask
+from regkit.arrays import Array, Mask, Window
 from regkit.errors import InputError
 from regkit.geometry.frame import Frame
+from regkit.windows import Deferred, blocks, is_huge, shape_of, whole
 
 LUMA = (0.299, 0.587, 0.114)
 
@@ -19,9 +23,9 @@ MOST_CHANNELS_FIRST = 4
 class Image:
     """An image. `np.asarray(image)` gives its pixels.
 
+    A huge one may be lazy: it is then read or warped a window at a time, until `pixels` is asked for.
+
     Attributes:
-        pixels: (height, width) or (height, width, channels), in the source's own dtype.
-        mask: (height, width), True where valid.
         frame: Its grid.
         colour: Whether the channels are red, green and blue.
         alpha: Whether the last channel is opacity. It is already in `mask`, and is not content.
@@ -29,8 +33,8 @@ class Image:
         palette: (n, 3), uint8: the colours of the labels, if the pixels are indices into a palette.
     """
 
-    pixels: Array
-    mask: Mask
+    _pixels: Array | Deferred
+    _mask: Mask | Deferred
     frame: Frame
     colour: bool = attrs.field(default=False, kw_only=True)
     alpha: bool = attrs.field(default=False, kw_only=True)
@@ -53,16 +57,99 @@ class Image:
             pixels = pixels.astype(pixels.dtype.newbyteorder("="))
         if nodata is not None and not holds(pixels.dtype, np.array(nodata)):
             nodata = None
-        whole = nodata is None and pixels.dtype.kind not in "fc"
-        valid: Array = np.ones(pixels.shape[:2], bool) if whole else present(pixels, nodata)
-        if valid.ndim == 3:
-            # In 8 bits a real pixel often has one channel at the nodata value, so all must be.
-            valid = np.asarray(valid.any(axis=2) if pixels.itemsize == 1 else valid.all(axis=2))
-        if alpha:
-            valid &= pixels[..., -1] > 0
-        if mask is not None:
-            valid &= mask
-        return cls(pixels, valid, frame or Frame(valid.shape), colour=colour, alpha=alpha, nodata=nodata)
+        frame = frame or Frame(pixels.shape[:2])
+        if is_huge(pixels.shape[:2]):  # a mask of that size costs more than the registration
+            unmasked = cls(
+                pixels,
+                np.broadcast_to(True, pixels.shape[:2]) if mask is None else mask,
+                frame,
+                colour=colour,
+                alpha=alpha,
+                nodata=nodata,
+            )
+            later = Deferred(partial(_mapped, unmasked, cls._without_gaps), pixels[:1, :1])
+            return attrs.evolve(unmasked, mask=later)
+        return cls(
+            pixels, _valid(pixels, mask, alpha, nodata), frame, colour=colour, alpha=alpha, nodata=nodata
+        )
+
+    def _without_gaps(self) -> "Image":
+        given = None if self.mask.strides == (0, 0) else self.mask
+        return attrs.evolve(self, mask=_valid(self.pixels, given, self.alpha, self.nodata))
+
+    @classmethod
+    def lazily(cls, read: Callable[[Window], "Image"], frame: Frame) -> "Image":
+        """An image whose windows `read` gives when they are needed."""
+        corner = read(whole((1, 1)))
+        deferred = Deferred(read, corner.pixels.copy())
+        return attrs.evolve(corner, pixels=deferred, mask=deferred, frame=frame)
+
+    @property
+    def pixels(self) -> Array:
+        """(height, width) or (height, width, channels), in the source's own dtype."""
+        source = self._pixels
+        if not isinstance(source, Deferred):
+            return source
+        if source.pixels is None:
+            pixels, mask = source.gather(whole(self.frame.shape))
+            source.pixels, source.mask = pixels, mask if source.mask is None else source.mask
+        return source.pixels
+
+    @property
+    def mask(self) -> Mask:
+        """(height, width), True where valid."""
+        source = self._mask
+        if not isinstance(source, Deferred):
+            return source
+        if source.mask is None:
+            source.mask = source.gather(whole(self.frame.shape), mask_only=True)[1]
+        return source.mask
+
+    @property
+    def lazy(self) -> bool:
+        """Whether its pixels are not in memory."""
+        return isinstance(self._pixels, Deferred) and self._pixels.pixels is None
+
+    @property
+    def corner(self) -> Array:
+        """`pixels[:1, :1]`, which shows the dtype and the channels without reading a lazy image."""
+        return self._pixels.corner if isinstance(self._pixels, Deferred) else self._pixels[:1, :1]
+
+    def crop(self, window: Window, stride: int = 1) -> "Image":
+        """A window that is not empty, at every `stride`th row and column, in memory and on a plain grid."""
+        rows, columns = (
+            slice(*side.indices(n)[:2]) for side, n in zip(window, self.frame.shape, strict=True)
+        )
+        window, shape = (rows, columns), shape_of((rows, columns), stride)
+
+        def read(source: Deferred) -> tuple[Array, Mask]:
+            if stride > 1 or is_huge(shape):
+                return source.gather(window, stride)
+            part = source.read(window)
+            return part.pixels, part.mask
+
+        mask = None
+        if isinstance(self._pixels, Deferred) and self.lazy:
+            pixels, own = read(self._pixels)
+            mask = own if self._mask is self._pixels and self._pixels.mask is None else None
+        else:
+            pixels = self.pixels[window][::stride, ::stride]
+        if mask is None:
+            waiting = isinstance(self._mask, Deferred) and self._mask.mask is None
+            mask = read(self._mask)[1] if waiting else self.mask[window][::stride, ::stride]  # type: ignore[arg-type]
+        return attrs.evolve(self, pixels=pixels, mask=mask, frame=Frame(shape))
+
+    def parts(self) -> Iterator[tuple[Window, "Image"]]:
+        """Its windows, row by row: blocks if it is huge, and otherwise just one."""
+        everything = whole(self.frame.shape)
+        for window in blocks(everything) if is_huge(self.frame.shape) else [everything]:
+            yield window, self.crop(window)
+
+    def changed(self, change: Callable[..., "Image"], *others: "Image") -> "Image":
+        """`change(self, *others)`, which must treat each pixel on its own. For a huge image it is lazy."""
+        if not is_huge(self.frame.shape):
+            return change(self, *others)
+        return Image.lazily(partial(_mapped, self, change, others=others), self.frame)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.pixels, dtype=dtype, copy=copy)
@@ -70,14 +157,15 @@ class Image:
     @property
     def channels(self) -> int:
         """The number of channels with content."""
-        return 1 if self.pixels.ndim == 2 else self.pixels.shape[2] - self.alpha
+        return 1 if self.corner.ndim == 2 else self.corner.shape[2] - self.alpha
 
     def channel(self, index: int) -> "Image":
         """One channel, counted from 0, as an image of its own."""
         if not isinstance(index, int | np.integer) or not 0 <= index < self.channels:
             raise InputError(f"there is no channel {index!r}; choose from 0 to {self.channels - 1}")
-        if self.pixels.ndim == 2:
-            return self
+        return self if self.corner.ndim == 2 else self.changed(partial(Image._channel, index=index))
+
+    def _channel(self, index: int) -> "Image":
         there = present(self.pixels, self.nodata)
         own = there[..., index]
         # A pixel that was masked for a gap in another channel is still good in this one.
@@ -85,6 +173,10 @@ class Image:
             self.mask if self.alpha or self.pixels.itemsize == 1 else own & (self.mask | ~there.all(axis=2))
         )
         return Image(self.pixels[..., index], mask, self.frame, nodata=self.nodata)
+
+    def validity(self) -> "Image":
+        """The mask as an image: 255 where there is data, and 0 elsewhere."""
+        return self.changed(_validity)
 
     def grey(self) -> Array:
         """One real value for each pixel: the only channel as it is, colour as luma, others as their mean."""
@@ -98,6 +190,29 @@ class Image:
             for index, weight in enumerate(weights):
                 grey += np.multiply(pixels[..., index], weight, dtype=dtype)
         return grey
+
+
+def _mapped(
+    image: Image, change: Callable[..., Image], window: Window, others: tuple[Image, ...] = ()
+) -> Image:
+    return change(*(each.crop(window) for each in (image, *others)))
+
+
+def _validity(image: Image) -> Image:
+    return Image.of(image.mask * np.uint8(255), image.frame)
+
+
+def _valid(pixels: Array, mask: Mask | None, alpha: bool, nodata: float | None) -> Mask:
+    gapless = nodata is None and pixels.dtype.kind not in "fc"
+    valid: Array = np.ones(pixels.shape[:2], bool) if gapless else present(pixels, nodata)
+    if valid.ndim == 3:
+        # In 8 bits a real pixel often has one channel at the nodata value, so all must be.
+        valid = np.asarray(valid.any(axis=2) if pixels.itemsize == 1 else valid.all(axis=2))
+    if alpha:
+        valid &= pixels[..., -1] > 0
+    if mask is not None:
+        valid &= mask
+    return valid
 
 
 def present(pixels: Array, nodata: float | None) -> Array:

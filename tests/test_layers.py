@@ -13,7 +13,7 @@ PACKAGE = Path(regkit.__file__).parent
 LAYERS = [
     "errors arrays progress parallel",
     "geometry",
-    "image protocols",
+    "image protocols windows",
     "warping edges",
     "engine verdict",
     "cascading",

@@ -9,14 +9,12 @@ from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, complain
 from regkit.errors import InputError
 from regkit.exports import correct_georeferencing
 from regkit.files.atomic import check_outputs
-from regkit.files.formats.header import MAX_PIXELS
 from regkit.files.points import Coordinates, holds_points, map_points
 from regkit.files.read import read_image
 from regkit.files.saved import load_record, load_transform
 from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
-from regkit.image import Image
 from regkit.warping import CanvasName, Interpolation, at_resolution, warp
 
 
@@ -59,7 +57,7 @@ def apply(
         page: The page or slice of a stack or volume, from 0.
         channel: The one channel to keep, from 0.
         channel_axis: The axis of a .npy file that holds channels.
-        max_pixels: Raise or lower the limit on an image's size, which is 2^30 pixels.
+        max_pixels: Raise or lower the limit on an image's size, which is 2^30 pixels, or 2^36 if tiled.
         georeferencing_only: Copy a TIFF with its georeferencing corrected, and its pixels untouched.
         coordinates: What points are given in: pixels (centres at integers), corners (as in ImageJ and
             QuPath) or map. The default is map for GeoJSON on georeferenced images, and otherwise pixels.
@@ -102,7 +100,7 @@ def apply(
         channel=channel,
         channel_axis=channel_axis,
         labels=labels,
-        max_pixels=max_pixels or MAX_PIXELS,
+        max_pixels=max_pixels,
     )
     mapping = _fitted(mapping, scale, image.frame)
     if georeferencing_only:
@@ -110,13 +108,13 @@ def apply(
         return ALIGNED
     check_format(output, image, frame=mapping.reference, labels=labels)
     if valid:
-        check_format(valid, image.mask.view("uint8"), frame=mapping.reference, labels=True)
+        check_format(valid, image.validity(), frame=mapping.reference, labels=True)
     aligned = warp(
         image, mapping, labels=labels, interpolation=interpolation, fill=fill, canvas=canvas or "reference"
     )
     write_image(output, aligned, overwrite=overwrite, labels=labels)
     if valid:
-        write_image(valid, Image.of(aligned.mask.view("uint8") * 255, aligned.frame), overwrite=overwrite)
+        write_image(valid, aligned.validity(), overwrite=overwrite)
     return ALIGNED
 
 

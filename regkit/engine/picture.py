@@ -11,22 +11,26 @@ import numpy as np
 from regkit.arrays import Array, Grey, Mask, Matrix, Points, Shape, Vector
 from regkit.engine.fill import find_padding
 from regkit.engine.pyramid import Pyramid
+from regkit.engine.reduced import Reduced, enlarged, factor_for
+from regkit.engine.tones import normalize, value_range
 from regkit.image import Image
+from regkit.windows import whole
 
 T = TypeVar("T")
 
 _REMEMBERED = 256  # views of one image; enough for the widest search, and a bound for endless batches
+_SQUARE = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.int32)
 _STRIP = 3.0  # a strip counts as this many times its thickness across, or coarse views would lose it
 
 
 class Picture:
     """An image as grey values of unit spread, with its padding masked, that can be sampled on any grid.
 
+    A large one is held as a reduced copy, and its full size is read only where it is sampled.
+
     Attributes:
         image: What it was made from.
         shape: The image's (height, width).
-        pixels: The grey values, float32. Those outside `mask` mean nothing.
-        mask: True where the image is valid and not padding.
         area: The number of valid pixels.
         blank: Whether there is nothing to align: no valid pixels, or all of one value.
     """
@@ -34,20 +38,40 @@ class Picture:
     def __init__(self, image: Image) -> None:
         self.image = image
         self.shape: Shape = image.frame.shape
-        grey, mask = image.grey(), np.ascontiguousarray(image.mask)
-        padding = find_padding(grey, None if mask.all() else mask) if min(self.shape) > 8 else None
-        self.mask: Mask = mask if padding is None else mask & ~padding
-        self.area = float(np.count_nonzero(self.mask))
-        low, high, spread = _value_range(grey, self.mask)
-        self.blank = spread == 0
-        self.pixels = _normalize(grey, low, high, spread or 1.0)
+        self._factor = factor_for(self.shape)
         self._views: dict[Hashable, Any] = {}
+        self._reduced = Reduced(image, self._factor) if self._factor > 1 else None
+        if self._reduced:
+            self._valid, self.area, self._tones = self._reduced.mask, self._reduced.area, self._reduced.tones
+        else:
+            grey, mask = image.grey(), np.ascontiguousarray(image.mask)
+            padding = find_padding(grey, None if mask.all() else mask) if min(self.shape) > 8 else None
+            self._valid = mask if padding is None else mask & ~padding
+            self.area, self._tones = float(np.count_nonzero(self._valid)), value_range(grey, self._valid)
+            self.pixels = normalize(grey, *self._tones)
+        self.blank = self._tones[2] == 0
+
+    @cached_property
+    def pixels(self) -> Grey:
+        """The grey values, float32. Those outside `mask` mean nothing. This reads a large image whole."""
+        return normalize(self.image.grey(), *self._tones)
+
+    @cached_property
+    def mask(self) -> Mask:
+        """True where the image is valid and not padding. This reads a large image whole."""
+        if self._reduced is None:
+            return self._valid
+        padding, mask = self._reduced.padding, np.ascontiguousarray(self.image.mask)
+        return mask if padding is None else mask & ~enlarged(padding, self._factor, whole(self.shape))
 
     @cached_property
     def outline(self) -> Points:
         """The corners of the valid area's convex hull."""
-        outlines, _ = cv2.findContours(self.mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        return cv2.convexHull(np.concatenate(outlines))[:, 0].astype(np.float64)
+        outlines, _ = cv2.findContours(self._valid.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        hull = cv2.convexHull(np.concatenate(outlines))
+        if self._reduced:  # each point is a square of pixels
+            hull = cv2.convexHull((hull * self._factor + _SQUARE * (self._factor - 1)).reshape(-1, 1, 2))
+        return hull[:, 0].astype(np.float64)
 
     @cached_property
     def size(self) -> float:
@@ -58,9 +82,11 @@ class Picture:
     @cached_property
     def probes(self) -> Points:
         """About 200 points, spread evenly over the valid area."""
-        stride = max(int(min(math.sqrt(self.area) / 14, self.size / 6)), 1)
-        rows, columns = np.nonzero(self.mask[stride // 2 :: stride, stride // 2 :: stride])
-        return np.column_stack([columns, rows]) * float(stride) + stride // 2 if len(rows) else self.outline
+        factor = self._factor
+        stride = max(int(min(math.sqrt(self.area) / 14, self.size / 6) / factor), 1)
+        rows, columns = np.nonzero(self._valid[stride // 2 :: stride, stride // 2 :: stride])
+        places = np.column_stack([columns, rows]) * float(stride) + stride // 2
+        return places * factor + (factor - 1) / 2 if len(rows) else self.outline
 
     @cached_property
     def centre(self) -> Vector:
@@ -69,15 +95,15 @@ class Picture:
 
     @cached_property
     def _corners(self) -> Array:
-        corners = cv2.approxPolyDP(self.outline.astype(np.float32), 0.5, closed=True)[:, 0]
+        corners = cv2.approxPolyDP(self.outline.astype(np.float32), 0.5 * self._factor, closed=True)[:, 0]
         return np.vstack([corners.T, np.ones(len(corners))])
 
     def covers(self, points: Points) -> Array:
         """Whether each point is on a valid pixel."""
-        height, width = self.shape
-        x, y = points[:, 0] + 0.5, points[:, 1] + 0.5
+        height, width = self._valid.shape
+        x, y = (points.T + 0.5) / self._factor
         inside: Array = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        inside[inside] = self.mask[y[inside].astype(int), x[inside].astype(int)]
+        inside[inside] = self._valid[y[inside].astype(int), x[inside].astype(int)]
         return inside
 
     def bounds(self, matrix: Matrix) -> tuple[Array, Array]:
@@ -97,7 +123,7 @@ class Picture:
         self, mapping: Matrix | Array, shape: Shape, stride: float, *, exact: bool = False
     ) -> tuple[Grey, Array]:
         """Sample on a grid. See `Pyramid.sample`."""
-        return self._pyramid.sample(mapping, shape, stride, exact=exact)
+        return (self._reduced or self._pyramid).sample(mapping, shape, stride, exact=exact)
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return `make()`, computed once. It must depend on `key` and this image alone."""
@@ -107,27 +133,3 @@ class Picture:
                 self._views = {}
             value = self._views[key] = make()
         return value
-
-
-def _value_range(grey: Array, mask: Mask) -> tuple[float, float, float]:
-    """The range to clip to, which leaves out hot pixels, and the values' spread."""
-    stride = max(int(math.sqrt(np.count_nonzero(mask)) / 64), 1) | 1  # odd, so as not to beat with a mosaic
-    values = np.sort(grey[::stride, ::stride][mask[::stride, ::stride]].astype(np.float64))
-    if values.size:
-        low, high = values[values.size // 200], values[-1 - values.size // 200]
-        # Sparse content, such as stars, lies wholly in the tails: then the tails are kept.
-        if high > low and np.count_nonzero(values != values[values.size // 2]) > values.size // 20:
-            return 2 * low - high, 2 * high - low, (high - low) / 4
-    values = grey[mask]
-    low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
-    return low, high, (high - low) / 4
-
-
-def _normalize(grey: Array, low: float, high: float, spread: float) -> Grey:
-    # float32 holds what is left after the subtraction, but not a large offset or an extreme magnitude.
-    narrow = grey.dtype.itemsize <= 2 or (grey.dtype == np.float32 and 1e-30 < spread < 1e30)
-    with np.errstate(invalid="ignore", over="ignore"):
-        values = np.subtract(grey, (low + high) / 2, dtype=np.float32 if narrow else np.float64, order="C")
-        values *= 1 / spread
-    reach = (high - low) / 2 / spread
-    return np.clip(values, -reach, reach, out=values).astype(np.float32, copy=False)

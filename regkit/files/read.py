@@ -1,17 +1,17 @@
 """Taking an image as it comes: a file in any supported format, or an array."""
 
 import os
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
 import attrs
 import numpy as np
 
-from regkit.arrays import Mask, Shape
 from regkit.errors import InputError
 from regkit.files.faults import PathLike, reading, require
 from regkit.files.formats import identify
-from regkit.files.formats.header import MAX_PIXELS, Page, Request
+from regkit.files.formats.header import Page, Request
 from regkit.image import Image, from_array
 
 
@@ -22,7 +22,7 @@ def read_image(
     page: Page | None = None,
     channel_axis: int | None = None,
     labels: bool = False,
-    max_pixels: int = MAX_PIXELS,
+    max_pixels: int | None = None,
 ) -> Image:
     """Read one image, upright and at its full bit depth.
 
@@ -33,18 +33,42 @@ def read_image(
             give one index for each, slowest first, or count through them all.
         channel_axis: For a 3-D `.npy` file, the axis that holds channels. Other formats say it themselves.
         labels: Whether the image holds labels: then a palette's indices are kept, and not turned to colours.
-        max_pixels: A header that claims more than this is refused before anything is decoded.
+        max_pixels: A header that claims more than this is refused before anything is decoded. By default
+            it is 2^30, or 2^36 for a TIFF that can be read a window at a time.
 
     Returns:
-        The image. Its `mask` is False where pixels are transparent, nodata, NaN or infinite.
+        The image. Its `mask` is False where pixels are transparent, nodata, NaN or infinite. A huge
+        TIFF is lazy: its file must stay as it is while the image is in use.
     """
+    return _read(path, Request(page, channel_axis, max_pixels, labels), channel)
+
+
+def page_counts(path: PathLike) -> list[int]:
+    """The length of each of a file's axes of pages, slowest first. One image has none."""
+    request = _Counting(page=0)
+    _read(path, request)
+    return request.counts
+
+
+@attrs.frozen
+class _Counting(Request):
+    """Takes the first page, and notes how many there were to choose from."""
+
+    counts: list[int] = attrs.Factory(list)
+
+    def choose(self, counts: Sequence[int], what: str = "page") -> tuple[int, ...]:
+        self.counts.extend(count for count in counts if count > 1)
+        return super().choose(counts, what)
+
+
+def _read(path: PathLike, request: Request, channel: int | None = None) -> Image:
     with reading(path, "an image"):
         kind = identify(Path(path))
     with reading(path, f"{kind.name} (is it truncated or damaged?)"):
         if kind.library:
             require(kind.library, f"reading {kind.name}")
         reader = import_module(f"regkit.files.formats.{kind.module}")
-        image: Image = reader.read(Path(path), Request(page, channel_axis, max_pixels, labels))
+        image: Image = reader.read(Path(path), request)
         return image if channel is None else image.channel(channel)
 
 
@@ -67,12 +91,12 @@ def as_image(
         image = from_array(source, channel_axis=channel_axis, role=role)
     if mask is None:
         return image
-    return attrs.evolve(image, mask=image.mask & _as_mask(mask, image.frame.shape, f"{role} mask"))
+    chosen = as_image(mask, role=f"{role} mask")
+    if (shape := chosen.frame.shape) != image.frame.shape:
+        raise InputError(f"{role} mask: its shape is {shape}, but the image's is {image.frame.shape}")
+    return image.changed(_masked, chosen)
 
 
-def _as_mask(source: object, shape: Shape, role: str) -> Mask:
-    mask = as_image(source, role=role)
-    if mask.frame.shape != shape:
-        raise InputError(f"{role}: its shape is {mask.frame.shape}, but the image's is {shape}")
-    chosen: Mask = np.atleast_3d(mask.pixels)[..., : mask.channels].any(axis=2) & mask.mask
-    return chosen
+def _masked(image: Image, mask: Image) -> Image:
+    chosen = np.atleast_3d(mask.pixels)[..., : mask.channels].any(axis=2) & mask.mask
+    return attrs.evolve(image, mask=image.mask & chosen)

@@ -26,7 +26,7 @@ def check_format(path: PathLike, image: object, *, frame: Frame | None = None, l
     if kind.dtypes == ():
         written = ", ".join(known.suffixes[0] for known in FORMATS if known.dtypes != ())
         raise InputError(f"{path}: regkit does not write this format; end the name with one of {written}")
-    dtype, count = image.pixels.dtype.name, image.channels + image.alpha
+    dtype, count = image.corner.dtype.name, image.channels + image.alpha
     sides = (frame or image.frame).shape
     odd_png = count in (2, 4) and (not image.alpha or (count, dtype) == (2, "uint16"))
     lost = None
@@ -47,8 +47,8 @@ def check_format(path: PathLike, image: object, *, frame: Frame | None = None, l
 def write_image(path: PathLike, image: object, *, overwrite: bool = False, labels: bool = False) -> None:
     """Write an `Image` or an array, atomically, in the format that `path` ends with.
 
-    A TIFF keeps georeferencing, nodata and pixel size, and is a BigTIFF if it must be. A format that
-    cannot hold the pixels, or `labels`, is refused.
+    A TIFF keeps georeferencing, nodata and pixel size, and is a BigTIFF if it must be. A huge one is
+    tiled, and written a block at a time. A format that cannot hold the pixels, or `labels`, is refused.
     """
     image = as_image(image)
     check_format(path, image, labels=labels)

@@ -2,9 +2,6 @@
 
 from pathlib import Path
 
-import attrs
-import numpy as np
-
 from regkit.errors import InputError
 from regkit.files.formats import identify, named_by
 from regkit.files.read import read_image
@@ -62,18 +59,14 @@ def _rehearse(path: Path, moving: Image, reference: Frame, job: Job) -> None:
             raise InputError("georeferencing_only: the moving image and the output must both be TIFFs")
         return
     check_format(job.output, moving, frame=reference, labels=job.labels)
-    corner = attrs.evolve(moving, pixels=moving.pixels[:2, :2], mask=moving.mask[:2, :2], frame=Frame((2, 2)))
+    corner = moving.crop((slice(2), slice(2)))
     _draw(corner, Planar(reference=corner.frame, moving=corner.frame), job)
     if job.valid:
-        check_format(job.valid, _validity(corner), frame=reference, labels=True)
+        check_format(job.valid, corner.validity(), frame=reference, labels=True)
 
 
 def _draw(moving: Image, transform: Transform, job: Job) -> Image:
     return warp(moving, transform, **{name: getattr(job, name) for name in WARP_OPTIONS})
-
-
-def _validity(image: Image) -> Image:
-    return Image.of(image.mask * np.uint8(255), image.frame)
 
 
 def _write(result: Result, path: Path, moving: Image, job: Job) -> dict[str, Path]:
@@ -92,5 +85,5 @@ def _write(result: Result, path: Path, moving: Image, job: Job) -> dict[str, Pat
         aligned = _draw(moving, result.transform, job)
         write_image(job.output, aligned, overwrite=job.overwrite, labels=job.labels)
         if job.valid:
-            write_image(job.valid, _validity(aligned), overwrite=job.overwrite, labels=True)
+            write_image(job.valid, aligned.validity(), overwrite=job.overwrite, labels=True)
     return job.outputs()

@@ -9,7 +9,6 @@ from cyclopts import Parameter
 
 from regkit import parts
 from regkit.errors import SpecError
-from regkit.files.formats.header import MAX_PIXELS
 from regkit.geometry.limits import Limits
 from regkit.job.flags import AS_LIMITS, AS_TEXT, FILL, OUTPUTS, READING, SEARCH, WARPING, WHOLE, Page
 from regkit.warping import CanvasName, Interpolation
@@ -41,7 +40,7 @@ class Settings:
         reference_page: The same for the reference alone.
         moving_page: The same for the moving image alone.
         channel_axis: The axis of a .npy file that holds channels.
-        max_pixels: Refuse a file that claims more pixels than this.
+        max_pixels: Refuse a file that claims more pixels than this. The default is 2^30, or 2^36 if tiled.
         interpolation: By default linear, or nearest for labels.
         labels: The values are labels, which must not be mixed.
         fill: The value where there is no data, or one for each channel.
@@ -71,7 +70,7 @@ class Settings:
     reference_page: Page = None
     moving_page: Page = None
     channel_axis: Annotated[int | None, READING, WHOLE] = None
-    max_pixels: Annotated[int, READING, WHOLE] = MAX_PIXELS
+    max_pixels: Annotated[int | None, READING, WHOLE] = None
 
     interpolation: Annotated[Interpolation | None, WARPING] = None
     labels: Annotated[bool, WARPING] = False

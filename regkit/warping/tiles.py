@@ -8,15 +8,13 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Mask, Shape
+from regkit.arrays import Array, Mask, Shape, Window
 from regkit.geometry.matrices import is_affine, lattice, translation
 from regkit.geometry.transform import Planar, Transform
 from regkit.warping import sampling
 from regkit.warping.canvas import Canvas
 from regkit.warping.footprint import by_matrix, by_points, positions
-
-Window: TypeAlias = tuple[slice, slice]
-"""Rows and columns, each with a start and a stop."""
+from regkit.windows import blocks, is_huge, shape_of, whole
 
 Reader: TypeAlias = Callable[[Window], tuple[Array, Mask | None]]
 """Gives a window of the moving image: its pixels, channels last, and its mask, or None if all is valid."""
@@ -27,6 +25,9 @@ POINTS_TILE = 512
 
 # A tile that would read more than this a side is split.
 LARGEST_WINDOW = 8192
+
+# Both at once where either image is huge: then memory counts for more than calls.
+HUGE_TILE, HUGE_WINDOW = 1024, 2048
 
 # Shrinking by less than this aliases little, and blurring for it would cost more detail than it saves.
 ANTIALIAS_FROM = 1.5
@@ -84,17 +85,18 @@ class Resampler:
         back = np.linalg.pinv(forward[np.isfinite(forward).all(axis=(1, 2))])
         return np.median(np.linalg.norm(back, axis=2), axis=0) if len(back) else np.ones(2)
 
-    def windows(self) -> Iterator[Window]:
-        """Windows of a good size that cover the canvas, row by row."""
-        (height, width), side = self.canvas.frame.shape, MATRIX_TILE if self._direct else POINTS_TILE
-        for top in range(0, height, side):
-            for left in range(0, width, side):
-                yield slice(top, min(top + side, height)), slice(left, min(left + side, width))
+    @cached_property
+    def _huge(self) -> bool:
+        return is_huge(self.shape) or is_huge(self.canvas.frame.shape)
+
+    def windows(self, within: Window | None = None) -> Iterator[Window]:
+        """Windows of a good size that cover the canvas, or a part of it, row by row."""
+        side = (HUGE_TILE if self._huge else MATRIX_TILE) if self._direct else POINTS_TILE
+        return blocks(within or whole(self.canvas.frame.shape), (side, side))
 
     def tile(self, read: Reader, window: Window) -> tuple[Array, Mask]:
         """The pixels and the validity of one window of the canvas. Only what it needs is read."""
-        rows, columns = window
-        shape = rows.stop - rows.start, columns.stop - columns.start
+        (rows, columns), shape = window, shape_of(window)
         back = self._back @ Planar(translation(columns.start, rows.start))
         found = by_matrix(back.matrix, shape, self.shape) if self._direct else None
         found = found or by_points(back, shape, self.shape)
@@ -103,7 +105,8 @@ class Resampler:
         margin = sampling.REACH[self.interpolation] + 2 * sampling.blur_reach(max(self._sigmas))
         left, top = np.maximum(np.floor(found.low) - margin, 0).astype(int).tolist()
         right, bottom = np.minimum(np.ceil(found.high) + margin + 1, self.shape[::-1]).astype(int).tolist()
-        if max(shape) > 1 and max(*(found.high - found.low), *shape) > LARGEST_WINDOW:
+        largest = HUGE_WINDOW if self._huge else LARGEST_WINDOW
+        if max(shape) > 1 and max(*(found.high - found.low), *shape) > largest:
             return self._halves(read, window, axis=int(shape[1] > shape[0]))
         pixels, mask = read((slice(top, bottom), slice(left, right)))
         valid, holes = found.inside, mask is not None and not mask.all()

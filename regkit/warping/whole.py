@@ -1,18 +1,21 @@
-"""Warping an image that is in memory."""
+"""Warping a whole image: at once, or block by block as a huge result is read."""
 
+from functools import partial
 from typing import Any, get_args, overload
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regkit.arrays import Array, Mask
+from regkit.arrays import Array, Mask, Window
 from regkit.errors import InputError, unknown
+from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
 from regkit.image import Image, channel_axis_of, from_array, holds, numeric, present
 from regkit.warping.canvas import CanvasName, canvas_for
 from regkit.warping.sampling import Interpolation
-from regkit.warping.tiles import Resampler, Window
+from regkit.warping.tiles import Resampler
+from regkit.windows import is_huge, relative, shape_of, whole
 
 
 @overload
@@ -47,7 +50,7 @@ def warp(  # type: ignore[misc]
 
     Returns:
         For an `Image`, an `Image`, whose `mask` says which pixels have data. For an array, an array
-        in the same layout, masked if it was.
+        in the same layout, masked if it was. A huge `Image` is lazy, unless it comes of a huge one in memory.
     """
     if not isinstance(transform, Transform):
         raise InputError(f"expected a transform, not {type(transform).__name__}; wrap a matrix in Planar")
@@ -64,10 +67,13 @@ def warp(  # type: ignore[misc]
         )
     method, grid = _method(interpolation, labels), canvas_for(transform, shape, canvas)
     resampler = Resampler(transform, shape, grid, _fill(source, fill), method, antialias)
-    pixels, valid = _draw_bands(source, resampler)
-    result = attrs.evolve(source, pixels=pixels, mask=valid, frame=grid.frame)
+    apart = _gaps_differ(source)
+    if array is None and not masked and is_huge(grid.frame.shape) and (kept := _unchanging(source)):
+        return Image.lazily(partial(_draw_bands, kept, resampler, apart), grid.frame)
+    result = _draw_bands(source, resampler, apart, whole(grid.frame.shape))
     if array is None and not masked:
-        return result
+        return attrs.evolve(result, frame=grid.frame)
+    pixels, valid = result.pixels, result.mask
     if masked or (type(image) is not np.ndarray and isinstance(image, np.ma.MaskedArray)):
         hidden = ~valid if pixels.ndim == 2 else np.repeat(~valid[..., None], pixels.shape[2], axis=2)
         pixels = np.ma.MaskedArray(pixels, hidden)
@@ -76,6 +82,15 @@ def warp(  # type: ignore[misc]
     if (axis := channel_axis_of(array.shape[-3:], channel_axis, "image")) is not None:
         pixels = np.moveaxis(pixels, 2, axis)
     return pixels.reshape(array.shape[:-3] + pixels.shape).astype(array.dtype, copy=False)
+
+
+def _unchanging(image: Image) -> Image | None:
+    """The image in a form that the caller cannot change before it is drawn, if that costs little."""
+    if image.lazy:
+        return image
+    if is_huge(image.frame.shape):
+        return None
+    return attrs.evolve(image, pixels=image.pixels.copy(), mask=image.mask.copy())
 
 
 def _method(interpolation: Interpolation | None, labels: bool) -> Interpolation:
@@ -88,10 +103,9 @@ def _method(interpolation: Interpolation | None, labels: bool) -> Interpolation:
 
 def _fill(image: Image, fill: ArrayLike | None) -> Array:
     """The fill for each channel, in the image's dtype. Unless it is given, opacity is filled with 0."""
-    pixels = image.pixels
+    pixels = image.corner
     if fill is None:
-        gaps = pixels.dtype.kind in "fc" and not image.mask.all() and np.isnan(pixels).any()
-        fill = image.nodata if image.nodata is not None else np.nan if gaps else 0
+        fill = image.nodata if image.nodata is not None else np.nan if _holds_nan(image) else 0
     value = numeric(fill, "fill")
     if not holds(pixels.dtype, value):
         raise InputError(f"fill: {pixels.dtype} pixels cannot hold {fill!r}")
@@ -102,27 +116,43 @@ def _fill(image: Image, fill: ArrayLike | None) -> Array:
     return np.resize(value, pixels.shape[2:]).astype(pixels.dtype)
 
 
-def _draw_bands(image: Image, resampler: Resampler) -> tuple[Array, Mask]:
-    """Draw all channels together, unless their gaps differ: a gap in one must not erase the others."""
-    if image.channels > 1 and not image.alpha and not image.mask.all():
-        there = present(image.pixels[~image.mask], image.nodata)
-        if (there.any(axis=1) != there.all(axis=1)).any():
-            bands = [
-                _draw(image.channel(index), attrs.evolve(resampler, fill=np.array(resampler.fill[index])))
-                for index in range(image.channels)
-            ]
-            return np.stack([band[0] for band in bands], axis=2), np.logical_and.reduce([b[1] for b in bands])
-    return _draw(image, resampler)
+def _holds_nan(image: Image) -> bool:
+    floating = image.corner.dtype.kind in "fc"
+    return floating and any(not part.mask.all() and np.isnan(part.pixels).any() for _, part in image.parts())
 
 
-def _draw(image: Image, resampler: Resampler) -> tuple[Array, Mask]:
+def _gaps_differ(image: Image) -> bool:
+    """Whether some pixel is missing in one channel and present in another."""
+    if image.channels == 1 or image.alpha or (image.nodata is None and image.corner.dtype.kind not in "fc"):
+        return False
+    gaps = (present(part.pixels[~part.mask], image.nodata) for _, part in image.parts())
+    return any((there.any(axis=1) != there.all(axis=1)).any() for there in gaps)
+
+
+def _draw_bands(image: Image, resampler: Resampler, apart: bool, window: Window) -> Image:
+    """Draw a window of the canvas. Channels are drawn `apart` where a gap in one would erase the others."""
+    if apart:
+        bands = [
+            _draw(image.channel(index), attrs.evolve(resampler, fill=np.array(resampler.fill[index])), window)
+            for index in range(image.channels)
+        ]
+        pixels = np.stack([band[0] for band in bands], axis=2)
+        valid = np.logical_and.reduce([band[1] for band in bands])
+    else:
+        pixels, valid = _draw(image, resampler, window)
+    return attrs.evolve(image, pixels=pixels, mask=valid, frame=Frame(shape_of(window)))
+
+
+def _draw(image: Image, resampler: Resampler, within: Window) -> tuple[Array, Mask]:
     def read(window: Window) -> tuple[Array, Mask]:
-        return image.pixels[window], image.mask[window]
+        part = image.crop(window)
+        return part.pixels, part.mask
 
-    windows, shape = list(resampler.windows()), resampler.canvas.frame.shape
+    windows, shape = list(resampler.windows(within)), shape_of(within)
     if len(windows) == 1:
         return resampler.tile(read, windows[0])
-    pixels, valid = np.empty(shape + image.pixels.shape[2:], image.pixels.dtype), np.empty(shape, bool)
+    pixels, valid = np.empty(shape + image.corner.shape[2:], image.corner.dtype), np.empty(shape, bool)
     for window in windows:
-        pixels[window], valid[window] = resampler.tile(read, window)
+        place = relative(window, within)
+        pixels[place], valid[place] = resampler.tile(read, window)
     return pixels, valid

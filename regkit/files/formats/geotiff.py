@@ -1,7 +1,9 @@
 """A GeoTIFF's georeferencing and mask, through rasterio."""
 
+import math
 import shutil
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,10 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from regkit.arrays import Mask, Shape
+from regkit import windows
+from regkit.arrays import Mask, Shape, Window
 from regkit.files.faults import require
 from regkit.geometry.frame import Georeference
 from regkit.image import Image, present
+
+# GDAL would keep written tiles in a twentieth of the machine's memory.
+GDAL_CACHE = 2**26
 
 
 @contextmanager
@@ -20,7 +26,7 @@ def _opened(path: Path, mode: str = "r", **profile: object) -> Iterator[Any]:
     require("rasterio", "GeoTIFF")
     import rasterio
 
-    with warnings.catch_warnings(), rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
+    with warnings.catch_warnings(), rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True, GDAL_CACHEMAX=GDAL_CACHE):
         warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
         # An absolute path, so that GDAL cannot take the name for an address.
         with rasterio.open(path.resolve(), mode, driver="GTiff", **profile) as raster:
@@ -34,13 +40,23 @@ def _placement(geo: Georeference) -> dict[str, Any]:
     return {"transform": Affine.from_gdal(*geo.geotransform)} | ({"crs": geo.crs} if geo.crs else {})
 
 
-def read_placement(path: Path) -> tuple[Georeference | None, Mask | None]:
-    """The georeferencing, and the mask if the file has one apart from nodata and alpha."""
+def read_placement(path: Path) -> tuple[Georeference | None, bool]:
+    """The georeferencing, and whether the file has a mask apart from nodata and alpha."""
     with _opened(path) as raster:
         masked = [flag.name for flag in raster.mask_flag_enums[0]] == ["per_dataset"]
         geo = Georeference(raster.transform.to_gdal(), raster.crs.to_wkt() if raster.crs else None)
         placed = not (raster.transform.is_identity or raster.transform.is_degenerate)
-        return geo if placed else None, raster.read_masks(1) > 0 if masked else None
+        return geo if placed else None, masked
+
+
+def read_mask(path: Path, window: Window) -> Mask:
+    with _opened(path) as raster:
+        mask: Mask = raster.read_masks(1, window=_ranges(window)) > 0
+    return mask
+
+
+def _ranges(window: Window) -> tuple[tuple[int, int], ...]:
+    return tuple((side.start, side.stop) for side in window)
 
 
 def shape_of(path: Path) -> Shape:
@@ -49,19 +65,16 @@ def shape_of(path: Path) -> Shape:
 
 
 def write(path: Path, image: Image, geo: Georeference) -> None:
-    bands = np.moveaxis(np.atleast_3d(image.pixels), 2, 0)
     # GDAL has neither type; these hold every value of theirs.
-    bands = bands.astype(
-        {"bool": "uint8", "float16": "float32"}.get(bands.dtype.name, bands.dtype), copy=False
-    )
-    count, height, width = bands.shape
+    dtype = {"bool": "uint8", "float16": "float32"}.get(image.corner.dtype.name, image.corner.dtype.name)
+    (height, width), count = image.frame.shape, image.channels + image.alpha
     with _opened(
         path,
         "w",
         count=count,
         height=height,
         width=width,
-        dtype=bands.dtype,
+        dtype=dtype,
         nodata=image.nodata,
         photometric="rgb" if image.colour else "minisblack" if image.palette is None else "palette",
         tiled=True,
@@ -75,9 +88,18 @@ def write(path: Path, image: Image, geo: Georeference) -> None:
             raster.colorinterp = [*raster.colorinterp[:-1], ColorInterp.alpha]
         if image.palette is not None:
             raster.write_colormap(1, dict(enumerate(image.palette.tolist())))
-        raster.write(bands)
-        if not image.alpha and present(bands[:, ~image.mask], image.nodata).all(axis=0).any():
-            raster.write_mask(image.mask)
+        # Only the last block may show that a mask is needed, so all are kept until then, as bits.
+        masks, needed = [], False
+        for window, part in image.parts():
+            bands = np.moveaxis(np.atleast_3d(part.pixels), 2, 0).astype(dtype, copy=False)
+            raster.write(bands, window=_ranges(window))
+            masks.append((window, zlib.compress(np.packbits(part.mask, axis=None).tobytes(), 1)))
+            if not (needed or image.alpha):
+                needed = bool(present(bands[:, ~part.mask], image.nodata).all(axis=0).any())
+        for window, packed in masks if needed else []:
+            shape = windows.shape_of(window)
+            bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=math.prod(shape))
+            raster.write_mask(bits.reshape(shape).view(bool), window=_ranges(window))
 
 
 def copy_placed(source: Path, target: Path, geo: Georeference) -> None:

@@ -15,6 +15,9 @@ from regkit.image import Image
 MAX_PIXELS = 2**30
 """The most pixels in one image that is read whole: 32,768 a side."""
 
+MAX_LAZY_PIXELS = 2**36
+"""The most in one that is read a window at a time: 262,144 a side."""
+
 # Up to RGBA, channels do not count towards the limit.
 FREE_CHANNELS = 4
 
@@ -27,14 +30,15 @@ class Request:
 
     page: Page | None = None
     channel_axis: int | None = None
-    max_pixels: int = MAX_PIXELS
+    max_pixels: int | None = None
     labels: bool = False
 
-    def check_size(self, height: int, width: int, channels: int = 1) -> None:
-        if height * width * max(1, channels / FREE_CHANNELS) > self.max_pixels:
+    def check_size(self, height: int, width: int, channels: int = 1, *, lazy: bool = False) -> None:
+        limit = (MAX_LAZY_PIXELS if lazy else MAX_PIXELS) if self.max_pixels is None else self.max_pixels
+        if height * width * max(1, channels / FREE_CHANNELS) > limit:
             depth = f" x {channels} channels" if channels > FREE_CHANNELS else ""
             raise InputError(
-                f"its header claims {width} x {height} pixels{depth}, past the limit of {self.max_pixels:,}"
+                f"its header claims {width} x {height} pixels{depth}, past the limit of {limit:,}"
             )
 
     def choose(self, counts: Sequence[int], what: str = "page") -> tuple[int, ...]:

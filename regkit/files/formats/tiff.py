@@ -5,30 +5,37 @@ import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from regkit.arrays import Array
+from regkit.arrays import Array, Window
 from regkit.errors import InputError
-from regkit.files.faults import require
+from regkit.files.faults import reading
 from regkit.files.formats import geotiff
 from regkit.files.formats.header import Request, upright
-from regkit.files.formats.tiff_tags import NODATA_TAG, frame_of, is_placed, nodata_of, size_tags
-from regkit.image import MOST_CHANNELS_FIRST, Image, find_channel_axis, is_opacity, opaque
+from regkit.files.formats.tiff_look import Look, look_of
+from regkit.files.formats.tiff_pages import decode, sizes_of, window_reader
+from regkit.files.formats.tiff_tags import NODATA_TAG, frame_of, size_tags
+from regkit.geometry.frame import Frame
+from regkit.image import MOST_CHANNELS_FIRST, Image, find_channel_axis
+from regkit.windows import blocks, is_huge, whole
 
 # Classic TIFF's offsets end at 4 GiB; the margin is for tags.
 BIGTIFF_BYTES = 2**32 - 2**25
+
+TILE = 256  # Pixels along the side of a huge image's tiles. It divides the sides of a block.
+SAMPLED_ROWS = 16  # Of a lazy image, to tell what its fourth channel is.
 
 _SIDE_PICTURES = ("Thumbnail", "Label", "Macro", "Overview")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
+def opened(path: Path) -> Iterator[tifffile.TiffFile]:
     """Open a file, and fail where tifffile would log an error and go on with the pages that it has."""
     thread, errors = threading.get_ident(), []
 
@@ -47,7 +54,7 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
         tifffile.logger().removeFilter(catch)
 
 
-def _axes(series: Any) -> str:
+def axes_of(series: Any) -> str:
     """The series' axes: Y and X, C or S for channels, and any other letter for pages."""
     if (
         series.axes == "QYX"
@@ -59,16 +66,21 @@ def _axes(series: Any) -> str:
 
 
 def _page_counts(series: Any) -> list[int]:
-    return [count for axis, count in zip(_axes(series), series.shape, strict=True) if axis not in "YXCS"]
+    return [count for axis, count in zip(axes_of(series), series.shape, strict=True) if axis not in "YXCS"]
 
 
-def _choose(file: tifffile.TiffFile, request: Request) -> tuple[Any, tuple[int, ...]]:
-    """The series that holds the wanted page, and the page's index in it."""
-    found: list[Any] = [
+def main_series(file: tifffile.TiffFile) -> list[Any]:
+    """The series that are neither reduced copies, masks nor side pictures."""
+    return [
         series
         for series in file.series
         if not (series.keyframe.is_reduced or series.keyframe.is_mask or series.name in _SIDE_PICTURES)
     ] or file.series[:1]
+
+
+def _choose(file: tifffile.TiffFile, request: Request) -> tuple[Any, tuple[int, ...]]:
+    """The series that holds the wanted page, and the page's index in it."""
+    found = main_series(file)
     if len(found) == 1:
         return found[0], request.choose(_page_counts(found[0]))
     starts = np.cumsum([0] + [math.prod(_page_counts(series)) for series in found])
@@ -77,102 +89,101 @@ def _choose(file: tifffile.TiffFile, request: Request) -> tuple[Any, tuple[int, 
     return found[which], Request(page - int(starts[which])).choose(_page_counts(found[which]))
 
 
-def _decode(file: tifffile.TiffFile, series: Any, page: tuple[int, ...], request: Request) -> Array:
-    """One page of a series, channels last, with no other page decoded."""
-    axes, positions = _axes(series), iter(page)
-    index = tuple(slice(None) if axis in "YXCS" else next(positions) for axis in axes)
-    kept = {axis: count for axis, count in zip(axes, series.shape, strict=True) if axis in "YXCS"}
-    request.check_size(kept["Y"], kept["X"], kept.get("C", 1) * kept.get("S", 1))
-    if series.dataoffset is not None:
-        if series.dataoffset + series.nbytes > file.filehandle.size:
-            raise InputError("the file is truncated: it ends before its pixels do")
-        dtype = series.dtype.newbyteorder(file.byteorder)
-        stored = np.array(np.memmap(file.filehandle.path, dtype, "r", series.dataoffset, series.shape)[index])
-    else:
-        lead = next(n for n in range(len(axes) + 1) if math.prod(series.shape[n:]) <= series.keyframe.size)
-        numbers = np.arange(math.prod(series.shape[:lead])).reshape(series.shape[:lead])[index[:lead]]
-        stored = np.stack([_decode_page(series[int(number)]) for number in np.ravel(numbers)])
-        stored = stored.reshape(np.shape(numbers) + series.shape[lead:])[(..., *index[lead:])]
-    order = list(kept)
-    pixels = np.moveaxis(stored, (order.index("Y"), order.index("X")), (0, 1))
-    return np.ascontiguousarray(pixels.reshape(kept["Y"], kept["X"], -1) if pixels.ndim > 2 else pixels)
+def _stamp(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
 
 
-def _decode_page(page: Any) -> Array:
-    if page is None:
-        raise InputError("a page that its header lists is missing")
-    ends = (offset + count for offset, count in zip(page.dataoffsets, page.databytecounts, strict=True))
-    if max(ends) > page.parent.filehandle.size:
-        raise InputError("the file is truncated: it ends before its pixels do")
-    try:
-        pixels: Array = page.asarray()
-    except (ValueError, ImportError, NotImplementedError):
-        require("imagecodecs", "this TIFF's compression")
-        raise
-    return pixels
+@attrs.frozen(eq=False, slots=False)
+class _Stored:
+    """Gives the windows of a page. It holds no file open, and can be sent to another process."""
 
+    path: Path
+    request: Request
+    look: Look
+    stamp: tuple[int, int]
 
-def _as_seen(pixels: Array, page: Any) -> tuple[Array, bool]:
-    """The pixels as light, and whether they are red, green and blue."""
-    kind = page.photometric
-    if kind == PHOTOMETRIC.MINISWHITE and pixels.dtype.kind in "bu":
-        pixels = pixels.copy()
-        grey = np.atleast_3d(pixels)[..., : 1 if _has_alpha(page) else None]
-        grey ^= pixels.dtype.type(2**page.bitspersample - 1)
-    elif kind == PHOTOMETRIC.SEPARATED and pixels.shape[2:] == (4,) and pixels.dtype.kind == "u":
-        light = opaque(pixels.dtype) - pixels
-        return np.rint(light[..., :3] * (light[..., 3:] / opaque(pixels.dtype))).astype(pixels.dtype), True
-    decoded = kind == PHOTOMETRIC.YCBCR and "JPEG" in page.compression.name
-    return pixels, bool(kind == PHOTOMETRIC.RGB or decoded)
+    @cached_property
+    def _read(self) -> Any:
+        with opened(self.path) as file:
+            series, index = _choose(file, self.request)
+            return window_reader(file, series, axes_of(series), index)
 
+    def __call__(self, window: Window) -> Image:
+        with reading(self.path, "TIFF (is it truncated or damaged?)"):
+            try:
+                return self.look.image(self._read(window), self.path, window)
+            finally:
+                if not self.path.exists() or _stamp(self.path) != self.stamp:
+                    raise InputError(
+                        "it was changed or removed while in use; a huge image is read a part at a time, "
+                        "so leave its file alone, or first ask for its .pixels"
+                    )
 
-def _palette(page: Any) -> Array | None:
-    if page.photometric != PHOTOMETRIC.PALETTE or page.samplesperpixel > 1:
-        return None
-    palette: Array = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
-    return palette
-
-
-def _has_alpha(page: Any) -> bool:
-    return tuple(page.extrasamples[-1:]) in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Stored, (self.path, self.request, self.look, self.stamp)
 
 
 def read(path: Path, request: Request) -> Image:
-    with _opened(path) as file:
+    with opened(path) as file:
         series, index = _choose(file, request)
-        page = series.keyframe
-        pixels, colour = _as_seen(_decode(file, series, index, request), page)
-        placed, palette = is_placed(page, path), _palette(page)
-        # ImageJ's and GDAL's palettes only tint values that mean something as they are.
-        if palette is not None and not (request.labels or placed):
-            pixels, colour = (pixels, False) if file.is_imagej else (palette[pixels.astype(np.intp)], True)
-            palette = None
-        alpha = _has_alpha(page) and pixels.ndim == 3
-        if alpha and file.is_shaped and pixels.shape[2] == 4:
-            alpha = is_opacity(pixels[..., 3])  # tifffile labels any fourth channel as alpha
-        frame, mask = frame_of(page, pixels.shape[:2]), None
-        if placed:
-            geo, mask = geotiff.read_placement(path)
-            frame = attrs.evolve(frame, geo=geo)
-        colour = colour and pixels.shape[2:] == (3 + alpha,)
-        image = Image.of(pixels, frame, mask=mask, colour=colour, alpha=alpha, nodata=nodata_of(page))
-        return upright(attrs.evolve(image, palette=palette), int(page.tags.valueof("Orientation", 1)))
+        height, width, channels = sizes_of(series, axes_of(series))
+        stored = window_reader(file, series, axes_of(series), index) if is_huge((height, width)) else None
+        if stored is None:
+            return read_page(file, series, axes_of(series), index, request)
+        request.check_size(height, width, channels, lazy=True)
+        rows = np.linspace(0, height - 1, SAMPLED_ROWS, dtype=int).tolist() if channels == 4 else [0]
+        sample = np.concatenate([stored((slice(row, row + 1), slice(0, width))) for row in rows])
+        look = look_of(series.keyframe, path, sample, labels=request.labels)
+        frame = attrs.evolve(frame_of(series.keyframe, (height, width)), geo=look.geo)
+    return Image.lazily(_Stored(path.resolve(), request, look, _stamp(path)), frame)
+
+
+def read_page(
+    file: tifffile.TiffFile,
+    series: Any,
+    axes: str,
+    index: tuple[int, ...],
+    request: Request,
+    frame: Frame | None = None,
+) -> Image:
+    """One page of an open file, by its index along those of `axes` that are for pages.
+
+    A `frame` that is known already spares parsing a stack's long header for every page.
+    """
+    path, page = Path(file.filehandle.path), series.keyframe
+    request.check_size(*sizes_of(series, axes))
+    stored = decode(file, series, axes, index)
+    look, shape = look_of(page, path, stored, labels=request.labels), stored.shape[:2]
+    frame = attrs.evolve(frame or frame_of(page, shape), geo=look.geo)
+    image = attrs.evolve(look.image(stored, path, whole(shape)), frame=frame)
+    return upright(image, int(page.tags.valueof("Orientation", 1)))
 
 
 def write(path: Path, image: Image) -> None:
     if image.frame.geo:
         geotiff.write(path, image, image.frame.geo)
         return
-    pixels = image.pixels[..., 0] if image.pixels.shape[2:] == (1,) else image.pixels
-    options = size_tags(image.frame)
-    if pixels.ndim == 3:
+    (height, width), count = image.frame.shape, image.channels + image.alpha
+    depth, options = (count,) if count > 1 else (), size_tags(image.frame)
+    if depth:
         extra = ["unspecified"] * (image.channels - (3 if image.colour else 1)) + ["unassalpha"] * image.alpha
         options |= {"planarconfig": "contig", "extrasamples": extra}
+    if tiled := is_huge((height, width)):
+        options |= {"shape": (height, width, *depth), "dtype": image.corner.dtype, "tile": (TILE, TILE)}
+    margin = TILE * tiled  # the last tiles are stored whole
     tifffile.imwrite(
         path,
-        pixels,
-        bigtiff=pixels.nbytes > BIGTIFF_BYTES,
+        _tiles(image) if tiled else image.pixels.reshape(height, width, *depth),
+        bigtiff=(height + margin) * (width + margin) * image.corner.nbytes > BIGTIFF_BYTES,
         photometric="rgb" if image.colour else "minisblack",
         extratags=[] if image.nodata is None else [(NODATA_TAG, "s", 0, str(image.nodata), True)],
         **options,
     )
+
+
+def _tiles(image: Image) -> Iterator[Array]:
+    """The tiles in the file's order, which is row by row."""
+    for block in blocks(whole(image.frame.shape), (TILE, 4 * TILE)):
+        pixels = image.crop(block).pixels
+        yield from (pixels[tile] for tile in blocks(whole(pixels.shape[:2]), (TILE, TILE)))

@@ -1,0 +1,163 @@
+"""Sampling a large image: from a reduced copy where that is fine enough, and otherwise from small crops."""
+
+import math
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from regkit.arrays import Array, Grey, Mask, Matrix, Shape, Window
+from regkit.engine.fill import find_padding
+from regkit.engine.pyramid import Pyramid
+from regkit.engine.tones import normalize, value_range
+from regkit.geometry.matrices import resizing, translation
+from regkit.image import Image
+from regkit.windows import cells, shape_of
+
+LEAST_SIDE = 700
+"""Pixels across the reduced copy, which has up to twice as many. With fewer, the search would need crops."""
+
+_THINNEST = 32  # pixels across the reduced copy of a long strip
+_MARGIN = 16  # pixels of a crop around what is sampled, for blurring and halving to reach into
+_SNAP = 32  # crops end on multiples of this: more lets more poses share one, and makes each larger
+_PATCH = 640**2  # pixels; many crops up to this size are kept, and few larger ones
+_KEPT = 32, 2
+
+
+def factor_for(shape: Shape) -> int:
+    """The power of two by which an image of this shape is reduced. It is 1 unless the image is large."""
+    return 1 << int(math.log2(max(min(math.sqrt(math.prod(shape)) / LEAST_SIDE, min(shape) / _THINNEST), 1)))
+
+
+class _Cells(NamedTuple):
+    """A window in squares: the mean of each one's valid pixels, their share, and one pixel as it is."""
+
+    means: Array
+    shares: Array
+    picks: Array
+    picked: Mask
+
+    def padding(self) -> Mask | None:
+        """Means would blur the abrupt edge by which it is known."""
+        if min(self.picks.shape) <= 8:
+            return None
+        return find_padding(self.picks, None if self.picked.all() else self.picked)
+
+    def valid(self, padding: Mask | None) -> Mask:
+        # Judged against the fullest square, so that a mask of thin lines is not lost.
+        valid: Mask = self.shares > self.shares.max() / 2
+        return valid if padding is None else valid & ~padding
+
+
+def _means(values: Array, factor: int) -> Array:
+    if factor > 2 and values.dtype in (np.uint8, np.uint16, np.int16) and values[::8, ::8].std() > 16:
+        # Halving before converting is twice as quick, and its rounding is lost in this much contrast.
+        values, factor = _halved(values), factor // 2
+    values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
+    for _ in range(factor.bit_length() - 1):  # OpenCV's halving is quicker than its other factors
+        values = _halved(values)
+    return values
+
+
+def _halved(values: Array) -> Array:
+    return cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+
+
+def _reduce(image: Image, window: Window, factor: int) -> _Cells:
+    """Read a window, whose sides are multiples of `factor`, a block at a time."""
+    shape, dtype = shape_of(window, factor), image.crop((slice(1), slice(1))).grey().dtype
+    means, shares = np.empty(shape, np.result_type(dtype, np.float32)), np.ones(shape, np.float32)
+    picks, picked = np.empty(shape, dtype), np.ones(shape, bool)
+    middles = (slice(factor // 2, None, factor),) * 2
+    for block, place in cells(window, factor):
+        part = image.crop(block)
+        grey = part.grey()
+        if part.mask.all():
+            means[place] = _means(grey, factor)
+        else:
+            grey, share = np.where(part.mask, grey, dtype.type(0)), _means(part.mask, factor)
+            total = _means(grey.astype(means.dtype, copy=False), factor)
+            means[place] = total / np.maximum(share, 0.5 / factor**2)
+            shares[place], picked[place] = share, part.mask[middles]
+        picks[place] = grey[middles]
+    return _Cells(means, shares, picks, picked)
+
+
+def enlarged(mask: Mask, factor: int, window: Window, stride: int = 1) -> Mask:
+    """A reduced mask at every `stride`th pixel of a window. Its last squares stand for what was left over."""
+    rows, columns = (
+        np.minimum(np.arange(side.start + stride // 2, side.stop, stride) // factor, length - 1)
+        for side, length in zip(window, mask.shape, strict=True)
+    )
+    return mask[rows][:, columns]
+
+
+class Reduced:
+    """A large image, read once. It is sampled like a `Pyramid`, in memory that follows the samples' number.
+
+    Attributes:
+        mask: True where the reduced copy is valid and not padding.
+        padding: Where the reduced copy is padding, if anywhere.
+        area: About how many of the image's pixels are valid.
+        tones: Its `value_range`.
+    """
+
+    def __init__(self, image: Image, factor: int) -> None:
+        self._shape, self._factor = image.frame.shape, factor
+        rows, columns = (slice(0, side // factor * factor) for side in self._shape)
+        squares = _reduce(image, (rows, columns), factor)
+        self.padding = squares.padding()
+        self.mask = squares.valid(self.padding)
+        self.area = float(squares.shares.sum(where=self.mask, dtype=np.float64)) * factor**2
+        self.tones = value_range(squares.picks, squares.picked & self.mask)
+        if not self.tones[2]:  # the picks may miss content as sparse as a few stars
+            self.tones = value_range(squares.means, self.mask)
+        self._whole = Pyramid(normalize(squares.means, *self.tones), self.mask, resizing(1 / factor))
+        crop = partial(_crop, image, self.tones, self.padding, factor)
+        self._patch, self._large = (lru_cache(count)(crop) for count in _KEPT)
+
+    def sample(
+        self, mapping: Matrix | Array, shape: Shape, stride: float, *, exact: bool = False
+    ) -> tuple[Grey, Array]:
+        """See `Pyramid.sample`."""
+        # Means of squares alias, so they must be somewhat finer than the samples.
+        factor = 1 << max(int(math.log2(stride) - 0.5), 0)
+        if factor >= self._factor:
+            return self._whole.sample(mapping, shape, stride, exact=exact)
+        # The crop depends on this request alone, so that no earlier one can change the answer.
+        (low, high), ends = _reach(mapping, shape) / factor, np.array(self._shape[::-1]) // factor
+        low = np.clip(np.floor((low - _MARGIN) / _SNAP) * _SNAP, 0, np.maximum(ends - _SNAP, 0))
+        high = np.minimum(np.maximum(np.ceil((high + _MARGIN) / _SNAP) * _SNAP, low + _SNAP), ends)
+        crop = self._patch if np.prod(high - low) <= _PATCH else self._large
+        box = (np.concatenate([low, high]).astype(int) * factor).tolist()
+        return crop(factor, *box).sample(mapping, shape, stride, exact=exact)
+
+
+def _reach(mapping: Matrix | Array, shape: Shape) -> Array:
+    """The least and greatest (x, y) that a grid of this shape is mapped to."""
+    if mapping.ndim == 3:
+        x, y = mapping[..., 0], mapping[..., 1]
+    else:
+        x, y, depth = mapping @ np.array([(x, y, 1) for x in (0, shape[1]) for y in (0, shape[0])]).T
+        if depth.min() <= 0 <= depth.max():  # it crosses the horizon
+            return np.array([[-np.inf] * 2, [np.inf] * 2])
+        x, y = x / depth, y / depth
+    ends = [[extreme.reduce(axis, None) for axis in (x, y)] for extreme in (np.fmin, np.fmax)]
+    return np.nan_to_num(np.array(ends, np.float64))
+
+
+def _crop(
+    image: Image, tones: tuple[float, float, float], padding: Mask | None, coarse: int, factor: int, *box: int
+) -> Pyramid:
+    """A box of the image, reduced by `factor`. `padding` is that of the copy reduced by `coarse`."""
+    (left, top, right, bottom), (height, width) = box, image.frame.shape
+    window = slice(top, bottom), slice(left, right)
+    squares = _reduce(image, window, factor)
+    # A margin of padding may be too narrow to show in the reduced copy.
+    at_edge = min(left, top, width - right, height - bottom) < factor
+    valid = squares.valid(squares.padding() if at_edge else None)
+    if padding is not None:
+        valid &= ~enlarged(padding, coarse, window, factor)
+    matrix = resizing(1 / factor) @ translation(-left, -top)
+    return Pyramid(normalize(squares.means, *tones), valid, matrix)

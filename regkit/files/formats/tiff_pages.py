@@ -1,0 +1,108 @@
+"""Getting the stored values of one page of a TIFF's series: all of them, or a window at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from regkit.arrays import Array, Window
+from regkit.errors import InputError
+from regkit.files.faults import require
+from regkit.files.formats.tiff_segments import Segments, is_segmented
+from regkit.windows import whole
+
+
+def sizes_of(series: Any, axes: str) -> tuple[int, int, int]:
+    """One page's height, width and number of channels."""
+    counts = dict(zip(axes, series.shape, strict=True))
+    return counts["Y"], counts["X"], counts.get("C", 1) * counts.get("S", 1)
+
+
+def _index(axes: str, page: tuple[int, ...]) -> tuple[Any, ...]:
+    positions = iter(page)
+    return tuple(slice(None) if axis in "YXCS" else next(positions) for axis in axes)
+
+
+def _channels_last(stored: Array, axes: str) -> Array:
+    order = [axis for axis in axes if axis in "YXCS"]
+    pixels = np.moveaxis(stored, (order.index("Y"), order.index("X")), (0, 1))
+    return pixels.reshape(*pixels.shape[:2], -1) if pixels.ndim > 2 else pixels
+
+
+def _mapped(
+    file: tifffile.TiffFile, series: Any, axes: str, page: tuple[int, ...]
+) -> Callable[[Window], Array]:
+    """A reader of a page that is one plain array. It is mapped anew each time, to hold no memory."""
+    _check_end(file, series.dataoffset + series.nbytes)
+    dtype = series.dtype.newbyteorder(file.byteorder)
+    stored = partial(np.memmap, file.filehandle.path, dtype, "r", series.dataoffset, series.shape)
+
+    def read(window: Window) -> Array:
+        index = list(_index(axes, page))
+        index[axes.index("Y")], index[axes.index("X")] = window
+        return np.array(_channels_last(stored()[tuple(index)], axes), order="C")
+
+    return read
+
+
+def _pages(series: Any, index: tuple[Any, ...]) -> tuple[list[Any], tuple[int, ...], int]:
+    """The file's pages that `index` reaches, their arrangement, and how many axes run across pages."""
+    lead = next(n for n in range(len(index) + 1) if math.prod(series.shape[n:]) <= series.keyframe.size)
+    numbers = np.arange(math.prod(series.shape[:lead])).reshape(series.shape[:lead])[index[:lead]]
+    pages = [series[int(number)] for number in np.ravel(numbers)]
+    for page in pages:
+        if page is None:
+            raise InputError("a page that its header lists is missing")
+        _check_end(page.parent, max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))))
+    return pages, np.shape(numbers), lead
+
+
+def _check_end(file: tifffile.TiffFile, end: int) -> None:
+    if end > file.filehandle.size:
+        raise InputError("the file is truncated: it ends before its pixels do")
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, ImportError, NotImplementedError):
+        require("imagecodecs", "this TIFF's compression")
+        raise
+
+
+def decode(file: tifffile.TiffFile, series: Any, axes: str, page: tuple[int, ...]) -> Array:
+    """One page of a series, channels last, with no other page decoded."""
+    if series.dataoffset is not None:
+        return _mapped(file, series, axes, page)(whole(sizes_of(series, axes)[:2]))
+    index = _index(axes, page)
+    pages, arrangement, lead = _pages(series, index)
+    with _decoding():
+        stored = np.stack([each.asarray() for each in pages])
+    stored = stored.reshape(arrangement + series.shape[lead:])[(..., *index[lead:])]
+    return np.ascontiguousarray(_channels_last(stored, axes))
+
+
+def window_reader(
+    file: tifffile.TiffFile, series: Any, axes: str, page: tuple[int, ...]
+) -> Callable[[Window], Array] | None:
+    """A reader of the stored pixels in any window of a page, if its layout allows one."""
+    if series.keyframe.tags.valueof("Orientation", 1) != 1:
+        return None
+    if series.dataoffset is not None:
+        return _mapped(file, series, axes, page)
+    pages, _, lead = _pages(series, _index(axes, page))
+    plain = axes[lead:].replace("C", "S") in ("YX", "YXS", "SYX")
+    if not (plain and is_segmented(series.keyframe) and all(each.parent is file for each in pages)):
+        return None
+    segments, flat = Segments(pages), not {*axes} & {*"CS"}
+
+    def read(window: Window) -> Array:
+        with _decoding():
+            return segments(window)[..., 0] if flat else segments(window)
+
+    return read
