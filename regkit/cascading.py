@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 import attrs
+import numpy as np
 
 from regkit.engine.candidate import Candidate
 from regkit.engine.picture import Picture
@@ -20,8 +21,9 @@ from regkit.verdict.verdict import Verdict
 
 _SMALLEST = 12  # pixels across; the search is made for 32 and more
 _SURE = 0.72  # confidence that ends the search at once; an answer with less must be found twice
-_HINT = 0.9 * SIGNIFICANT  # significance below which the edges prefer no answer to another
-_MOST_TILES = 0.3  # share of the tiles that agree; with fewer, a better answer may well lie nearby
+_HINT = 0.93 * SIGNIFICANT  # significance below which the edges prefer no answer to another
+_MOST_TILES = 0.28  # share of the tiles that agree; with fewer, a better answer may well lie nearby
+_MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
 _CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
 
 
@@ -120,6 +122,10 @@ class _Cascade:
             for stage in group:
                 self._passed_over = candidates[1:] if stage is self._last else []
                 candidates = self._run(stage, candidates) or candidates
+                if not candidates and any(
+                    later.when == "doubt" for later in self._stages[self._stages.index(stage) :]
+                ):
+                    break  # there is nothing to refine, and a fresh attempt is to come
         return candidates
 
     def _widen(self, stages: Sequence[Stage], candidates: list[Candidate]) -> list[Candidate]:
@@ -127,8 +133,10 @@ class _Cascade:
         panel, named, confirmed = self._panel, {stage.name: stage for stage in self._stages}, False
         for stage in stages:
             if candidates and (verdict := self.verdict(candidates)).ok:
-                broad = verdict.tiles.agree.mean() >= _MOST_TILES
-                if confirmed or (broad and verdict.confidence >= _SURE):
+                broad = np.count_nonzero(verdict.tiles.agree) >= max(
+                    _MOST_TILES * len(verdict.tiles.agree), _MANY_TILES
+                )
+                if broad and (confirmed or verdict.confidence >= _SURE):
                     break
             fresh = self._run(stage, [])
             for name in stage.then:

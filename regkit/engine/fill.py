@@ -71,16 +71,17 @@ def _cuts_off_texture(grey: Array, value: float, region: Array, valid: Mask | No
             if valid is not None:
                 usable &= turn(valid)[view][steps].all(1)
             profiles.append(turn(grey)[view][steps][usable])
-    rise = np.abs(np.concatenate(profiles).astype(np.float64) - float(value))
+    values = np.concatenate(profiles).astype(np.float64)
+    rise = np.abs(values - float(value))
     if len(rise) < 8:
         return False
     # The second pixel stands for the edge, since the first may be blended with the padding.
-    levels = np.unique(rise)
+    levels = np.unique(np.append(values, value))
     if len(levels) < 5:
         return False
     # A rise of a grey level or two is noise on a dark background.
     abrupt = rise[:, 1] > np.maximum(_ABRUPT * rise.max(1), 2.5 * np.diff(levels).min())
-    textured = np.unique(rise[:, 2:]).size > 4
+    textured = np.unique(values[:, 2:]).size > 4
     return bool(textured and abrupt.mean() > _LINED)
 
 

@@ -23,6 +23,7 @@ from regkit.progress import track
 from regkit.protocols import Decomposition, Measure
 
 _SMALLEST = 20  # pixels across; a smaller footprint matches anything
+_THINNEST = 3.6  # a pose that squeezes one direction more than this leaves too little to match
 _FFT_SIZES = (16, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)  # few, so that spectra are shared
 _CHUNK = 2**17  # values in one batch of inverse transforms: what stays in the processor's cache
 
@@ -78,6 +79,8 @@ class ShiftSearch:
         both_ways = half > 0 and not len(angles) % 2 and np.allclose(angles[half:] - angles[:half], np.pi)
         turns = angles[:half] if both_ways else angles
         poses = sorted((pose for pose in poses if self._reaches(pose, reach)), key=self._unlikeliness)
+        thinnest = max(_THINNEST, min((_squeeze(pose) for pose in poses), default=0))
+        poses = [pose for pose in poses if _squeeze(pose) <= thinnest]
         each, peaks = math.ceil(count / max(len(poses) * len(angles), 1)), []
         found = in_parallel(lambda pose: self._search(self._pair(pose, turns), both_ways, each), poses)
         for _, some in zip(track("searching", poses), found, strict=True):
@@ -95,9 +98,8 @@ class ShiftSearch:
 
     def _unlikeliness(self, pose: Matrix) -> float:
         """Footprints of one size, and no stretch, are likeliest, and cheapest too."""
-        _, a, b, d = split_turn(pose)
         ratio = self.moving.size * scale_of(pose) / self.reference.size
-        return abs(math.log(ratio)) + math.hypot(math.log(a / abs(d)), b / a)
+        return abs(math.log(ratio)) + math.log(_squeeze(pose))
 
     def _pair(self, pose: Matrix, angles: Vector) -> _Pairing:
         reference, moving, step = self.reference, self.moving, self.decomposition.step
@@ -186,6 +188,13 @@ class ShiftSearch:
             needed = max(side, canvas, side + canvas * filled - 2 * self.overlap * min(side, canvas * filled))
             lengths.append(next((n for n in _FFT_SIZES if n >= needed), cv2.getOptimalDFTSize(int(needed))))
         return lengths[0], lengths[1]
+
+
+def _squeeze(pose: Matrix) -> float:
+    """The ratio of the axes of the ellipse that a circle becomes."""
+    (a, b), (c, d) = pose[:2, :2].tolist()
+    turning, mirroring = math.hypot(a + d, c - b), math.hypot(a - d, c + b)
+    return round((turning + mirroring) / abs(turning - mirroring), 9)
 
 
 def _allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, dx: Array, dy: Array) -> Array:

@@ -17,9 +17,11 @@ SIGNIFICANT = 6.3
 
 _CERTAIN = 10.0  # significance at which confidence is about 0.9
 _RIVAL = 0.8  # of the answer's strength: a rival this strong makes it ambiguous
+_CHANCE = 4.5  # significance of the runners-up between unrelated images
+_CLOSE = 0.72  # of the answer's lead over that: a rival with as much is a tie
 _ALIKE = 0.55  # correlation past which a pattern is taken as matched, even if it matches elsewhere too
 _FREE = 0.012  # of the firmest motion's stiffness: one held less firmly than this is free
-_AGREEING = 0.15  # least share of the tiles that must agree on their own
+_AGREEING = 0.12  # least share of the tiles that must agree on their own
 _PRESSED = 0.5  # pixels that the tiles must ask for, before an answer at a limit counts as held back
 _TOLERANCE = 0.01  # of the reference's size
 
@@ -69,7 +71,7 @@ def judge(
     if not finding:
         finding = _held_back(survey, space, stiff) or _too_stiff(survey, space, tolerance, matched)
     if not finding and not matched:
-        remedy = "give limits, masks or a start" + (
+        remedy = "try a looser model, masks or a start" + (
             "" if mirror else ", or mirror=True if one is a mirror image"
         )
         finding = _Finding(
@@ -96,11 +98,14 @@ def judge(
 
 
 def _tie(survey: Survey, rivals: Sequence[Survey]) -> _Finding | None:
-    ties = [
-        r
-        for r in rivals
-        if r.strength >= _RIVAL * survey.strength and r.significance >= _RIVAL * survey.significance
-    ]
+    # A weak match must stand out from its rivals by more than they all stand out from chance.
+    least = _RIVAL * survey.significance
+    least = (
+        max(least, _CHANCE + _CLOSE * (survey.significance - _CHANCE))
+        if survey.correlation < _ALIKE
+        else least
+    )
+    ties = [r for r in rivals if r.strength >= _RIVAL * survey.strength and r.significance >= least]
     if not ties:
         return None
     others = "Another alignment fits" if len(ties) == 1 else f"{len(ties)} other alignments fit"
@@ -158,7 +163,9 @@ def _too_stiff(survey: Survey, space: Space, tolerance: float, matched: bool) ->
     matches = survey.matches
     still = misfit.losses(matches, matches.offsets)
     richest = misfit.fit(matches, misfit.motions(misfit.FAMILIES[-1], matches.centres))
-    if richest.size / survey.rate <= 0.7 * tolerance or not matched:
+    # A model that is much too stiff hides the match, but then most tiles find it on their own.
+    explained = np.mean(richest.losses < 0) > 0.6 and len(richest.losses) > 20
+    if richest.size / survey.rate <= 0.7 * tolerance or not (matched or explained):
         return None
     fits = {name: misfit.fit(matches, misfit.motions(name, matches.centres)) for name in misfit.FAMILIES[:-1]}
     fits[misfit.FAMILIES[-1]] = richest

@@ -9,8 +9,9 @@ import numpy as np
 
 from regkit.plugin import Array, Bands, Grey, Mask
 
-_FLOOR = 2e-3  # of a band's mean local variance, added to each: a flat window has no finite entropy
-_CLAMP = 0.98  # the most that rho squared may reach: higher lets a few perfect windows outvote the rest
+_FLOOR = 5e-4  # of a band's mean local variance, added to each: a flat window has no finite entropy
+_CLAMP = 0.99  # the most that rho squared may reach: higher lets a few perfect windows outvote the rest
+_ABSORBED = 2.3  # over the window's side: the share of a small shift that a new gain and offset make up for
 _LOG_2_PI_E = math.log(2 * math.pi * math.e)
 
 
@@ -77,7 +78,8 @@ class ConditionalEntropy:
             weight *= whole
             weight *= share
             stiffness = weight * gain
-            curvatures[index] = resist = self._mean(stiffness)
+            resist = self._mean(stiffness)
+            np.multiply(resist, np.float32(1 - _ABSORBED / self.window), out=curvatures[index])
             if self.form == "thesis":
                 stiffness += np.float32((1 - self.alpha) / _CLAMP) * share * whole / windows.moving_variance
                 resist = self._mean(stiffness)
