@@ -27,14 +27,14 @@ def drift_figure(results: Sequence[Result], into: Figure | None = None) -> Figur
         title: {name: np.array([each[name] for each in terms]) for name in names}
         for title, names in PANELS.items()
     }
-    moving = {
+    changing = {
         title: curves
         for title, curves in panels.items()
         if "shift_x" in curves or any(np.ptp(values) > 1e-9 for values in curves.values())
     }
-    figure = new_figure(PANEL_INCHES[0], PANEL_INCHES[1] * (len(moving) + 1), into)
-    *upper, lowest = figure.subplots(len(moving) + 1, sharex=True, squeeze=False)[:, 0]
-    for axes, (title, curves) in zip(upper, moving.items(), strict=True):
+    figure = new_figure(PANEL_INCHES[0], PANEL_INCHES[1] * (len(changing) + 1), into)
+    *upper, lowest = figure.subplots(len(changing) + 1, sharex=True, squeeze=False)[:, 0]
+    for axes, (title, curves) in zip(upper, changing.items(), strict=True):
         for name, values in curves.items():
             axes.plot(np.where(trusted, values, np.nan), ".-", markersize=3, label=name.rpartition("_")[2])
         axes.set_ylabel(title)
@@ -45,7 +45,7 @@ def drift_figure(results: Sequence[Result], into: Figure | None = None) -> Figur
     lowest.xaxis.set_major_locator(MaxNLocator(integer=True))
     spans = [(index - 0.5, 1) for index in np.flatnonzero(~trusted)]
     for axes in (*upper, lowest):
-        axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), color="tab:red", alpha=0.25)
+        axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), facecolor="tab:red", alpha=0.25)
         axes.grid(alpha=0.3)
     upper[0].set_title(f"The correction of each frame; {len(spans)} of {len(results)} flagged (red)")
     return figure

@@ -18,3 +18,11 @@ def test_progress_shows_only_on_a_terminal_and_only_if_it_lasts(capsys, monkeypa
         list(track("grid", range(4)))
     errors = capsys.readouterr().err
     assert ("3/4" in errors and errors.endswith(" \r")) if shown else errors == ""
+
+
+def test_progress_shows_the_time_left(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(terminal, "time", SimpleNamespace(monotonic=count(0, 20).__next__))
+    with terminal.showing_progress():
+        list(track("pairs", range(10)))
+    assert "3/10, 0:02:20 left" in capsys.readouterr().err
