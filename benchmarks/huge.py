@@ -136,18 +136,7 @@ def from_files(folder: Path, shape: Shape) -> None:
         (folder / "aligned.tif").unlink()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=16000, help="the huge pair's side, in pixels")
-    parser.add_argument("--sizes", type=int, nargs="*", default=[512, 1024, 2048, 4096, 8192])
-    parser.add_argument("--strip", type=int, nargs=2, default=[1000, 40000], metavar=("HEIGHT", "WIDTH"))
-    parser.add_argument("--step", nargs="+", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    match options.step:
-        case ["make", height, width]:
-            return make_pair(Path(), (int(height), int(width)))
-        case ["time"]:
-            return in_memory()
+def measure(options: argparse.Namespace) -> None:
     if shutil.disk_usage(tempfile.gettempdir()).free < (needed := 7 * options.size**2):
         sys.exit(f"this needs {needed / 1e9:.1f} GB in {tempfile.gettempdir()}; set TMPDIR to another folder")
     huge, tenth, strip = (options.size,) * 2, (options.size // 10,) * 2, tuple(options.strip)
@@ -160,7 +149,8 @@ def main() -> None:
             times[shape], error, status = json.loads(said)
             print(
                 f"{shape[1]} x {shape[0]} as arrays: {status}, error {error:.4f} px, {times[shape]:.3f} s, "
-                f"peak {peak:.0f} MB; per megapixel {times[shape] / millions:.4f} s and {peak / millions:.1f} MB",
+                f"peak {peak:.0f} MB; "
+                f"per megapixel {times[shape] / millions:.4f} s and {peak / millions:.1f} MB",
                 flush=True,
             )
             if shape in (huge, strip):
@@ -168,6 +158,22 @@ def main() -> None:
     print(
         f"{huge[0]} px takes {times[huge] / times[tenth]:.1f} times as long as {tenth[0]} px, reading apart"
     )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=16000, help="the huge pair's side, in pixels")
+    parser.add_argument("--sizes", type=int, nargs="*", default=[512, 1024, 2048, 4096, 8192])
+    parser.add_argument("--strip", type=int, nargs=2, default=[1000, 40000], metavar=("HEIGHT", "WIDTH"))
+    parser.add_argument("--step", nargs="+", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    match options.step:
+        case ["make", height, width]:
+            make_pair(Path(), (int(height), int(width)))
+        case ["time"]:
+            in_memory()
+        case _:
+            measure(options)
 
 
 if __name__ == "__main__":

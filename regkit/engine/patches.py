@@ -32,7 +32,7 @@ def choose_patches(
     rows, columns = np.indices((height, width)).reshape(2, -1)
     places = (np.column_stack([columns, rows]) + 0.5) * stride + low
     shared = (valid > 127) & moving.covers(pose.inverse(places / zoom)).reshape(height, width)
-    detail = (np.abs(cv2.Laplacian(sketch, -1)) + 1e-6) * shared
+    detail: Array = (np.abs(cv2.Laplacian(sketch, -1)) + 1e-6) * shared
     detail = cv2.blur(detail, (int(_SIDE / stride) | 1,) * 2, borderType=cv2.BORDER_CONSTANT) * shared
     patches = []
     parts = (np.array_split(np.arange(length), _ACROSS) for length in (height, width))

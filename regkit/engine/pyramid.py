@@ -13,6 +13,7 @@ from regkit.geometry.matrices import is_affine, scaling
 _NATIVE = 0.25  # variance, in pixels squared, of the blur that any sharp image is taken to have
 _WANTED = 0.5  # that of every sampled image: more loses detail, less lets interpolation bias a shift
 _HALVED = 0.33  # that of a level made by pyrDown
+_LONGEST = 32766  # pixels along a side, for cv2.remap
 
 
 def pull(source: Array, mapping: Matrix | Array, shape: Shape, *, replicate: bool = False) -> Array:
@@ -20,10 +21,38 @@ def pull(source: Array, mapping: Matrix | Array, shape: Shape, *, replicate: boo
     size, border = shape[::-1], cv2.BORDER_REPLICATE if replicate else cv2.BORDER_CONSTANT
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     if mapping.ndim == 3:
-        return cv2.remap(source, np.asarray(mapping, np.float32), None, cv2.INTER_LINEAR, borderMode=border)  # type: ignore[call-overload, no-any-return]
+        return _remap(source, np.asarray(mapping, np.float32), border)
     if is_affine(mapping):
         return cv2.warpAffine(source, mapping[:2] / mapping[2, 2], size, flags=flags, borderMode=border)
     return cv2.warpPerspective(source, mapping, size, flags=flags, borderMode=border)
+
+
+def _remap(source: Array, points: Array, border: int) -> Array:
+    """OpenCV's remap, in pieces where a side is too long for it."""
+    if max(*source.shape, *points.shape) > _LONGEST:
+        low, high = reach_of(points, points.shape[:2])
+        left, top = np.clip(low, 0, np.array(source.shape[::-1]) - 1).astype(int).tolist()
+        right, bottom = np.clip(high + 2, 1, source.shape[::-1]).astype(int).tolist()
+        source, points = source[top:bottom, left:right], points - np.array([left, top], np.float32)
+    if max(*source.shape, *points.shape) > _LONGEST:
+        axis = int(points.shape[1] > points.shape[0])
+        return np.concatenate(
+            [_remap(source, half, border) for half in np.array_split(points, 2, axis)], axis
+        )
+    return cv2.remap(source, points, None, cv2.INTER_LINEAR, borderMode=border)  # type: ignore[call-overload, no-any-return]
+
+
+def reach_of(mapping: Matrix | Array, shape: Shape) -> Array:
+    """The least and greatest (x, y) that a grid of this shape is mapped to."""
+    if mapping.ndim == 3:
+        x, y = mapping[..., 0], mapping[..., 1]
+    else:
+        x, y, depth = mapping @ np.array([(x, y, 1) for x in (0, shape[1]) for y in (0, shape[0])]).T
+        if depth.min() <= 0 <= depth.max():  # it crosses the horizon
+            return np.array([[-np.inf] * 2, [np.inf] * 2])
+        x, y = x / depth, y / depth
+    ends = [[extreme.reduce(axis, None) for axis in (x, y)] for extreme in (np.fmin, np.fmax)]
+    return np.nan_to_num(np.array(ends, np.float64))
 
 
 def then(mapping: Matrix | Array, affine: Matrix) -> Matrix | Array:
@@ -76,7 +105,8 @@ class Pyramid:
             return pull(self._doubled, then(mapping, scaling(2)), shape, replicate=True), valid
         key = level, round(2 * math.log2(max(variance, 0.1)))
         if key not in self._blurred:
-            self._blurred[key] = cv2.sepFilter2D(source, -1, *[_blur_taps(2 ** (key[1] / 2))] * 2)
+            taps = _blur_taps(2 ** (key[1] / 2))
+            self._blurred[key] = cv2.sepFilter2D(source, -1, taps, taps)
         return pull(self._blurred[key], mapping, shape, replicate=True), valid
 
 

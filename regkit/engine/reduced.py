@@ -9,7 +9,7 @@ import numpy as np
 
 from regkit.arrays import Array, Grey, Mask, Matrix, Shape, Window
 from regkit.engine.fill import find_padding
-from regkit.engine.pyramid import Pyramid
+from regkit.engine.pyramid import Pyramid, reach_of
 from regkit.engine.tones import normalize, value_range
 from regkit.geometry.matrices import resizing, translation
 from regkit.image import Image
@@ -51,17 +51,10 @@ class _Cells(NamedTuple):
 
 
 def _means(values: Array, factor: int) -> Array:
-    if factor > 2 and values.dtype in (np.uint8, np.uint16, np.int16) and values[::8, ::8].std() > 16:
-        # Halving before converting is twice as quick, and its rounding is lost in this much contrast.
-        values, factor = _halved(values), factor // 2
     values = values.astype(np.result_type(values.dtype, np.float32), copy=False)
     for _ in range(factor.bit_length() - 1):  # OpenCV's halving is quicker than its other factors
-        values = _halved(values)
+        values = cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return values
-
-
-def _halved(values: Array) -> Array:
-    return cv2.resize(values, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def _reduce(image: Image, window: Window, factor: int) -> _Cells:
@@ -90,7 +83,7 @@ def enlarged(mask: Mask, factor: int, window: Window, stride: int = 1) -> Mask:
         np.minimum(np.arange(side.start + stride // 2, side.stop, stride) // factor, length - 1)
         for side, length in zip(window, mask.shape, strict=True)
     )
-    return mask[rows][:, columns]
+    return np.asarray(mask[rows][:, columns])
 
 
 class Reduced:
@@ -126,25 +119,12 @@ class Reduced:
         if factor >= self._factor:
             return self._whole.sample(mapping, shape, stride, exact=exact)
         # The crop depends on this request alone, so that no earlier one can change the answer.
-        (low, high), ends = _reach(mapping, shape) / factor, np.array(self._shape[::-1]) // factor
+        (low, high), ends = reach_of(mapping, shape) / factor, np.array(self._shape[::-1]) // factor
         low = np.clip(np.floor((low - _MARGIN) / _SNAP) * _SNAP, 0, np.maximum(ends - _SNAP, 0))
         high = np.minimum(np.maximum(np.ceil((high + _MARGIN) / _SNAP) * _SNAP, low + _SNAP), ends)
         crop = self._patch if np.prod(high - low) <= _PATCH else self._large
         box = (np.concatenate([low, high]).astype(int) * factor).tolist()
         return crop(factor, *box).sample(mapping, shape, stride, exact=exact)
-
-
-def _reach(mapping: Matrix | Array, shape: Shape) -> Array:
-    """The least and greatest (x, y) that a grid of this shape is mapped to."""
-    if mapping.ndim == 3:
-        x, y = mapping[..., 0], mapping[..., 1]
-    else:
-        x, y, depth = mapping @ np.array([(x, y, 1) for x in (0, shape[1]) for y in (0, shape[0])]).T
-        if depth.min() <= 0 <= depth.max():  # it crosses the horizon
-            return np.array([[-np.inf] * 2, [np.inf] * 2])
-        x, y = x / depth, y / depth
-    ends = [[extreme.reduce(axis, None) for axis in (x, y)] for extreme in (np.fmin, np.fmax)]
-    return np.nan_to_num(np.array(ends, np.float64))
 
 
 def _crop(

@@ -16,7 +16,7 @@ from regkit.windows import relative, shape_of
 # Bytes of decoded tiles that are kept for each file: enough for a slanted row of blocks across a wide scene.
 CACHE = 2**27
 FEWEST_CACHED = 8  # Segments. With larger ones, such as one strip for all, windows save no memory.
-THREADED_FROM = 2**16  # Bytes. Smaller segments are decoded sooner than they are handed to a thread.
+RUN = 2**19  # Bytes. Strips are decoded in runs of this size, as single rows cost more in calls than in work.
 
 
 def is_segmented(page: Any) -> bool:
@@ -35,14 +35,17 @@ class Segments:
     def __init__(self, pages: Sequence[Any]) -> None:
         first = pages[0].keyframe
         self._planes, _, height, width, self._samples = first.shaped
-        self._size = (first.tilelength, first.tilewidth) if first.is_tiled else (first.rowsperstrip, width)
-        self._grid = self._planes, -(-height // self._size[0]), -(-width // self._size[1])
-        self._pages, self._dtype, self._empty = len(pages), first.dtype, first.nodata
-        self._threaded = first.compression != 1 and _segment_bytes(first) >= THREADED_FROM
+        rows, columns = (first.tilelength, first.tilewidth) if first.is_tiled else (first.rowsperstrip, width)
+        run = 1 if first.is_tiled else max(RUN // _segment_bytes(first), 1)
+        self._size, self._pages, self._dtype = (run * rows, columns), len(pages), first.dtype
+        self._threaded = first.compression != 1
+        grid = len(pages), self._planes, -(-height // rows), -(-width // columns)
+        places = np.array([(page.dataoffsets, page.databytecounts) for page in pages], np.int64)
         decode = partial(first.decode, jpegtables=pages[0].jpegtables, jpegheader=first.jpegheader)
-        places = [(page.dataoffsets, page.databytecounts) for page in pages]
-        load = partial(_load, Path(first.parent.filehandle.path), decode, places)
-        self._load = lru_cache(CACHE // _segment_bytes(first))(load)
+        blank = np.broadcast_to(np.array(first.nodata).astype(first.dtype), (rows, columns, self._samples))
+        path = Path(first.parent.filehandle.path)
+        load = partial(_load, path, decode, places.swapaxes(1, 2).reshape(*grid, 2), blank, run)
+        self._load = lru_cache(CACHE // (run * _segment_bytes(first)))(load)
 
     def __call__(self, window: Window) -> Array:
         """(height, width, channels)."""
@@ -50,12 +53,11 @@ class Segments:
 
         def place(at: tuple[int, ...]) -> None:
             page, plane, *cell = at
-            segment = self._load(page, (plane * self._grid[1] + cell[0]) * self._grid[2] + cell[1])
             rows, columns = (
                 slice(n * side, (n + 1) * side) for n, side in zip(cell, self._size, strict=True)
             )
             shared = _shared(rows, window[0]), _shared(columns, window[1])
-            values = self._empty if segment is None else segment[0][relative(shared, (rows, columns))]
+            values = self._load(*at)[relative(shared, (rows, columns))]
             pixels[(*relative(shared, window), page, plane)] = values
 
         spans = (range(s.start // n, -(-s.stop // n)) for s, n in zip(window, self._size, strict=True))
@@ -69,14 +71,17 @@ def _shared(a: slice, b: slice) -> slice:
     return slice(max(a.start, b.start), min(a.stop, b.stop))
 
 
-def _load(
-    path: Path, decode: Callable[..., Any], places: Sequence[Any], page: int, index: int
-) -> Array | None:
-    """A decoded segment, or None where a sparse file has none."""
-    offset, count = (column[index] for column in places[page])
-    if not (offset and count):
-        return None
+def _load(path: Path, decode: Callable[..., Any], places: Array, blank: Array, run: int, *at: int) -> Array:
+    """The `run` segments, one above another, at a (page, plane, row, column). `blank` stands for absent ones.
+
+    `places` has each segment's offset and length, by those four indices.
+    """
+    page, plane, row, column = at
+    (down, across), segments = places.shape[2:4], []
     with path.open("rb") as file:
-        file.seek(offset)
-        segment: Array = decode(file.read(count), index)[0]
-    return segment
+        for each in range(row * run, min((row + 1) * run, down)):
+            offset, count = places[page, plane, each, column].tolist()
+            file.seek(offset)
+            index = (plane * down + each) * across + column
+            segments.append(decode(file.read(count), index)[0][0] if offset and count else blank)
+    return segments[0] if run == 1 else np.concatenate(segments)
