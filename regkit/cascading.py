@@ -20,9 +20,9 @@ from regkit.verdict.panel import Panel
 from regkit.verdict.verdict import Verdict
 
 _SMALLEST = 12  # pixels across; the search is made for 32 and more
-_SURE = 0.72  # confidence that ends the search at once; an answer with less must be found twice
-_HINT = 0.93 * SIGNIFICANT  # significance below which the edges prefer no answer to another
-_MOST_TILES = 0.28  # share of the tiles that agree; with fewer, a better answer may well lie nearby
+_SURE = 0.88  # confidence that ends the search; a partial match can reach nearly this much
+_HINT = 5.9  # significance below which the edges prefer no answer to another
+_MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer may well lie nearby
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
 _CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
 
@@ -115,8 +115,8 @@ class _Cascade:
     def search(self) -> list[Candidate]:
         """Run the stages, and return the last candidates, best first."""
         candidates: list[Candidate] = []
-        for when, group in itertools.groupby(self._stages, lambda stage: stage.when):
-            if when == "doubt":
+        for in_doubt, group in itertools.groupby(self._stages, lambda stage: stage.when != "always"):
+            if in_doubt:
                 candidates = self._widen(list(group), self._panel.ranked(candidates))
                 continue
             for stage in group:
@@ -130,15 +130,19 @@ class _Cascade:
 
     def _widen(self, stages: Sequence[Stage], candidates: list[Candidate]) -> list[Candidate]:
         """Make fresh attempts until the answer is sure."""
-        panel, named, confirmed = self._panel, {stage.name: stage for stage in self._stages}, False
+        panel, named = self._panel, {stage.name: stage for stage in self._stages}
         for stage in stages:
             if candidates and (verdict := self.verdict(candidates)).ok:
                 broad = np.count_nonzero(verdict.tiles.agree) >= max(
                     _MOST_TILES * len(verdict.tiles.agree), _MANY_TILES
                 )
-                if broad and (confirmed or verdict.confidence >= _SURE):
+                if broad and verdict.confidence >= _SURE:
                     break
-            fresh = self._run(stage, [])
+            fresh = (
+                self._run(stage, [])
+                if stage.when == "doubt"
+                else candidates and self._run(stage, candidates[:2])
+            )
             for name in stage.then:
                 fresh = fresh and self._run(named[name], fresh)
             if not fresh:
@@ -150,9 +154,6 @@ class _Cascade:
                 leader = candidates[0]
             else:
                 leader = ranked[0]
-            confirmed = (
-                bool(candidates) and len(self._runner.distinct([leader, candidates[0], fresh[0]], 2)) == 1
-            )
             candidates = self._runner.distinct([leader, *ranked], len(ranked))
         return candidates
 

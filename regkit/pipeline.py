@@ -3,12 +3,12 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Self, Unpack
+from typing import Any, Self, Unpack
 
 import attrs
 
 from regkit import parts
-from regkit.engine.stage import Stage
+from regkit.engine.stage import Stage, When
 from regkit.errors import SpecError, unknown
 from regkit.geometry.limits import Limits, LimitsLike
 from regkit.options import at, checked, mistake
@@ -87,6 +87,7 @@ class Pipeline(Method):
         keep: How many distinct candidates are handed on.
         overlap: The least shared area, as a share of the smaller image's.
         when: In a cascade, a "doubt" stage runs only while the answer is in doubt, and starts afresh.
+            A "rework" stage does so too, but starts from the best candidates so far.
         then: Names of earlier stages that refine a "doubt" stage's candidates.
         name: What `then` and the result's record call this stage.
     """
@@ -105,7 +106,7 @@ class Pipeline(Method):
         resolution: int | None = None,
         keep: int = _DEFAULTS["keep"],
         overlap: float = _DEFAULTS["overlap"],
-        when: Literal["always", "doubt"] = "always",
+        when: When = "always",
         then: str | Sequence[str] = (),
         name: str = "",
     ) -> None:
@@ -117,7 +118,7 @@ class Pipeline(Method):
             resolution=checked(resolution, int | None, "resolution"),
             keep=checked(keep, int, "keep"),
             overlap=checked(overlap, float, "overlap"),
-            when=checked(when, Literal["always", "doubt"], "when"),
+            when=checked(when, When, "when"),
             then=checked(then, tuple[str, ...], "then"),
             name=checked(name, str, "name"),
         )
@@ -178,13 +179,13 @@ def _check_settings(stage: Stage) -> None:
         raise mistake("keep", f"expected 1 or more, not {stage.keep}")
     if not 0 < stage.overlap <= 1:
         raise mistake("overlap", f"expected a share above 0 and up to 1, not {stage.overlap:g}")
-    if stage.then and stage.when != "doubt":
-        raise mistake("then", 'only a stage with when = "doubt" takes it; any other hands on to the next')
+    if stage.then and stage.when not in ("doubt", "rework"):
+        raise mistake("then", 'only a "doubt" or "rework" stage takes it; any other hands on to the next')
 
 
 def _check_first(stage: Stage, place: str) -> None:
-    if stage.when == "doubt":
-        raise mistake(at(place, "when"), 'a first stage cannot be "doubt": there is no answer to doubt yet')
+    if stage.when != "always":
+        raise mistake(at(place, "when"), f'a first stage cannot be "{stage.when}": there is no answer yet')
     if not stage.models:
         raise mistake(place, "'model' is missing; only a later stage of a cascade may leave it out")
 

@@ -11,12 +11,14 @@ from regkit.geometry.terms import compose, decompose, nearest_similarity
 from regkit.geometry.transform import Planar, Transform
 from regkit.hookspecs import INTERFACE_VERSION, hookimpl
 from regkit.progress import track
-from regkit.protocols import Decomposition, Measure, Model, Optimizer
+from regkit.protocols import Bending, Decomposition, Measure, Model, Optimizer
+from regkit.verdict.following import tile_landmarks
 
 __all__ = [
     "INTERFACE_VERSION",
     "Array",
     "Bands",
+    "Bending",
     "BudgetError",
     "Candidate",
     "Decomposition",
@@ -42,5 +44,6 @@ __all__ = [
     "decompose",
     "hookimpl",
     "nearest_similarity",
+    "tile_landmarks",
     "track",
 ]

@@ -1,11 +1,13 @@
 """What one stage of a registration is made of, and the record that it leaves."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import attrs
 
 from regkit.geometry.limits import Limits
 from regkit.protocols import Decomposition, Measure, Model, Optimizer
+
+When: TypeAlias = Literal["always", "doubt", "rework", "curved"]
 
 
 @attrs.frozen(kw_only=True)
@@ -19,7 +21,9 @@ class Stage:
         resolution: Samples across the smaller image. None is as fine as the images allow.
         keep: How many distinct candidates are handed on.
         overlap: The least shared area, as a share of the smaller image's.
-        when: A "doubt" stage runs only while the answer is in doubt, and starts afresh.
+        when: A "doubt" stage runs only while the answer is in doubt, and starts afresh. A "rework"
+            stage does so too, but starts from the best candidates so far. A "curved"
+            stage runs only if the result's model is curved, after all the planar ones.
         then: Names of earlier stages that refine a "doubt" stage's candidates.
         name: What `then` and the result's record call it.
     """
@@ -28,11 +32,11 @@ class Stage:
     measure: Measure
     optimizer: Optimizer
     models: tuple[Model, ...]
-    limits: Limits = Limits()
+    limits: Limits = attrs.field(factory=Limits)
     resolution: int | None = None
     keep: int = 4
     overlap: float = 0.2
-    when: Literal["always", "doubt"] = "always"
+    when: When = "always"
     then: tuple[str, ...] = ()
     name: str = ""
 

@@ -23,6 +23,7 @@ MEASURES = {
 OPTIMIZERS = {
     "annealing": "Annealing",
     "gauss-newton": "GaussNewton",
+    "tiles": "Tiles",
     "grid": "Grid",
 }
 MODELS = {

@@ -10,18 +10,20 @@ from regkit.arrays import Array
 from regkit.engine.space import Space
 from regkit.verdict import misfit
 from regkit.verdict.survey import Survey
+from regkit.verdict.tiles import Matches
 from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
 
-SIGNIFICANT = 6.3
-"""The significance that an answer needs. The best that a search finds between unrelated images is near 5."""
+SIGNIFICANT = 7.0
+"""The significance that an answer needs. The best that a search finds between unrelated images is near 6."""
 
-_CERTAIN = 10.0  # significance at which confidence is about 0.9
+_CERTAIN = 11.0  # significance at which confidence is about 0.9
 _RIVAL = 0.8  # of the answer's strength: a rival this strong makes it ambiguous
 _CHANCE = 4.5  # significance of the runners-up between unrelated images
 _CLOSE = 0.72  # of the answer's lead over that: a rival with as much is a tie
 _ALIKE = 0.55  # correlation past which a pattern is taken as matched, even if it matches elsewhere too
 _FREE = 0.012  # of the firmest motion's stiffness: one held less firmly than this is free
 _AGREEING = 0.12  # least share of the tiles that must agree on their own
+_VERY_WELL, _MOSTLY = 0.62, 0.35  # if the best tiles correlate like this, this share of all must agree
 _PRESSED = 0.5  # pixels that the tiles must ask for, before an answer at a limit counts as held back
 _TOLERANCE = 0.01  # of the reference's size
 
@@ -70,6 +72,8 @@ def judge(
         finding = _tie(survey, rivals)
     if not finding:
         finding = _held_back(survey, space, stiff) or _too_stiff(survey, space, tolerance, matched)
+    if not finding and matched:
+        finding = _patchy(matches)
     if not finding and not matched:
         remedy = "try a looser model, masks or a start" + (
             "" if mirror else ", or mirror=True if one is a mirror image"
@@ -99,17 +103,29 @@ def judge(
 
 def _tie(survey: Survey, rivals: Sequence[Survey]) -> _Finding | None:
     # A weak match must stand out from its rivals by more than they all stand out from chance.
-    least = _RIVAL * survey.significance
-    least = (
-        max(least, _CHANCE + _CLOSE * (survey.significance - _CHANCE))
-        if survey.correlation < _ALIKE
-        else least
-    )
-    ties = [r for r in rivals if r.strength >= _RIVAL * survey.strength and r.significance >= least]
+    if survey.correlation > _ALIKE:
+        ties = [
+            r
+            for r in rivals
+            if r.strength >= _RIVAL * survey.strength and r.significance >= _RIVAL * survey.significance
+        ]
+    else:
+        ties = [r for r in rivals if r.significance - _CHANCE >= _CLOSE * (survey.significance - _CHANCE)]
     if not ties:
         return None
     others = "Another alignment fits" if len(ties) == 1 else f"{len(ties)} other alignments fit"
     return _Finding("ambiguous", f"{others} about as well (see the rivals); give limits that leave only one.")
+
+
+def _patchy(matches: Matches) -> _Finding | None:
+    """Images that match very well in places are of one kind, and should then match in most."""
+    if matches.agree.mean() >= _MOSTLY or np.sort(matches.heights[matches.agree])[-5:].mean() < _VERY_WELL:
+        return None
+    remedy = "try a looser model, or mask what has changed"
+    return _Finding(
+        "failed",
+        f"Only {matches.agree.mean():.0%} of the overlap matches, though that matches well; {remedy}.",
+    )
 
 
 def _free_motion(survey: Survey, space: Space) -> _Finding | None:
@@ -162,24 +178,20 @@ def _too_stiff(survey: Survey, space: Space, tolerance: float, matched: bool) ->
     """Look for a smooth motion, past the tolerance, that predicts the offsets of tiles it was not fitted to."""
     matches = survey.matches
     still = misfit.losses(matches, matches.offsets)
-    richest = misfit.fit(matches, misfit.motions(misfit.FAMILIES[-1], matches.centres))
+    richest = misfit.fit(matches, misfit.motions("polynomial", matches.centres))
     # A model that is much too stiff hides the match, but then most tiles find it on their own.
     explained = np.mean(richest.losses < 0) > 0.6 and len(richest.losses) > 20
     if richest.size / survey.rate <= 0.7 * tolerance or not (matched or explained):
         return None
-    fits = {name: misfit.fit(matches, misfit.motions(name, matches.centres)) for name in misfit.FAMILIES[:-1]}
-    fits[misfit.FAMILIES[-1]] = richest
-    family = misfit.FAMILIES[0]
+    fits = {name: misfit.fit(matches, misfit.motions(name, matches.centres)) for name in misfit.FAMILIES}
+    family = "translation"
     for name, fit in fits.items():
         if misfit.predicts_better(matches, fit.losses, fits[family].losses):
             family = name
     left = fits[family].size / survey.rate
     if left <= tolerance or not misfit.predicts_better(matches, fits[family].losses, still):
         return None
-    if (
-        misfit.motions(family, matches.centres).shape[2] > np.count_nonzero(space.free)
-        and not space.limited.any()
-    ):
+    if misfit.FAMILIES[family] > np.count_nonzero(space.free) and not space.limited.any():
         remedy = f'the model is too stiff, so try model="{family}"'
     else:
         remedy = (

@@ -7,7 +7,8 @@ import numpy as np
 from regkit.arrays import Array, Points
 from regkit.verdict.tiles import Matches
 
-FAMILIES = ("translation", "rigid", "similarity", "affine", "homography", "polynomial")
+FAMILIES = {"translation": 2, "rigid": 3, "similarity": 4, "affine": 6, "homography": 8, "polynomial": 12}
+"""Nested families of motions, each with its number of parameters."""
 
 _SCALES = 4.0, 2.0, 1.2, 1.2  # samples; a tile this far from the fit counts for a quarter, round by round
 _NOISE = 0.08  # samples; tiles place themselves no better than this
@@ -39,7 +40,7 @@ def motions(family: str, points: Points) -> Array:
     one, zero = np.ones_like(x), np.zeros_like(x)
     basis = [(one, zero), (zero, one), (-y, x), (x, y), (x, -y), (y, x), (x * x, x * y), (x * y, y * y)]
     basis += [(y * y, zero), (zero, x * x), (x * y, zero), (zero, x * y)]
-    return np.array(basis[: (2, 3, 4, 6, 8, 12)[FAMILIES.index(family)]]).transpose(2, 1, 0)
+    return np.array(basis[: FAMILIES[family]]).transpose(2, 1, 0)
 
 
 def losses(matches: Matches, residuals: Points) -> Array:

@@ -33,9 +33,11 @@ class Survey:
         correlation: Of the edge directions, over the overlap.
     """
 
-    def __init__(self, reference: Picture, moving: Picture, transform: Transform) -> None:
+    def __init__(
+        self, reference: Picture, moving: Picture, transform: Transform, resolution: int = _RESOLUTION
+    ) -> None:
         self.transform = transform
-        overlay = Overlay(reference, moving, Orientation(), _RESOLUTION, transform, whole=True)
+        overlay = Overlay(reference, moving, Orientation(), resolution, transform, whole=True)
         pair = next(overlay.at(transform), None)
         self._count = 0 if pair is None else int(np.count_nonzero(pair.mask))
         self.rate, self.overlap = overlay.rate, overlay.overlap(self._count, transform)
@@ -77,7 +79,6 @@ class Survey:
         crowding = float((first * second).sum()) * self._count / self._norm**2
         contrast = math.atanh(min(self.correlation, 0.995)) / spread / max(crowding, 0.5) ** 0.25
         blocks = tiled(self._products, _BLOCK).sum((2, 3))
-        self.parts = contrast, float(blocks.sum()) / (float(np.linalg.norm(blocks)) + 1e-9)
         return (contrast + _VOTES * float(blocks.sum()) / (float(np.linalg.norm(blocks)) + 1e-9)) / 2
 
     @cached_property

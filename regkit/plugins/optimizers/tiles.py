@@ -1,0 +1,43 @@
+"""Block matching with a robust fit."""
+
+from collections.abc import Sequence
+
+import attrs
+import cv2
+
+from regkit.plugin import Candidate, Planar, Problem, tile_landmarks
+
+_RESOLUTION = 128  # samples across, if the stage sets none; finer tiles would not reach far enough to help
+
+
+@attrs.frozen
+class Tiles:
+    """Lets small tiles find their own places, by their edges, and moves each start to where most agree.
+
+    It reaches about eight samples, so it frees an answer that matches in one part and is held there. The
+    stage's measure only scores the outcome. It is good to a fraction of a sample: refine what it finds.
+
+    Attributes:
+        rounds: How many times the tiles look again from the new pose.
+    """
+
+    rounds: int = attrs.field(default=3, validator=[attrs.validators.ge(1), attrs.validators.le(100)])
+
+    def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
+        if not starts:
+            landscape = problem.around()
+            starts = [landscape.candidate(landscape.start)]
+        return [self._follow(problem, start) for start in starts]
+
+    def _follow(self, problem: Problem, candidate: Candidate) -> Candidate:
+        names = set(problem.around(candidate).names) - {"shear_y"}
+        candidate = problem.candidate(candidate.transform)
+        resolution = problem.resolution or _RESOLUTION
+        for _ in range(self.rounds):
+            found = tile_landmarks(
+                problem.reference, problem.moving, candidate.transform, resolution, len(names)
+            )
+            if found is None or (matrix := cv2.findHomography(*found)[0]) is None:
+                break
+            candidate = problem.candidate(Planar(matrix))
+        return candidate
