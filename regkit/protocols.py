@@ -7,7 +7,9 @@ and never changes the arrays that it is given. Higher scores are better.
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from regkit.arrays import Array, Bands, Grey, Mask, Matrix
+import attrs
+
+from regkit.arrays import Array, Bands, Grey, Mask, Matrix, Points
 
 if TYPE_CHECKING:
     from regkit.engine.candidate import Candidate
@@ -99,9 +101,46 @@ class Readable(Protocol):
         """The parameters of the model's nearest matrix. Other names in the answer are ignored."""
 
 
+@attrs.frozen(kw_only=True)
+class Bending:
+    """The ways in which a curved model may bend. The core fits, inverts and saves the bend.
+
+    Attributes:
+        motions: Given (n, 2) points, it returns by name each way that they may move, (n, 2). The points
+            count from the moving image's centre, in halves of its diagonal, and a bend takes them from
+            where the planar map expects them to where that image shows them. It is a weighted sum of
+            these motions, which are smooth and not planar. None lets every control point move on its own.
+        spacing: Without `motions`, reference pixels between control points. None suits the resolution.
+        stiffness: A factor on the cost of bending, which the core weighs against the evidence.
+    """
+
+    motions: Callable[[Points], Mapping[str, Points]] | None = None
+    spacing: float | None = None
+    stiffness: float = 1.0
+
+
+class Bendable(Protocol):
+    """A curved model. Its parameters and matrix are those of the planar map beneath the bend."""
+
+    def bending(self) -> Bending:
+        """How it may bend."""
+
+
+def is_curved(model: object) -> bool:
+    """Whether a model is `Bendable`."""
+    return hasattr(model, "bending")
+
+
 @runtime_checkable
 class Optimizer(Protocol):
     """Looks for the best transforms."""
 
     def optimize(self, problem: "Problem", starts: Sequence["Candidate"]) -> Sequence["Candidate"]:
         """Return candidates in any order. `starts` come from the stage before; a first stage gets none."""
+
+
+class Selective(Protocol):
+    """An optimizer that cannot search every curved model."""
+
+    def admit(self, model: Model) -> None:
+        """Raise a `RegkitError` that says what to use instead. It is called before any stage runs."""

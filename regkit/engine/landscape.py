@@ -16,7 +16,7 @@ _PROBE = 0.4  # samples; finite differences over less see interpolation, and ove
 
 
 class Landscape:
-    """The score over the model's free parameters. One unit of any of them moves the image by about one sample.
+    """The score over the model's free parameters. One unit of any moves the image by about one sample.
 
     Zeros are the initial pose, and scales are logarithms, so `-x` mirrors a parameter.
 
@@ -51,7 +51,7 @@ class Landscape:
     def matrix(self, x: Vector) -> Matrix:
         """The matrix of that transform."""
         vector = self._vector.copy()
-        vector[self._space.free] = x * self.units
+        vector[self._space.free] = x * self._motion.units
         return self._space.matrix(np.minimum(np.maximum(vector, self._space.low), self._space.high))
 
     def score(self, x: Vector) -> float:
@@ -73,14 +73,22 @@ class Landscape:
         score, forces = self._objective.forces(self.transform(x))
         return score, *self._motion.equations(forces)
 
-    def step(self, x: Vector, gradient: Vector, hessian: Array, damping: float) -> Vector:
-        """Solve Newton's equations within the bounds. `damping` adds that share of the mean curvature."""
-        damped = hessian + damping * hessian.trace() / len(x) * self._motion.metric
-        return bounded_step(gradient, damped, np.minimum(self.low - x, 0), np.maximum(self.high - x, 0))
+    def step(self, x: Vector, gradient: Vector, hessian: Array, damping: float, boost: float = 1.0) -> Vector:
+        """Solve Newton's equations within the bounds.
+
+        `damping` adds that share of the mean curvature, and the measure's own is divided by `boost`.
+        """
+        damped = hessian + damping * hessian.trace() / len(x) * self._metric
+        room = np.minimum(self.low - x, 0), np.maximum(self.high - x, 0)
+        return bounded_step(boost * gradient, damped, *room)
 
     def length(self, step: Vector) -> float:
         """How many samples a step moves the image by, root mean square."""
-        return math.sqrt(abs(step @ self._motion.metric @ step))
+        return math.sqrt(abs(step @ self._metric @ step))
+
+    @property
+    def _metric(self) -> Array:
+        return self._motion.metric
 
     def _differences(self, x: Vector) -> tuple[float, Vector, Array]:
         above, below = np.minimum(self.high - x, _PROBE), np.minimum(x - self.low, _PROBE)

@@ -60,10 +60,12 @@ class Overlay:
         *,
         roam: bool = False,
         whole: bool = False,
+        bends: bool = False,
     ) -> None:
         """With `roam`, the grid covers the whole reference, and the moving image may go anywhere.
 
-        A large overlap is scored in a few patches, unless `whole` is set.
+        A large overlap is scored in a few patches, unless `whole` is set. With `bends`, the poses
+        will be curved, and the whole overlap is scored.
         """
         self.reference, self.moving, self.decomposition = reference, moving, decomposition
         self._exact, self._roam = resolution is None, roam
@@ -88,12 +90,13 @@ class Overlay:
             )
         boxes = [(low, high)] if (high > low + 2 * decomposition.step).all() else []
         self._scale, self._sampled = scale, 1.0
-        if boxes and not (roam or whole) and np.prod(high - low) > MOST_SAMPLES:
+        if boxes and not (roam or whole or bends) and np.prod(high - low) > MOST_SAMPLES:
             boxes, area = choose_patches(reference, moving, pose, self._zoom, low, high)
             self._sampled = sum(float(np.prod(end - start)) for start, end in boxes) / max(area, 1)
         self.windows = [self._window(*box) for box in boxes]
         self._to_reference = [inverted(window.matrix) for window in self.windows]
-        self._view = self._turnable_view(pose, (low + high) / 2 / self._zoom, (high - low) / 2 / self._zoom)
+        centre, reach = (low + high) / 2 / self._zoom, (high - low) / 2 / self._zoom
+        self._view = None if bends else self._turnable_view(pose, centre, reach)
         self.path = "warped-image" if self._view is None else "turned-bands"
 
     def _window(self, low: Array, high: Array) -> View:
@@ -140,7 +143,9 @@ class Overlay:
             else:
                 step = self.decomposition.step
                 shape, grid = (height * step, width * step), to_reference @ resizing(1 / step)
-                mapping = back @ grid if isinstance(back, np.ndarray) else _mapped(back, grid, shape)
+                mapping = (
+                    back @ grid if isinstance(back, np.ndarray) else (back @ Planar(grid)).map_pixels(shape)
+                )
                 bands, mask = decompose(
                     self.moving, self.decomposition, mapping, shape, stride, exact=self._exact
                 )
@@ -158,8 +163,3 @@ def _footprint(moving: Picture, pose: Transform) -> tuple[Array, Array]:
         return moving.bounds(pose.matrix)
     places = pose(np.concatenate([moving.outline, moving.probes]))
     return places.min(0), places.max(0)
-
-
-def _mapped(transform: Transform, grid: Matrix, shape: tuple[int, int]) -> Array:
-    rows, columns = np.indices(shape)
-    return (transform @ Planar(grid))(np.stack([columns, rows], axis=-1))

@@ -66,16 +66,16 @@ class Problem:
         return other
 
     def around(self, start: Candidate | None = None) -> Landscape:
-        """The landscape near a candidate, or near the initial pose. It holds for a tenth of the image or so."""
-        return self._landscape(self._nearest(start.transform if start else None), roam=False)
+        """The landscape near a candidate, or the initial pose. It holds for a tenth of the image or so."""
+        return self._landscape(start.transform if start else None, roam=False)
 
     def everywhere(self) -> Landscape:
         """The landscape over all poses. It is slower than one `around` a candidate."""
-        return self._landscape(self._nearest(None), roam=True)
+        return self._landscape(None, roam=True)
 
     def candidate(self, transform: Transform) -> Candidate:
         """Score the model's nearest transform within the limits."""
-        landscape = self._landscape(self._nearest(transform), roam=False)
+        landscape = self._landscape(transform, roam=False)
         return landscape.candidate(landscape.start)
 
     def best(self, candidates: Iterable[Candidate], count: int) -> list[Candidate]:
@@ -133,9 +133,10 @@ class Problem:
         space = self._space
         if transform is None:
             return np.clip(np.zeros(len(space.names)), space.low, space.high)
-        return space.nearest(transform.matrix, self.moving.probes)
+        return space.nearest(space.planar(transform), self.moving.probes)
 
-    def _landscape(self, vector: Vector, *, roam: bool) -> Landscape:
+    def _landscape(self, start: Transform | None, *, roam: bool) -> Landscape:
+        vector = self._nearest(start)
         stage, matrix = self._stage, self._space.matrix(vector)
         overlay = Overlay(
             self.reference, self.moving, stage.decomposition, self.resolution, Planar(matrix), roam=roam

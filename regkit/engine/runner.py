@@ -1,13 +1,16 @@
 """Running one stage with one model."""
 
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import attrs
 import numpy as np
 
 from regkit.arrays import Matrix
 from regkit.engine.candidate import Candidate, distinct, scale_at_centre
+from regkit.engine.curved.plan import resolutions
 from regkit.engine.objective import Tally
 from regkit.engine.picture import Picture
 from regkit.engine.problem import Problem
@@ -15,9 +18,10 @@ from regkit.engine.request import Request
 from regkit.engine.space import Space
 from regkit.engine.stage import Stage, StageRecord
 from regkit.errors import PluginError, RegkitError
+from regkit.geometry.curved import planar_part
 from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import centre_of, lattice, local_linear, translation
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.transform import Transform
 from regkit.protocols import Model
 
 _HOPELESS = 0.55  # of the best score; no finer look has been seen to lift such a candidate to the top
@@ -34,10 +38,11 @@ class Runner:
         self._centre = centre_of(moving.shape)
         self._centred = translation(*(centre_of(reference.shape) - self._centre))
         start = request.initial or request.placement
-        self.start: Matrix = self._centred if start is None else start.matrix
+        self.start: Matrix = self._centred if start is None else planar_part(start, moving.shape)
+        self._bent_at = 0.0  # the finest resolution at which the answer has been bent
 
     def space(self, model: Model, limits: Limits, flip: int = 0, *, own: bool = True) -> Space:
-        """The model's transforms about the start. `own` says that the result must be of the model's family."""
+        """The model's transforms about the start. `own` says that the result must be of its family."""
         base = self.start
         if own and self.request.initial is not None:
             # A start that is itself a mirror image stays one.
@@ -58,19 +63,16 @@ class Runner:
 
     def _flip_of(self, transform: Transform, model: Model, limits: Limits) -> int:
         """Which of the start's mirror images a transform is nearest to; 0 is the start itself."""
-        if not isinstance(transform, Planar) or self._is_mirrored(transform.matrix) == self._is_mirrored(
-            self.start
-        ):
+        matrix = planar_part(transform, self.moving.shape)
+        if self._is_mirrored(matrix) == self._is_mirrored(self.start):
             return 0
-        change = np.linalg.inv(local_linear(self.start, self._centre)) @ local_linear(
-            transform.matrix, self._centre
-        )
+        change = np.linalg.inv(local_linear(self.start, self._centre)) @ local_linear(matrix, self._centre)
         return 1 if _turns_fully(model, limits) or change[0, 0] < change[1, 1] else 2
 
     def run(
         self, stage: Stage, model: Model, starts: Sequence[Candidate], *, own: bool = True
     ) -> list[Candidate]:
-        """The stage's best distinct candidates, best first."""
+        """The stage's best distinct candidates, best first. A curved model is not bent."""
         limits = stage.limits & self.request.limits
         if limits.contradiction():
             return list(starts)
@@ -84,33 +86,54 @@ class Runner:
         for flip, group in groups.items():
             space = self.space(model, limits, flip, own=own)
             problem = Problem(self.reference, self.moving, stage, space, limits, self.request.seed, tally)
-            try:
+            with _blaming(stage, model):
                 for resolution in self._ladder(stage, group):
                     group = (
                         problem.best(stage.optimizer.optimize(problem.at(resolution), group), stage.keep)
                         or group
                     )
                 found += [attrs.evolve(c, model=model) for c in stage.optimizer.optimize(problem, group)]
-            except RegkitError:
-                raise
-            except Exception as error:
-                raise PluginError(
-                    f"{_culprit(error, stage, model)} raised {type(error).__name__}: {error}"
-                ) from error
         kept = problem.best(found, stage.keep)
+        self._record(stage, tally, began)
+        return kept[:1] + [c for c in kept[1:] if c.score >= _HOPELESS * kept[0].score]
+
+    def bend(self, stage: Stage, model: Model, start: Candidate) -> Candidate:
+        """Run a stage with a curved model on one candidate, from coarse to fine."""
+        from regkit.engine.curved.problem import CurvedProblem  # it needs scipy, which is slow to import
+
+        began, tally, limits = time.perf_counter(), Tally(), stage.limits & self.request.limits
+        best = attrs.evolve(start, model=model)
+        space = self.space_of(best, self.request.limits if limits.contradiction() else limits)
+        problem = CurvedProblem(self.reference, self.moving, stage, space, limits, self.request.seed, tally)
+        size, area = self._shared(start)
+        with _blaming(stage, model):
+            for resolution in resolutions(stage, size, area, self._bent_at):
+                found = problem.best(stage.optimizer.optimize(problem.at(resolution), [best]), 1)
+                best = attrs.evolve(found[0], model=model) if found else best
+        self._bent_at = resolution or math.inf
+        self._record(stage, tally, began)
+        return best
+
+    def _record(self, stage: Stage, tally: Tally, began: float) -> None:
         self.records.append(
             StageRecord(
                 stage.name, tuple(sorted(tally.paths)), tally.evaluations, time.perf_counter() - began
             )
         )
-        return kept[:1] + [c for c in kept[1:] if c.score >= _HOPELESS * kept[0].score]
+
+    def _shared(self, candidate: Candidate) -> tuple[float, float]:
+        """The smaller image's size and the area of its bounds, in the coarser image's pixels."""
+        scale = scale_at_centre(self.moving, candidate.transform)
+        sides = (self.reference, 1 / max(scale, 1)), (self.moving, scale / max(scale, 1))
+        picture, factor = min(sides, key=lambda side: side[0].size * side[1])
+        low, high = picture.bounds(np.eye(3))
+        return picture.size * factor, float(np.prod(high - low + 1)) * factor**2
 
     def _ladder(self, stage: Stage, starts: Sequence[Candidate]) -> list[int]:
-        """The resolutions by which a full-size stage climbs to a large image, each within the last one's reach."""
+        """The resolutions by which a full-size stage climbs to a large image, each in reach of the last."""
         if stage.resolution is not None or not starts:
             return []
-        scale = scale_at_centre(self.moving, starts[0].transform)
-        pixels = min(self.reference.size, self.moving.size * scale) / max(scale, 1)
+        pixels, _ = self._shared(starts[0])
         return [resolution for resolution in _RUNGS if 2.4 * resolution < pixels]
 
     def _flipped(self, matrix: Matrix, flip: int) -> Matrix:
@@ -128,6 +151,18 @@ class Runner:
 def _turns_fully(model: Model, limits: Limits) -> bool:
     low, high = limits.on("angle") or (-180, 180)
     return "angle" in model.parameters and high - low >= 360
+
+
+@contextmanager
+def _blaming(stage: Stage, model: Model) -> Iterator[None]:
+    try:
+        yield
+    except RegkitError:
+        raise
+    except Exception as error:
+        raise PluginError(
+            f"{_culprit(error, stage, model)} raised {type(error).__name__}: {error}"
+        ) from error
 
 
 def _culprit(error: Exception, stage: Stage, model: Model) -> str:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from regkit.arrays import Array, Matrix, Points, Shape, Vector
-from regkit.geometry.fitting import fit_landmarks
+from regkit.geometry.curved import planar_part
 from regkit.geometry.limits import Limits, is_scale
 from regkit.geometry.matrices import centre_of, inverted, lattice, project, translation
 from regkit.geometry.transform import Planar, Transform
@@ -57,11 +57,8 @@ class Space:
         return Planar(self.matrix(vector))
 
     def planar(self, transform: Transform) -> Matrix:
-        """The transform's matrix or, if it is curved, the nearest affine one."""
-        if isinstance(transform, Planar):
-            return transform.matrix
-        points = lattice(self._shape, 5)
-        return fit_landmarks(points, transform(points))
+        """The transform's matrix or, if it is curved, that of the planar map beneath the bend."""
+        return planar_part(transform, self._shape)
 
     def allows(self, transform: Transform) -> bool:
         """Whether the limits let the model come within a pixel of this transform."""
@@ -71,7 +68,7 @@ class Space:
         )
 
     def motions(self, transform: Transform, places: Points) -> Array:
-        """(n, 2, free): how each free parameter moves what the transform puts at these places of the reference."""
+        """(n, 2, free): how each free parameter moves what lands at these places of the reference."""
         vector = self.nearest(self.planar(transform))
         return self._jacobian(vector, project(inverted(self.matrix(vector)), places))[1].T
 

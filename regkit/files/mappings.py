@@ -6,6 +6,8 @@ from typing import Any
 import attrs
 
 from regkit.errors import InputError, unknown
+from regkit.geometry.curved import Curved, Uncurved
+from regkit.geometry.spline import Grid, Knots
 from regkit.geometry.transform import Chain, Planar, Transform
 
 
@@ -24,8 +26,21 @@ class Kind:
     load: Callable[[Mapping[str, Any]], Transform]
 
 
+def _dump_curved(curved: Curved) -> dict[str, Any]:
+    return {"planar": curved.planar.matrix, "grid": attrs.asdict(curved.grid), "shifts": curved.shifts}
+
+
+def _load_curved(data: Mapping[str, Any]) -> Curved:
+    grid = Grid(Knots(**data["grid"]["x"]), Knots(**data["grid"]["y"]))
+    return Curved(Planar(data["planar"]), grid, data["shifts"])
+
+
 KINDS = {
     "planar": Kind(Planar, lambda planar: {"matrix": planar.matrix}, lambda data: Planar(data["matrix"])),
+    "curved": Kind(Curved, _dump_curved, _load_curved),
+    "uncurved": Kind(
+        Uncurved, lambda back: _dump_curved(back.curved), lambda data: _load_curved(data).inverse
+    ),
     "chain": Kind(
         Chain,
         lambda chain: {"steps": [dump_mapping(step) for step in chain.steps]},

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -17,14 +17,14 @@ NAMES = ("angle", "scale", "scale_x", "scale_y", "shear_x", "shear_y", "shift", 
 
 
 def is_scale(name: str) -> bool:
-    """Whether a parameter is a factor, which does nothing at 1, and not an amount, which does nothing at 0."""
+    """Whether a parameter is a factor, which does nothing at 1. Any other does nothing at 0."""
     return name.startswith("scale")
 
 
 def _range(name: str, value: object) -> Range:
     if name not in NAMES:
         raise SpecError(f"limits: {unknown('limit', name, NAMES)}")
-    ends = list(value) if isinstance(value, list | tuple) or np.ndim(value) == 1 else [value]  # type: ignore[call-overload, arg-type]
+    ends: list[Any] = list(value) if isinstance(value, list | tuple) or np.ndim(value) == 1 else [value]  # type: ignore[call-overload, arg-type]
     if len(ends) not in (1, 2) or not all(
         isinstance(end, Real) and not isinstance(end, bool) and math.isfinite(end) for end in ends
     ):

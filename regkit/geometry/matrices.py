@@ -30,7 +30,7 @@ def resizing(x: float, y: float | None = None) -> Matrix:
 
 
 def inverted(matrix: Matrix) -> Matrix:
-    """The inverse, or zeros if there is none. For a 3x3, OpenCV's call is several times quicker than numpy's."""
+    """The inverse, or zeros if there is none. For a 3x3, OpenCV is several times quicker than numpy."""
     return cv2.invert(matrix)[1]
 
 

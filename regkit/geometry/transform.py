@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Self
 
 import attrs
@@ -9,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regkit.arrays import Array, Matrix, Points
+from regkit.arrays import Array, Matrix, Points, Shape
 from regkit.errors import InputError
 from regkit.geometry import terms
 from regkit.geometry.frame import Frame
@@ -47,10 +48,22 @@ class Transform(ABC):
 
     def __call__(self, points: ArrayLike) -> Points:
         """Map points of shape (..., 2)."""
-        array = _numbers(points, "points")
+        array = numbers(points, "points")
         if array.shape[-1:] != (2,):
             raise InputError(f"points must have shape (n, 2), each row (x, y), not {array.shape}")
         return self._map(array.reshape(-1, 2)).reshape(array.shape)
+
+    def map_pixels(self, shape: Shape) -> Array:
+        """(height, width, 2): where each pixel of a grid of this shape goes. A bend does this quickly."""
+        return self._map_pixels(shape, np.eye(3))
+
+    def _map_pixels(self, shape: Shape, matrix: Matrix) -> Array:
+        """The same, for pixels that `matrix` has moved first."""
+        pixels = np.stack(np.meshgrid(np.arange(shape[1]), np.arange(shape[0])), axis=2).reshape(-1, 2)
+        points = pixels.astype(np.float64)
+        return self._map(points if (matrix == np.eye(3)).all() else project(matrix, points)).reshape(
+            *shape, 2
+        )
 
     def __matmul__(self, first: "Transform") -> "Transform":
         if not isinstance(first, Transform):
@@ -64,7 +77,8 @@ class Transform(ABC):
         return attrs.evolve(self, reference=reference, moving=moving)
 
 
-def _numbers(value: ArrayLike, what: str) -> Array:
+def numbers(value: ArrayLike, what: str) -> Array:
+    """A float64 copy of what a user gave."""
     try:
         return np.array(value, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -72,7 +86,7 @@ def _numbers(value: ArrayLike, what: str) -> Array:
 
 
 def _as_matrix(value: ArrayLike) -> Matrix:
-    matrix = _numbers(value, "a transform's matrix")
+    matrix = numbers(value, "a transform's matrix")
     if matrix.shape == (2, 3):
         matrix = np.vstack([matrix, [0.0, 0.0, 1.0]])
     if matrix.shape != (3, 3):
@@ -125,6 +139,17 @@ class Chain(Transform):
         for step in self.steps:
             points = step._map(points)
         return points
+
+    def _map_pixels(self, shape: Shape, matrix: Matrix) -> Array:
+        steps = list(self._flat())
+        while len(steps) > 1 and isinstance(steps[0], Planar):
+            matrix = steps.pop(0).matrix @ matrix
+        points = steps[0]._map_pixels(shape, matrix)
+        return Chain(tuple(steps[1:]))._map(points.reshape(-1, 2)).reshape(points.shape)
+
+    def _flat(self) -> Iterator[Transform]:
+        for step in self.steps:
+            yield from step._flat() if isinstance(step, Chain) else [step]
 
     @property
     def inverse(self) -> "Chain":

@@ -32,7 +32,7 @@ class Footprint:
 
 def positions(back: Transform, shape: Shape) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
-        return back(np.stack(np.meshgrid(np.arange(shape[1]), np.arange(shape[0])), axis=2))
+        return back.map_pixels(shape)
 
 
 def by_points(back: Transform, shape: Shape, source: Shape) -> Footprint:

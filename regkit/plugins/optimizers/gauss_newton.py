@@ -10,7 +10,7 @@ from regkit.plugin import Candidate, Landscape, Problem
 
 _LONGEST = 2.0  # samples in one step; the terms say little about what lies further
 _DAMPING = 1e-3  # holds still the directions that the image leaves free
-_BOOST = 0.5, 4.0  # how far the last step's outcome may shorten or lengthen the next
+_BOOST = 0.3, 16.0  # how far the last step's outcome may shorten or lengthen the next
 _COARSEST = 32  # samples across at which a climb with no start begins
 _ROUGH = 0.25  # samples; over less, the score's change is mostly samples entering and leaving the overlap
 
@@ -57,19 +57,20 @@ class GaussNewton:
                 step, length = step / 2, length / 2
                 x = x - step
                 continue
-            if length:
+            if boosted := length > 0:
                 # Noise adds to the curvature and not to the slope, so plain steps fall short.
                 seen, modelled = step @ (last_gradient - gradient), step @ (hessian @ step)
                 boost = (
                     min(max(modelled / seen, _BOOST[0]), _BOOST[1]) if seen > 0 else min(2 * boost, _BOOST[1])
                 )
-            step = landscape.step(x, boost * gradient, hessian, _DAMPING)
+            step = landscape.step(x, gradient, hessian, _DAMPING, boost)
             length = landscape.length(step)
             if not math.isfinite(length):
                 break
             if length > _LONGEST:
                 step, length = step * (_LONGEST / length), _LONGEST
             x, last_score, last_gradient = x + step, score, gradient
-            if length < self.precision:
+            # Until a second step shows how short the first fell, its length proves little.
+            if length < (self.precision if boosted else self.precision / 8):
                 break
         return landscape.candidate(np.asarray(x))

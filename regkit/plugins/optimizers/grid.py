@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from regkit.plugin import BudgetError, Candidate, Landscape, Problem, Vector, track
+from regkit.plugin import BudgetError, Candidate, Landscape, Model, Problem, Vector, track
 
 _COARSEST = 32  # samples across at which the lattice is laid, if the stage sets no resolution
 _FEWEST = 12  # samples across; a lattice that needs a coarser image to fit the budget is refused
@@ -46,6 +46,12 @@ class Grid:
     enough: float | None = attrs.field(
         default=None, validator=attrs.validators.optional(attrs.validators.gt(0))
     )
+
+    def admit(self, model: Model) -> None:
+        raise BudgetError(
+            f"grid: a lattice over the many parameters of {type(model).__name__} would never finish; "
+            "search with a planar model, and bend with gauss-newton in a later stage"
+        )
 
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
         resolution = problem.resolution

@@ -1,0 +1,1 @@
+"""The curved stage: bending a planar answer."""
