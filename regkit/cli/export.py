@@ -22,7 +22,7 @@ def export(
     transform: Path,
     /,
     *,
-    to: Literal["opencv", "skimage", "scipy", "napari", "itk", "elastix", "gdal"],
+    to: Literal["opencv", "skimage", "scipy", "napari", "itk", "elastix", "gdal", "field"],
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     inverse: bool = False,
     scale: float | None = None,
@@ -34,6 +34,7 @@ def export(
     Args:
         transform: A file written by `regkit register --transform`.
         to: The tool. ITK gets a .tfm, elastix a parameter file, and the others their arguments as JSON.
+            "field" is a displacement field for ITK, as a .mha file, which holds a curved transform too.
         output: The file to write. Without it, the export is printed.
         inverse: Export the way back, from the reference to the moving image.
         scale: Export for copies of the images that are this many times larger.
@@ -43,12 +44,18 @@ def export(
     check_outputs([output], inputs=[transform], overwrite=overwrite)
     if to == "itk" and output and output.suffix not in (".tfm", ".txt"):
         raise InputError(f"{output}: ITK reads this format only from a name that ends with .tfm or .txt")
+    if to == "field" and not output:
+        raise InputError("a displacement field cannot be printed; name a file, as in -o field.mha")
     if not (force or trusted(transform)):
         return NOT_TRUSTED
     mapping = load_transform(transform)
     mapping = mapping if scale is None else at_resolution(mapping, scale)
+    mapping = mapping.inverse if inverse else mapping
+    if to == "field" and output:
+        exports.write_field(output, mapping, overwrite=overwrite)
+        return ALIGNED
     convert: Callable[[Transform], object] = getattr(exports, f"to_{to}")
-    exported = convert(mapping.inverse if inverse else mapping)
+    exported = convert(mapping)
     text = exported if isinstance(exported, str) else json.dumps(plain(exported)) + "\n"
     if output:
         write_text(output, text, overwrite=overwrite)

@@ -1,16 +1,19 @@
 """A transform in other tools' conventions."""
 
 from regkit.exports.arrays import to_napari, to_opencv, to_scipy, to_skimage
+from regkit.exports.field import to_field, write_field
 from regkit.exports.gdal import correct_georeferencing, to_gdal
 from regkit.exports.itk import to_elastix, to_itk
 
 __all__ = [
     "correct_georeferencing",
     "to_elastix",
+    "to_field",
     "to_gdal",
     "to_itk",
     "to_napari",
     "to_opencv",
     "to_scipy",
     "to_skimage",
+    "write_field",
 ]

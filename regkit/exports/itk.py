@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from regkit.arrays import Matrix
+from regkit.arrays import Array, Matrix
 from regkit.exports.needs import frames_for, matrix_for
 from regkit.files.tfm import format_tfm, spell, to_physical
+from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
 
 
@@ -13,6 +14,13 @@ def _physical(tool: str, transform: Transform) -> Matrix:
     back = matrix_for(tool, transform.inverse)
     matrix: Matrix = to_physical(moving) @ back @ np.linalg.inv(to_physical(reference))
     return matrix
+
+
+def spacing_and_direction(frame: Frame) -> tuple[Array, Array]:
+    """A grid's pixel size in ITK's space, and its axes as columns."""
+    linear = to_physical(frame)[:2, :2]
+    spacing = np.linalg.norm(linear, axis=0)
+    return spacing, linear / spacing
 
 
 def to_itk(transform: Transform) -> str:
@@ -24,7 +32,7 @@ def to_elastix(transform: Transform) -> str:
     """The text of a `TransformParameters.txt` file for transformix."""
     matrix, (reference, _) = _physical("elastix", transform), frames_for("elastix", transform)
     placement, (height, width) = to_physical(reference), reference.shape
-    spacing = np.linalg.norm(placement[:2, :2], axis=0)
+    spacing, direction = spacing_and_direction(reference)
     entries = {
         "Transform": '"AffineTransform"',
         "NumberOfParameters": 6,
@@ -41,7 +49,7 @@ def to_elastix(transform: Transform) -> str:
         "Spacing": spell(spacing),
         "Origin": spell(placement[:2, 2]),
         # Column by column, unlike the parameters.
-        "Direction": spell((placement[:2, :2] / spacing).ravel(order="F")),
+        "Direction": spell(direction.ravel(order="F")),
         "UseDirectionCosines": '"true"',
         "ResampleInterpolator": '"FinalBSplineInterpolator"',
         "FinalBSplineInterpolationOrder": 1,

@@ -12,7 +12,8 @@ def matrix_for(tool: str, transform: Transform, *, perspective: bool = False) ->
         return transform.matrix
     kind = "a homography" if isinstance(transform, Planar) else "a curved transform"
     raise InputError(
-        f"{kind} cannot be exported to {tool}; use `regkit apply`, or register with model affine"
+        f"{kind} cannot be exported to {tool}; use `regkit apply`, export a displacement field, "
+        "or register with model affine"
     )
 
 

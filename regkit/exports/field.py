@@ -1,0 +1,67 @@
+"""Any transform as a displacement field, which is how ITK takes one that is curved or has perspective."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from regkit.arrays import Array
+from regkit.errors import InputError
+from regkit.exports.itk import spacing_and_direction
+from regkit.exports.needs import frames_for
+from regkit.files.atomic import atomic_write
+from regkit.files.faults import PathLike
+from regkit.files.tfm import spell, to_physical
+from regkit.geometry.matrices import translation
+from regkit.geometry.transform import Planar, Transform
+
+_AT_ONCE = 2**20  # pixels, so that a huge image's field is never in memory whole
+
+
+def _rows(transform: Transform, top: int, count: int) -> Array:
+    """From these rows of the reference to where they are in the moving image, in physical units."""
+    reference, moving = frames_for("ITK", transform)
+    down, shape = Planar(translation(0, top)), (count, reference.shape[1])
+    there = Planar(to_physical(moving)) @ transform.inverse @ down
+    return np.asarray(there.map_pixels(shape) - (Planar(to_physical(reference)) @ down).map_pixels(shape))
+
+
+def to_field(transform: Transform) -> dict[str, Any]:
+    """The "field", (height, width, 2) on the reference's grid, and its "origin", "spacing" and "direction".
+
+    They make the vector image that `sitk.DisplacementFieldTransform` takes.
+    """
+    reference, _ = frames_for("ITK", transform)
+    spacing, direction = spacing_and_direction(reference)
+    return {
+        "field": _rows(transform, 0, reference.shape[0]),
+        "origin": to_physical(reference)[:2, 2].tolist(),
+        "spacing": spacing.tolist(),
+        "direction": direction.ravel().tolist(),
+    }
+
+
+def write_field(path: PathLike, transform: Transform, *, overwrite: bool = False) -> None:
+    """Write that vector image as a MetaImage, whose name ends with .mha, for `sitk.ReadImage`."""
+    if Path(path).suffix != ".mha":
+        raise InputError(f"{path}: a displacement field needs a name that ends with .mha")
+    reference, _ = frames_for("ITK", transform)
+    (height, width), (spacing, direction) = reference.shape, spacing_and_direction(reference)
+    header = {
+        "ObjectType": "Image",
+        "NDims": 2,
+        "BinaryData": True,
+        "BinaryDataByteOrderMSB": False,
+        "TransformMatrix": spell(direction.ravel(order="F")),
+        "Offset": spell(to_physical(reference)[:2, 2]),
+        "ElementSpacing": spell(spacing),
+        "DimSize": f"{width} {height}",
+        "ElementNumberOfChannels": 2,
+        "ElementType": "MET_DOUBLE",
+        "ElementDataFile": "LOCAL",
+    }
+    count = max(_AT_ONCE // width, 1)
+    with atomic_write(path, overwrite=overwrite) as draft, draft.open("wb") as file:
+        file.write("".join(f"{name} = {value}\n" for name, value in header.items()).encode())
+        for top in range(0, height, count):
+            file.write(_rows(transform, top, min(count, height - top)).astype("<f8").tobytes())
