@@ -44,6 +44,7 @@ nav:
       - transforms.md
       - stacks.md
       - batches.md
+      - large-images.md
       - command-line.md
   - Methods:
       - choosing.md

@@ -30,8 +30,8 @@ REPEATS = 5
 LIBRARY = """
 import regkit
 result = regkit.register("reference.tif", "moving.tif")
-result.save("library.json")
-regkit.write_image("aligned.tif", result.warp(result.moving))
+result.save("library.json", overwrite=True)
+regkit.write_image("aligned.tif", result.warp({}))
 """
 
 
@@ -124,7 +124,8 @@ def from_files(folder: Path, shape: Shape) -> None:
             *output,
         ),
         "regkit apply": ("t.json", *command, "apply", "t.json", "moving.tif", *output),
-        "the library": ("library.json", "-c", LIBRARY),
+        "the library": ("library.json", "-c", LIBRARY.format("result.moving")),
+        "the library, through an array": ("library.json", "-c", LIBRARY.format("'moving.tif'")),
     }
     for name, (saved, *arguments) in ways.items():
         seconds, peak, _ = run(folder, *arguments)

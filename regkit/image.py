@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from regkit.arrays import Array, Mask, Window
 from regkit.errors import InputError
 from regkit.geometry.frame import Frame
-from regkit.windows import Deferred, blocks, is_huge, shape_of, whole
+from regkit.windows import Deferred, blocks, is_huge, whole
 
 LUMA = (0.299, 0.587, 0.114)
 
@@ -57,25 +57,11 @@ class Image:
             pixels = pixels.astype(pixels.dtype.newbyteorder("="))
         if nodata is not None and not holds(pixels.dtype, np.array(nodata)):
             nodata = None
-        frame = frame or Frame(pixels.shape[:2])
-        if is_huge(pixels.shape[:2]):  # a mask of that size costs more than the registration
-            unmasked = cls(
-                pixels,
-                np.broadcast_to(True, pixels.shape[:2]) if mask is None else mask,
-                frame,
-                colour=colour,
-                alpha=alpha,
-                nodata=nodata,
-            )
-            later = Deferred(partial(_mapped, unmasked, cls._without_gaps), pixels[:1, :1])
-            return attrs.evolve(unmasked, mask=later)
-        return cls(
-            pixels, _valid(pixels, mask, alpha, nodata), frame, colour=colour, alpha=alpha, nodata=nodata
-        )
-
-    def _without_gaps(self) -> "Image":
-        given = None if self.mask.strides == (0, 0) else self.mask
-        return attrs.evolve(self, mask=_valid(self.pixels, given, self.alpha, self.nodata))
+        shape = pixels.shape[:2]
+        # A huge image's whole mask would cost as much time as its registration.
+        later = partial(_with_gaps, pixels, mask, alpha, nodata)
+        valid = Deferred(later, pixels[:1, :1]) if is_huge(shape) else _valid(pixels, mask, alpha, nodata)
+        return cls(pixels, valid, frame or Frame(shape), colour=colour, alpha=alpha, nodata=nodata)
 
     @classmethod
     def lazily(cls, read: Callable[[Window], "Image"], frame: Frame) -> "Image":
@@ -120,24 +106,16 @@ class Image:
         rows, columns = (
             slice(*side.indices(n)[:2]) for side, n in zip(window, self.frame.shape, strict=True)
         )
-        window, shape = (rows, columns), shape_of((rows, columns), stride)
-
-        def read(source: Deferred) -> tuple[Array, Mask]:
-            if stride > 1 or is_huge(shape):
-                return source.gather(window, stride)
-            part = source.read(window)
-            return part.pixels, part.mask
-
-        mask = None
-        if isinstance(self._pixels, Deferred) and self.lazy:
-            pixels, own = read(self._pixels)
-            mask = own if self._mask is self._pixels and self._pixels.mask is None else None
+        window, source, gaps = (rows, columns), self._pixels, self._mask
+        if isinstance(source, Deferred) and self.lazy:
+            pixels, mask = source.crop(window, stride)
         else:
             pixels = self.pixels[window][::stride, ::stride]
-        if mask is None:
-            waiting = isinstance(self._mask, Deferred) and self._mask.mask is None
-            mask = read(self._mask)[1] if waiting else self.mask[window][::stride, ::stride]  # type: ignore[arg-type]
-        return attrs.evolve(self, pixels=pixels, mask=mask, frame=Frame(shape))
+        if not isinstance(gaps, Deferred) or gaps.mask is not None:
+            mask = self.mask[window][::stride, ::stride]
+        elif gaps is not source:
+            mask = gaps.crop(window, stride)[1]
+        return attrs.evolve(self, pixels=pixels, mask=mask, frame=Frame(mask.shape))
 
     def parts(self) -> Iterator[tuple[Window, "Image"]]:
         """Its windows, row by row: blocks if it is huge, and otherwise just one."""
@@ -149,7 +127,7 @@ class Image:
         """`change(self, *others)`, which must treat each pixel on its own. For a huge image it is lazy."""
         if not is_huge(self.frame.shape):
             return change(self, *others)
-        return Image.lazily(partial(_mapped, self, change, others=others), self.frame)
+        return Image.lazily(partial(_changed, change, (self, *others)), self.frame)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.pixels, dtype=dtype, copy=copy)
@@ -192,14 +170,17 @@ class Image:
         return grey
 
 
-def _mapped(
-    image: Image, change: Callable[..., Image], window: Window, others: tuple[Image, ...] = ()
-) -> Image:
-    return change(*(each.crop(window) for each in (image, *others)))
+def _changed(change: Callable[..., Image], images: tuple[Image, ...], window: Window) -> Image:
+    return change(*(image.crop(window) for image in images))
 
 
 def _validity(image: Image) -> Image:
     return Image.of(image.mask * np.uint8(255), image.frame)
+
+
+def _with_gaps(pixels: Array, mask: Mask | None, alpha: bool, nodata: float | None, window: Window) -> Image:
+    valid = _valid(pixels[window], None if mask is None else mask[window], alpha, nodata)
+    return Image(pixels[window], valid, Frame(valid.shape))
 
 
 def _valid(pixels: Array, mask: Mask | None, alpha: bool, nodata: float | None) -> Mask:

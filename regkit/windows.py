@@ -70,6 +70,13 @@ class Deferred:
     pixels: Array | None = attrs.field(default=None, repr=False)
     mask: Mask | None = attrs.field(default=None, repr=False)
 
+    def crop(self, window: Window, stride: int) -> tuple[Array, Mask]:
+        """As `gather`, with no copy if one read will do."""
+        if stride > 1 or is_huge(shape_of(window)):
+            return self.gather(window, stride)
+        part = self.read(window)
+        return part.pixels, part.mask
+
     def gather(self, window: Window, stride: int = 1, *, mask_only: bool = False) -> tuple[Any, Mask]:
         """The pixels and the mask of a window of any size, at every `stride`th row and column."""
         shape = shape_of(window, stride)

@@ -218,6 +218,9 @@ def test_a_lazy_tiff_passes_the_limit_for_whole_images_but_not_one_that_is_given
     assert read_image(path).frame.shape == GREY.shape
     with pytest.raises(InputError, match="past the limit of 6,000"):
         read_image(path, max_pixels=6000)
+    monkeypatch.setattr("regkit.files.write.MAX_PIXELS", 5000)
+    with pytest.raises(InputError, match="PNG cannot hold more than 5,000 pixels"):
+        write_image(tmp_path / "a.png", read_image(path))
 
 
 def test_the_commands_never_hold_a_huge_image_whole(tmp_path, monkeypatch):

@@ -39,7 +39,7 @@ def _remap(source: Array, points: Array, border: int) -> Array:
         return np.concatenate(
             [_remap(source, half, border) for half in np.array_split(points, 2, axis)], axis
         )
-    return cv2.remap(source, points, None, cv2.INTER_LINEAR, borderMode=border)  # type: ignore[call-overload, no-any-return]
+    return cv2.remap(source, points, None, cv2.INTER_LINEAR, borderMode=border)
 
 
 def reach_of(mapping: Matrix | Array, shape: Shape) -> Array:

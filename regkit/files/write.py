@@ -1,5 +1,6 @@
 """Writing an image in the format that its name asks for, without changing a value."""
 
+import math
 from importlib import import_module
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from regkit.errors import InputError
 from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike, require
 from regkit.files.formats import FORMATS, named_by
+from regkit.files.formats.header import MAX_PIXELS
 from regkit.files.read import as_image
 from regkit.geometry.frame import Frame
 
@@ -38,6 +40,8 @@ def check_format(path: PathLike, image: object, *, frame: Frame | None = None, l
         lost = f"{count} channels of {dtype} data"
     elif kind.name == "JPEG" and (labels or max(sides) > JPEG_LONGEST_SIDE):
         lost = "labels, as it is lossy" if labels else f"a side of {max(sides)} pixels"
+    elif kind.name != "TIFF" and image.lazy and math.prod(sides) > MAX_PIXELS:
+        lost = f"more than {MAX_PIXELS:,} pixels, as it is written whole"
     if lost:
         raise InputError(f"{path}: {kind.name} cannot hold {lost}; write a .tif instead")
     if kind.library:
