@@ -21,10 +21,8 @@ from regkit.verdict.verdict import Verdict
 
 _SMALLEST = 12  # pixels across; the search is made for 32 and more
 _SURE = 0.88  # confidence that ends the search; a partial match can reach nearly this much
-_HINT = 5.9  # significance below which the edges prefer no answer to another
 _MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer may well lie nearby
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
-_CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
 
 
 @attrs.frozen(eq=False)
@@ -145,16 +143,7 @@ class _Cascade:
             )
             for name in stage.then:
                 fresh = fresh and self._run(named[name], fresh)
-            if not fresh:
-                continue
-            ranked = panel.ranked([*candidates, *fresh])
-            if panel.survey(ranked[0].transform).significance < _HINT:
-                leader = fresh[0]  # the edges have no say, so the stages' order decides
-            elif candidates and panel.standing(ranked[0]) <= _CLEARLY * panel.standing(candidates[0]):
-                leader = candidates[0]
-            else:
-                leader = ranked[0]
-            candidates = self._runner.distinct([leader, *ranked], len(ranked))
+            candidates = panel.ranked([*candidates, *fresh])
         return candidates
 
     def _run(self, stage: Stage, starts: list[Candidate]) -> list[Candidate]:

@@ -17,7 +17,7 @@ from regkit.arrays import Array, Matrix, Shape, Vector
 from regkit.engine.picture import Picture
 from regkit.engine.turned import Turned, features, spectrum
 from regkit.engine.views import View, half_turned, quick_view, rounded, zoom_for
-from regkit.geometry.matrices import inverted, project, scale_of, scaling, split_turn, translation
+from regkit.geometry.matrices import inverted, project, scale_of, scaling, split_turn, squeeze_of, translation
 from regkit.parallel import in_parallel
 from regkit.progress import track
 from regkit.protocols import Decomposition, Measure
@@ -79,8 +79,8 @@ class ShiftSearch:
         both_ways = half > 0 and not len(angles) % 2 and np.allclose(angles[half:] - angles[:half], np.pi)
         turns = angles[:half] if both_ways else angles
         poses = sorted((pose for pose in poses if self._reaches(pose, reach)), key=self._unlikeliness)
-        thinnest = max(_THINNEST, min((_squeeze(pose) for pose in poses), default=0))
-        poses = [pose for pose in poses if _squeeze(pose) <= thinnest]
+        thinnest = max(_THINNEST, min((squeeze_of(pose) for pose in poses), default=0))
+        poses = [pose for pose in poses if squeeze_of(pose) <= thinnest]
         each, peaks = math.ceil(count / max(len(poses) * len(angles), 1)), []
         found = in_parallel(lambda pose: self._search(self._pair(pose, turns), both_ways, each), poses)
         for _, some in zip(track("searching", poses), found, strict=True):
@@ -99,7 +99,7 @@ class ShiftSearch:
     def _unlikeliness(self, pose: Matrix) -> float:
         """Footprints of one size, and no stretch, are likeliest, and cheapest too."""
         ratio = self.moving.size * scale_of(pose) / self.reference.size
-        return abs(math.log(ratio)) + math.log(_squeeze(pose))
+        return abs(math.log(ratio)) + math.log(squeeze_of(pose))
 
     def _pair(self, pose: Matrix, angles: Vector) -> _Pairing:
         reference, moving, step = self.reference, self.moving, self.decomposition.step
@@ -188,13 +188,6 @@ class ShiftSearch:
             needed = max(side, canvas, side + canvas * filled - 2 * self.overlap * min(side, canvas * filled))
             lengths.append(next((n for n in _FFT_SIZES if n >= needed), cv2.getOptimalDFTSize(int(needed))))
         return lengths[0], lengths[1]
-
-
-def _squeeze(pose: Matrix) -> float:
-    """The ratio of the axes of the ellipse that a circle becomes."""
-    (a, b), (c, d) = pose[:2, :2].tolist()
-    turning, mirroring = math.hypot(a + d, c - b), math.hypot(a - d, c + b)
-    return round((turning + mirroring) / abs(turning - mirroring), 9)
 
 
 def _allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, dx: Array, dy: Array) -> Array:

@@ -63,6 +63,13 @@ def scale_of(linear: Array) -> float:
     return math.sqrt(abs(linear[0, 0] * linear[1, 1] - linear[0, 1] * linear[1, 0]))
 
 
+def squeeze_of(linear: Array) -> float:
+    """The ratio of the axes of the ellipse into which a 2x2 map, or the top left of a matrix, turns a circle."""
+    (a, b), (c, d) = linear[:2, :2].tolist()
+    turning, mirroring = math.hypot(a + d, c - b), math.hypot(a - d, c + b)
+    return round((turning + mirroring) / abs(turning - mirroring), 9)  # rounded, so that equal poses tie
+
+
 def split_turn(linear: Array) -> tuple[float, float, float, float]:
     """Write a 2x2 map as a turn after [[a, b], [0, d]]. Returns (radians, a, b, d); d < 0 is a mirror."""
     (p, q), (r, s) = linear[:2, :2].tolist()

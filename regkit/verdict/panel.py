@@ -13,12 +13,14 @@ from regkit.geometry.matrices import project
 from regkit.geometry.transform import Transform
 from regkit.protocols import Model
 from regkit.verdict import misfit
-from regkit.verdict.judge import judge
+from regkit.verdict.guessing import plausibility
+from regkit.verdict.judge import SIGNIFICANT, judge
 from regkit.verdict.survey import Survey
 from regkit.verdict.verdict import Verdict
 
 _RIVALS = 4  # kept from stage to stage, and listed
 _HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
+_CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
 _VISIBLE = 0.04  # samples; a looser model that moves the image less than this is not worth its parameters
 
 
@@ -36,18 +38,35 @@ class Panel:
 
     def standing(self, candidate: Candidate) -> float:
         """The candidate's significance, less a little for its distance from the start."""
+        return self.survey(candidate.transform).significance * (1 - _HOMELY * self._far(candidate))
+
+    def _far(self, candidate: Candidate) -> float:
+        """From 0 at the start to nearly 1 at half the image away."""
         points = self._runner.moving.probes
-        distance = np.linalg.norm(
-            candidate.transform(points) - project(self._runner.start, points), axis=1
-        ).mean()
-        far = math.tanh(3 * distance / self._runner.reference.size)
-        return self.survey(candidate.transform).significance * (1 - _HOMELY * far)
+        gaps = candidate.transform(points) - project(self._runner.start, points)
+        return math.tanh(3 * np.linalg.norm(gaps, axis=1).mean() / self._runner.reference.size)
+
+    def _plausibility(self, candidate: Candidate) -> float:
+        significance = self.survey(candidate.transform).significance
+        return plausibility(*self._pictures, candidate.transform, significance, self._far(candidate))
 
     def ranked(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """The few distinct candidates of the highest standing, best first."""
+        """The few distinct candidates of the highest standing, led by the best guess if none stands out.
+
+        The first of `candidates` keeps the lead unless another is clearly better.
+        """
         if len(candidates) < 2:
             return list(candidates)
-        return distinct(sorted(candidates, key=lambda c: -self.standing(c)), *self._pictures, _RIVALS)
+        ranked = sorted(candidates, key=lambda candidate: -self.standing(candidate))
+        if self.survey(ranked[0].transform).significance < SIGNIFICANT:
+            leader = max(candidates, key=self._plausibility)
+        else:
+            leader = (
+                ranked[0]
+                if self.standing(ranked[0]) > _CLEARLY * self.standing(candidates[0])
+                else candidates[0]
+            )
+        return distinct([leader, *ranked], *self._pictures, _RIVALS)
 
     def verdict(self, best: Candidate, others: Sequence[Candidate], limits: Limits) -> Verdict:
         """Judge `best`, which was chosen within `limits`, against other candidates and its own echoes."""
