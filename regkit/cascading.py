@@ -150,8 +150,8 @@ class _Cascade:
         """Run one stage, with the model that it, the caller, or its candidates call for."""
         runner, asked = self._runner, self._runner.request.model
         if not stage.models:
-            if asked is not None and stage is self._last:
-                return runner.run(stage, asked, starts)
+            if stage is self._last and starts:
+                return runner.run(stage, asked or starts[0].model, starts)
             models = list(dict.fromkeys(start.model for start in starts)) or [self._model_of_start()]
             found = [
                 candidate

@@ -54,13 +54,15 @@ def distinct(
         return list(candidates)
     points = moving.probes[:: max(len(moving.probes) // 50, 1)]
     places = np.array([candidate.transform(points) for candidate in candidates]) @ [1, 1j]
-    alive, kept = np.ones(len(candidates), bool), []
+    shared = reference.covers(places.reshape(-1, 1).view(np.float64)).reshape(places.shape)
+    shared[shared.sum(1) < 3] = True
+    weights = shared / shared.sum(1, keepdims=True)
+    spreads = (weights * np.abs(places - (weights * places).sum(1, keepdims=True)) ** 2).sum(1)
+    least = DISTINCT * np.minimum(np.sqrt(6 * spreads), reference.size)
+    alive, kept = np.ones(len(candidates), bool), list[Candidate]()
     while len(kept) < count and alive.any():
         index = int(alive.argmax())
         kept.append(candidates[index])
-        shared = reference.covers(np.column_stack([places[index].real, places[index].imag]))
-        own = places[:, shared] if shared.sum() >= 3 else places
-        least = DISTINCT * min(np.sqrt(6 * own[index].var()), reference.size) if apart is None else apart
-        alive &= np.abs(own - own[index]).mean(1) > least
+        alive &= np.abs(places - places[index]) @ weights[index] > (least[index] if apart is None else apart)
         alive[index] = False
     return kept

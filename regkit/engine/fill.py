@@ -61,11 +61,12 @@ def _touching_border(region: Array) -> Array:
 
 def _cuts_off_texture(grey: Array, value: float, region: Array, valid: Mask | None) -> bool:
     """Walk six pixels out of `region` along rows and columns, wherever it ends, and look at the profiles."""
-    profiles = []
-    for view in (np.s_[::3, :], np.s_[::3, ::-1]):
+    profiles, stride = [], max(min(grey.shape) // 80, 1)
+    for view in (np.s_[::stride, :], np.s_[::stride, ::-1]):
         for turn in (np.asarray, np.transpose):
-            inside = turn(region)[view]
-            rows, columns = np.nonzero(inside[:, :-6] > inside[:, 1:-5])
+            inside = np.ascontiguousarray(turn(region)[view]).view(np.bool_)
+            ends = inside[:, :-6] > inside[:, 1:-5]
+            rows, columns = np.divmod(np.flatnonzero(ends), ends.shape[1])
             steps = rows[:, None], columns[:, None] + np.arange(1, 7)
             usable = ~inside[steps].any(1)
             if valid is not None:

@@ -75,9 +75,10 @@ def judge(
     if not finding and matched:
         finding = _patchy(matches)
     if not finding and not matched:
-        remedy = "try a looser model, masks or a start" + (
-            "" if mirror else ", or mirror=True if one is a mirror image"
-        )
+        remedy = (
+            "widen the limits, or " if space.limited.any() else ""
+        ) + "try a looser model, masks or a start"
+        remedy += "" if mirror else ", or mirror=True if one is a mirror image"
         finding = _Finding(
             "failed", f"No alignment stands out from chance; if the images do show one scene, {remedy}."
         )
@@ -186,7 +187,8 @@ def _too_stiff(survey: Survey, space: Space, tolerance: float, matched: bool) ->
     fits = {name: misfit.fit(matches, misfit.motions(name, matches.centres)) for name in misfit.FAMILIES}
     family = "translation"
     for name, fit in fits.items():
-        if misfit.predicts_better(matches, fit.losses, fits[family].losses):
+        further = np.linalg.norm(fit.moves - fits[family].moves, axis=1).mean() / survey.rate
+        if further > tolerance / 3 and misfit.predicts_better(matches, fit.losses, fits[family].losses):
             family = name
     left = fits[family].size / survey.rate
     if left <= tolerance or not misfit.predicts_better(matches, fits[family].losses, still):

@@ -21,6 +21,7 @@ from regkit.verdict.verdict import Verdict
 _RIVALS = 4  # kept from stage to stage, and listed
 _HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
 _CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
+_UNSEEN = 0.25  # samples
 _VISIBLE = 0.04  # samples; a looser model that moves the image less than this is not worth its parameters
 
 
@@ -30,6 +31,7 @@ class Panel:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._pictures = runner, (runner.reference, runner.moving)
         self._surveys: dict[Transform, Survey] = {}
+        self._judged: tuple[Survey, Verdict] | None = None
 
     def survey(self, transform: Transform) -> Survey:
         if transform not in self._surveys:
@@ -70,7 +72,19 @@ class Panel:
 
     def verdict(self, best: Candidate, others: Sequence[Candidate], limits: Limits) -> Verdict:
         """Judge `best`, which was chosen within `limits`, against other candidates and its own echoes."""
-        runner, survey = self._runner, self.survey(best.transform)
+        runner = self._runner
+        if self._judged is not None:  # polishing moves an answer too little to change what the tiles say
+            survey, verdict = self._judged
+            points = runner.moving.probes
+            moved = np.linalg.norm(best.transform(points) - survey.transform(points), axis=1).mean()
+            if (
+                verdict.ok
+                and best.transform is not survey.transform
+                and moved * survey.rate < _UNSEEN
+                and not limits
+            ):
+                return attrs.evolve(verdict, error=verdict.error + float(moved))
+        survey = self.survey(best.transform)
         space = runner.space_of(best, limits)
         echoes = [
             attrs.evolve(best, transform=echo)
@@ -79,7 +93,7 @@ class Panel:
         ]
         rivals = [*distinct([best, *others], *self._pictures, _RIVALS)[1:], *echoes[:_RIVALS]]
         rivals = distinct([best, *rivals], *self._pictures, _RIVALS + 2, apart=2 / survey.rate)[1:]
-        return judge(
+        verdict = judge(
             survey,
             [self.survey(rival.transform) for rival in rivals],
             space,
@@ -87,6 +101,8 @@ class Panel:
             tolerance=runner.request.tolerance,
             mirror=runner.request.mirror,
         )
+        self._judged = survey, verdict
+        return verdict
 
     def simplest(self, transform: Transform, models: Sequence[Model], limits: Limits) -> Model:
         """The first of the models that predicts the tiles around `transform` as well as any later one."""

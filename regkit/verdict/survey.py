@@ -110,9 +110,11 @@ class Survey:
         square = np.ones((5, 5), np.uint8)
         inner = cv2.erode(self._mask, square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
         inner = inner if inner.sum() > 0.2 * self._count else self._mask
-        fields = np.array([ax * bx, (ax * by + ay * bx) / 2, ay * by]).sum(1) * inner
+        fields = [
+            (product[0] + product[1]) * inner for product in (ax * bx, 0.5 * (ax * by + ay * bx), ay * by)
+        ]
         height, width = inner.shape
-        size = max(width // 4, 1), max(height // 4, 1)
+        size = max(width // 6, 1), max(height // 6, 1)
         xx, xy, yy, cover = (cv2.resize(v, size, interpolation=cv2.INTER_AREA) for v in (*fields, inner))
         rows, columns = np.nonzero(cover)
         places = (np.column_stack([columns, rows]) + 0.5) * (width / size[0], height / size[1]) - 0.5

@@ -43,7 +43,9 @@ def match_tiles(first: Bands, second: Bands, mask: Grey, to_reference: Matrix) -
     side = int(np.clip(math.sqrt(mask.sum() / _TILES), *_SIDES))
     reach = min((_WINDOW - side) // 2, _REACH)
     tiles, cover = tiled(first, side), tiled(mask, side).mean((-2, -1))
-    energies = (tiles * tiles).sum((0, 3, 4)), tiled((second * second).sum(0), side).sum((2, 3))
+    energies = [
+        tiled(bands[0] * bands[0] + bands[1] * bands[1], side).sum((2, 3)) for bands in (first, second)
+    ]
     # A tile with no edges in either image has no opinion.
     lively = (energies[0] >= 0.15 * energies[0].mean()) & (energies[1] >= 0.15 * energies[1].mean())
     rows, columns = np.nonzero(lively & (cover >= min(0.5, 0.7 * cover.max())))
