@@ -9,9 +9,8 @@ import cv2
 import numpy as np
 
 from regkit.arrays import Array, Grey, Mask, Matrix, Points, Shape, Vector
-from regkit.engine.fill import find_padding
 from regkit.engine.pyramid import Pyramid
-from regkit.engine.reduced import Reduced, enlarged, factor_for
+from regkit.engine.reduced import Reduced, enlarged, factor_for, padding_in
 from regkit.engine.tones import normalize, value_range
 from regkit.image import Image
 from regkit.windows import whole
@@ -45,7 +44,7 @@ class Picture:
             self._valid, self.area, self._tones = self._reduced.mask, self._reduced.area, self._reduced.tones
         else:
             grey, mask = image.grey(), np.ascontiguousarray(image.mask)
-            padding = find_padding(grey, None if mask.all() else mask) if min(self.shape) > 8 else None
+            padding = padding_in(grey, mask)
             self._valid = mask if padding is None else mask & ~padding
             self.area, self._tones = float(np.count_nonzero(self._valid)), value_range(grey, self._valid)
             self.pixels = normalize(grey, *self._tones)

@@ -23,6 +23,8 @@ _MARGIN = 16  # pixels of a crop around what is sampled, for blurring and halvin
 _SNAP = 32  # crops end on multiples of this: more lets more poses share one, and makes each larger
 _PATCH = 640**2  # pixels; many crops up to this size are kept, and few larger ones
 _KEPT = 32, 2
+_CHECKS = 9  # places where an edge of padding is looked at closely; a third must bear it out
+_CLOSE = 32  # pixels that are then seen on each side of its squares
 
 
 def factor_for(shape: Shape) -> int:
@@ -37,12 +39,6 @@ class _Cells(NamedTuple):
     shares: Array
     picks: Array
     picked: Mask
-
-    def padding(self) -> Mask | None:
-        """Means would blur the abrupt edge by which it is known."""
-        if min(self.picks.shape) <= 8:
-            return None
-        return find_padding(self.picks, None if self.picked.all() else self.picked)
 
     def valid(self, padding: Mask | None) -> Mask:
         # Judged against the fullest square, so that a mask of thin lines is not lost.
@@ -77,6 +73,27 @@ def _reduce(image: Image, window: Window, factor: int) -> _Cells:
     return _Cells(means, shares, picks, picked)
 
 
+def _padding(image: Image, window: Window, squares: _Cells, factor: int) -> Mask | None:
+    """Which of a window's squares are padding. It is sought in the picks, as means would blur its edge."""
+    found = padding_in(squares.picks, squares.picked)
+    if found is None or factor == 1:
+        return found
+    # Picks far apart make any edge abrupt, even a star's, so the edge must also be abrupt at full size.
+    edge = np.argwhere(found > cv2.erode(found.view(np.uint8), np.ones((3, 3), np.uint8)))
+    places = edge[:: len(edge) // _CHECKS + 1] * factor + [side.start for side in window]
+    reach, abrupt = 2 * factor + _CLOSE, 0
+    for place in places.tolist():
+        rows, columns = (slice(max(at - reach, 0), at + reach) for at in place)
+        part = image.crop((rows, columns))
+        abrupt += padding_in(np.where(part.mask, part.grey(), 0), part.mask) is not None
+    return found if 3 * abrupt >= len(places) else None
+
+
+def padding_in(grey: Array, valid: Mask) -> Mask | None:
+    """The padding among the valid pixels, if there are enough to tell."""
+    return find_padding(grey, None if valid.all() else valid) if min(grey.shape) > 8 else None
+
+
 def enlarged(mask: Mask, factor: int, window: Window, stride: int = 1) -> Mask:
     """A reduced mask at every `stride`th pixel of a window. Its last squares stand for what was left over."""
     rows, columns = (
@@ -100,7 +117,7 @@ class Reduced:
         self._shape, self._factor = image.frame.shape, factor
         rows, columns = (slice(0, side // factor * factor) for side in self._shape)
         squares = _reduce(image, (rows, columns), factor)
-        self.padding = squares.padding()
+        self.padding = _padding(image, (rows, columns), squares, factor)
         self.mask = squares.valid(self.padding)
         self.area = float(squares.shares.sum(where=self.mask, dtype=np.float64)) * factor**2
         self.tones = value_range(squares.picks, squares.picked & self.mask)
@@ -136,7 +153,7 @@ def _crop(
     squares = _reduce(image, window, factor)
     # A margin of padding may be too narrow to show in the reduced copy.
     at_edge = min(left, top, width - right, height - bottom) < factor
-    valid = squares.valid(squares.padding() if at_edge else None)
+    valid = squares.valid(_padding(image, window, squares, factor) if at_edge else None)
     if padding is not None:
         valid &= ~enlarged(padding, coarse, window, factor)
     matrix = resizing(1 / factor) @ translation(-left, -top)

@@ -102,6 +102,13 @@ def test_earlier_samples_do_not_change_later_ones():
     np.testing.assert_array_equal(first, second)
 
 
+def test_the_empty_sky_between_stars_is_not_padding(monkeypatch):
+    monkeypatch.setattr(reduced, "LEAST_SIDE", 160)
+    random, sky = np.random.default_rng(0), np.zeros(SHAPE, np.float32)
+    sky[tuple(random.integers(0, 640, (2, 80)))] = random.uniform(1e3, 2e4, 80)
+    assert Picture(as_image(cv2.GaussianBlur(sky, None, 1.5))).mask.all()
+
+
 def test_one_star_is_not_blank():
     pixels = np.zeros(SHAPE, np.uint8)
     assert Picture(as_image(pixels)).blank
