@@ -6,19 +6,30 @@ import numpy as np
 
 from regkit.arrays import Array, Grey, Mask
 
+_SHARES = np.array([0.005, 0.05, 0.95, 0.995])
+_SPARSE = 0.3  # if nine tenths of the values span less than this share of nearly all, the content is sparse
+
 
 def value_range(grey: Array, mask: Mask) -> tuple[float, float, float]:
     """The range to clip to, which leaves out hot pixels, and the values' spread."""
     stride = max(int(math.sqrt(np.count_nonzero(mask)) / 64), 1) | 1  # odd, so as not to beat with a mosaic
     values = np.sort(grey[::stride, ::stride][mask[::stride, ::stride]].astype(np.float64))
-    if values.size:
-        low, high = values[values.size // 200], values[-1 - values.size // 200]
-        # Sparse content, such as stars, lies wholly in the tails: then the tails are kept.
-        if high > low and np.count_nonzero(values != values[values.size // 2]) > values.size // 20:
-            return 2 * low - high, 2 * high - low, (high - low) / 4
-    values = grey[mask]
-    low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
-    return low, high, (high - low) / 4
+    if not values.size:
+        values = np.sort(grey[mask].astype(np.float64)) if mask.any() else np.zeros(1)
+    low, bulk_low, bulk_high, high = values[(_SHARES * (len(values) - 1)).round().astype(int)].tolist()
+    if bulk_high - bulk_low > _SPARSE * (high - low):
+        return 2 * low - high, 2 * high - low, (high - low) / 4
+    # Sparse content, such as stars, lies in the tails. Unlike a hot pixel, it has a bright neighbour.
+    paired = mask[:, 1:] & mask[:, :-1]
+    if paired.any():
+        left, right = grey[:, 1:][paired], grey[:, :-1][paired]
+        low, high = (
+            min(low, float(np.maximum(left, right).min())),
+            max(high, float(np.minimum(left, right).max())),
+        )
+    if high == low and mask.any():
+        low, high = float(grey[mask].min()), float(grey[mask].max())
+    return 2 * low - high, 2 * high - low, (high - low) / 4
 
 
 def normalize(grey: Array, low: float, high: float, spread: float) -> Grey:

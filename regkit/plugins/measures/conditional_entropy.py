@@ -9,8 +9,8 @@ import numpy as np
 
 from regkit.plugin import Array, Bands, Grey, Mask
 
-_FLOOR = 5e-4  # of a band's mean local variance, added to each: a flat window has no finite entropy
-_CLAMP = 0.99  # the most that rho squared may reach: higher lets a few perfect windows outvote the rest
+_FLOOR = 2e-4  # of a band's typical local variance, added to each: a flat window has no finite entropy
+_CLAMP = 0.995  # the most that rho squared may reach: higher lets a few perfect windows outvote the rest
 _ABSORBED = 2.3  # over the window's side: the share of a small shift that a new gain and offset make up for
 _LOG_2_PI_E = math.log(2 * math.pi * math.e)
 
@@ -106,7 +106,7 @@ class ConditionalEntropy:
             variance = self._mean(band * band)
             variance -= mean * mean
             np.abs(variance, out=variance)  # rounding can leave a flat window's just below zero
-            variance += np.float32(_FLOOR * cv2.mean(variance, whole)[0] + 1e-6)
+            variance += np.float32(_FLOOR * _typical(variance[::3, ::3] * whole[::3, ::3]) + 1e-6)
             variances.append(variance)
         covariance = self._mean(reference * moving)
         covariance -= means[0] * means[1]
@@ -124,6 +124,11 @@ class ConditionalEntropy:
     def _accident(self) -> float:
         """The information that windows of unrelated noise show by accident."""
         return 0.5 / (self.window**2 - 3)
+
+
+def _typical(variances: Array) -> float:
+    """Their mean, weighted by themselves, so that an empty background does not lower it."""
+    return float(np.square(variances).sum()) / (float(variances.sum()) + 1e-20)
 
 
 def _unexplained(windows: _Windows) -> Grey:
