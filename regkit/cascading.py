@@ -113,13 +113,17 @@ class _Cascade:
     def search(self) -> list[Candidate]:
         """Run the stages, and return the last candidates, best first."""
         candidates: list[Candidate] = []
+        judged = False  # once the evidence has chosen an answer, later stages may not spoil it
         for in_doubt, group in itertools.groupby(self._stages, lambda stage: stage.when != "always"):
             if in_doubt:
                 candidates = self._widen(list(group), self._panel.ranked(candidates))
+                judged = True
                 continue
             for stage in group:
                 self._passed_over = candidates[1:] if stage is self._last else []
-                candidates = self._run(stage, candidates) or candidates
+                before, candidates = candidates, self._run(stage, candidates) or candidates
+                if judged and before and self._panel.harmed(before[0], candidates[0]):
+                    candidates = [attrs.evolve(before[0], model=candidates[0].model), *candidates[1:]]
                 if not candidates and any(
                     later.when == "doubt" for later in self._stages[self._stages.index(stage) :]
                 ):

@@ -36,11 +36,12 @@ class Orientation:
         size = image.shape[1] // self.step, image.shape[0] // self.step
         square = np.ones((3, 3), np.uint8)
         inner = cv2.erode(mask.view(np.uint8), square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-        along_x, along_y = cv2.Scharr(image, -1, 1, 0), cv2.Scharr(image, -1, 0, 1)
+        along_x: Grey = cv2.Scharr(image, -1, 1, 0)
+        along_y: Grey = cv2.Scharr(image, -1, 0, 1)
         xx, yy = along_x * along_x, along_y * along_y
         energy = xx + yy
         energy += np.float32((_FAINT * cv2.mean(np.sqrt(energy), inner)[0]) ** 2 + 1e-8)
-        valid = inner.astype(np.float32)
+        valid: Grey = inner.astype(np.float32)
         weight = np.divide(valid, energy, out=energy)
         xx -= yy
         xx *= weight

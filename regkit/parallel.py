@@ -1,4 +1,4 @@
-"""Sharing work among threads. OpenCV's thread count governs them, so `cv2.setNumThreads` limits all of regkit."""
+"""Sharing work among threads. `cv2.setNumThreads` governs these too, and so limits all of regkit."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor

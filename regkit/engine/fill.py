@@ -40,7 +40,7 @@ def _padding_of(grey: Array, value: float, valid: Mask | None) -> Mask | None:
         return None
     hull = cv2.fillConvexPoly(np.zeros_like(flat), cv2.convexHull(np.concatenate(outlines)), 1)
     # A clipped sky is as flat and abrupt as padding, but it reaches into the picture's convex hull.
-    clipped = value == grey.max()
+    clipped = not (content & (grey > value)).any()
     for region in ((flat > hull).view(np.uint8),) if clipped else (flat, (flat > hull).view(np.uint8)):
         if _cuts_off_texture(grey, value, region, valid):
             padding: Mask = cv2.dilate(region, _SQUARE).view(np.bool_)  # the next pixel may be a blend
@@ -54,7 +54,7 @@ def _border(image: Array) -> Array:
 
 def _touching_border(region: Array) -> Array:
     framed = cv2.copyMakeBorder(region, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(1,))
-    cv2.floodFill(framed, None, (0, 0), (2,))  # type: ignore[call-overload]
+    cv2.floodFill(framed, None, (0, 0), (2,))
     touching: Array = (framed[1:-1, 1:-1] == 2).view(np.uint8)
     return touching
 

@@ -127,7 +127,7 @@ class ShiftSearch:
     def _search(self, pairing: _Pairing, both_ways: bool, each: int) -> list[_Peak]:
         picture = self.reference if pairing.turns_moving else self.moving
         views = [quick_view(picture, self.decomposition, pairing.linear)]
-        if min(pairing.turned.area, np.count_nonzero(views[0].mask)) < 16:
+        if min(pairing.turned.area, int(np.count_nonzero(views[0].mask))) < 16:
             return []
         if both_ways:
             views.append(half_turned(views[0], picture, self.decomposition, pairing.linear))

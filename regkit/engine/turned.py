@@ -59,7 +59,7 @@ class Turned:
         else:
             views = [view_within(picture, decomposition, turn, (-half, half)) for turn in turns]
         self.matrices = np.array([view.matrix for view in views])
-        self.mask = np.mean([view.mask for view in views], axis=0, dtype=np.float32)
+        self.mask: Array = np.asarray(np.mean([view.mask for view in views], axis=0, dtype=np.float32))
         self.area = float(self.mask.sum())
         self._features = np.stack(np.broadcast_arrays(*(features(measure, *v[:2]) for v in views)), axis=1)
         self._spectra: dict[Shape, tuple[Array, Array]] = {}

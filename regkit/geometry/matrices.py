@@ -64,7 +64,7 @@ def scale_of(linear: Array) -> float:
 
 
 def squeeze_of(linear: Array) -> float:
-    """The ratio of the axes of the ellipse into which a 2x2 map, or the top left of a matrix, turns a circle."""
+    """The ratio of the axes of the ellipse that a circle becomes under a 2x2 map, or an affine matrix."""
     (a, b), (c, d) = linear[:2, :2].tolist()
     turning, mirroring = math.hypot(a + d, c - b), math.hypot(a - d, c + b)
     return round((turning + mirroring) / abs(turning - mirroring), 9)  # rounded, so that equal poses tie

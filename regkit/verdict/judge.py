@@ -176,7 +176,7 @@ def _held_back(survey: Survey, space: Space, correction: misfit.Fit) -> _Finding
 
 
 def _too_stiff(survey: Survey, space: Space, tolerance: float, matched: bool) -> _Finding | None:
-    """Look for a smooth motion, past the tolerance, that predicts the offsets of tiles it was not fitted to."""
+    """Look for a smooth motion, past the tolerance, that predicts tiles that it was not fitted to."""
     matches = survey.matches
     still = misfit.losses(matches, matches.offsets)
     richest = misfit.fit(matches, misfit.motions("polynomial", matches.centres))

@@ -31,7 +31,7 @@ class Panel:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._pictures = runner, (runner.reference, runner.moving)
         self._surveys: dict[Transform, Survey] = {}
-        self._judged: tuple[Survey, Verdict] | None = None
+        self._judged: tuple[Candidate, Verdict] | None = None
 
     def survey(self, transform: Transform) -> Survey:
         if transform not in self._surveys:
@@ -70,20 +70,28 @@ class Panel:
             )
         return distinct([leader, *ranked], *self._pictures, _RIVALS)
 
+    def _nudge(self, before: Candidate, after: Candidate) -> float | None:
+        """How many pixels an answer has moved, if that is too little to change what the tiles say."""
+        points = self._runner.moving.probes
+        moved = float(np.linalg.norm(after.transform(points) - before.transform(points), axis=1).mean())
+        return moved if moved * self.survey(before.transform).rate < _UNSEEN else None
+
+    def harmed(self, before: Candidate, after: Candidate) -> bool:
+        """Whether refining an answer has moved it to where the evidence is clearly worse."""
+        return self._nudge(before, after) is None and self.ranked([after, before])[0] is before
+
     def verdict(self, best: Candidate, others: Sequence[Candidate], limits: Limits) -> Verdict:
         """Judge `best`, which was chosen within `limits`, against other candidates and its own echoes."""
         runner = self._runner
-        if self._judged is not None:  # polishing moves an answer too little to change what the tiles say
-            survey, verdict = self._judged
-            points = runner.moving.probes
-            moved = np.linalg.norm(best.transform(points) - survey.transform(points), axis=1).mean()
+        if self._judged is not None and not limits:
+            judged, verdict = self._judged
             if (
                 verdict.ok
-                and best.transform is not survey.transform
-                and moved * survey.rate < _UNSEEN
-                and not limits
+                and judged is not best
+                and judged.model == best.model
+                and (moved := self._nudge(judged, best)) is not None
             ):
-                return attrs.evolve(verdict, error=verdict.error + float(moved))
+                return attrs.evolve(verdict, error=verdict.error + moved)
         survey = self.survey(best.transform)
         space = runner.space_of(best, limits)
         echoes = [
@@ -101,7 +109,7 @@ class Panel:
             tolerance=runner.request.tolerance,
             mirror=runner.request.mirror,
         )
-        self._judged = survey, verdict
+        self._judged = best, verdict
         return verdict
 
     def simplest(self, transform: Transform, models: Sequence[Model], limits: Limits) -> Model:

@@ -79,7 +79,8 @@ class Survey:
         crowding = float((first * second).sum()) * self._count / self._norm**2
         contrast = math.atanh(min(self.correlation, 0.995)) / spread / max(crowding, 0.5) ** 0.25
         blocks = tiled(self._products, _BLOCK).sum((2, 3))
-        return (contrast + _VOTES * float(blocks.sum()) / (float(np.linalg.norm(blocks)) + 1e-9)) / 2
+        votes = float(blocks.sum()) / (float(np.linalg.norm(blocks)) + 1e-9)
+        return float(contrast + _VOTES * votes) / 2
 
     @cached_property
     def _shifted(self) -> Array:
@@ -90,7 +91,7 @@ class Survey:
         return products * (math.sqrt(height * width) / self._norm)
 
     def echoes(self, count: int) -> list[Transform]:
-        """The transform shifted to other places where it matches nearly as well, as on a repeating pattern."""
+        """The transform shifted to where it matches nearly as well, as it does on a repeating pattern."""
         if self.correlation <= 0:
             return []
         centred = np.fft.fftshift(self._shifted)
@@ -105,7 +106,7 @@ class Survey:
 
     @cached_property
     def stiffness(self) -> tuple[Points, Array]:
-        """Places in the reference, and how firmly the edges that both images show there hold each direction."""
+        """Places in the reference, and how firmly the edges that both show there hold each direction."""
         (ax, ay), (bx, by) = gradients(self._first), gradients(self._second)
         square = np.ones((5, 5), np.uint8)
         inner = cv2.erode(self._mask, square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))

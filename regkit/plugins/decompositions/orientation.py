@@ -1,4 +1,4 @@
-"""Edge directions. The verdict judges by them too, so the class lives in the core, and its bands are shared."""
+"""Edge directions. The verdict shares these bands, so the class lives in the core."""
 
 from regkit.plugin import Orientation
 

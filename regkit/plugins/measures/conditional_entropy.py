@@ -27,7 +27,7 @@ class _Windows(NamedTuple):
 
 @attrs.frozen
 class ConditionalEntropy:
-    """How little is left to know of each image, given the other, if they are jointly Gaussian in small windows.
+    """How little is unknown of each image given the other, if they are jointly Gaussian in small windows.
 
     Each window may have its own gain and sign, so it suits any pair of sensors. Its peak is narrow, which
     makes it the most accurate measure and a slow one to search with.

@@ -11,7 +11,7 @@ from regkit.plugin import Matrix, compose, decompose
 class Affine:
     """An angle, two scales, shears and shifts (Alam, eq. 3.20): a slanted view from far away.
 
-    The thesis has seven parameters for six degrees of freedom, so `shear_y` stays at 0 unless a limit frees it.
+    Seven parameters are one too many, so `shear_y` stays at 0 unless a limit frees it.
     """
 
     @property

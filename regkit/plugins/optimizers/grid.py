@@ -145,7 +145,7 @@ def _spread(low: float, high: float, anchor: float, spacing: float) -> Vector:
 
 
 def _tune(landscape: Landscape, spacing: float, precision: float) -> Candidate:
-    """Try the neighbours along each parameter, moving to any that is better, and halve the spacing when none is."""
+    """Move to any neighbour along a parameter that is better, and halve the spacing when none is."""
     x, best = landscape.start, landscape.score(landscape.start)
     for _ in range(40):
         before = x
