@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from regkit.bending import Bender
 from regkit.engine.candidate import Candidate
+from regkit.engine.curved.plan import plan
 from regkit.engine.picture import Picture
 from regkit.engine.request import Request
 from regkit.engine.runner import Runner
@@ -38,18 +40,23 @@ class Outcome:
 
 def run(stages: Sequence[Stage], reference: Picture, moving: Picture, request: Request) -> Outcome:
     """Register one pair."""
+    tolerance = request.tolerance
+    stages, request, curved = plan(stages, request)
     family = _family(stages, request)
     if len(family) > 1 and request.initial is None:  # then the model must describe the whole transform
         request = attrs.evolve(request, initial=request.placement)
     runner = Runner(reference, moving, request)
     _check_limits(request.limits, family[-1])
-    best = Candidate(Planar(), 0.0, family[0])
+    best = Candidate(Planar(), 0.0, curved[-1][1] if curved else family[0])
     if flaw := _flaw(reference, "reference") or _flaw(moving, "moving"):
         verdict = no_answer(flaw)
     else:
-        cascade = _Cascade(_start_first(stages, request), runner, family)
+        bender = Bender(curved, runner, request.limits, tolerance) if curved else None
+        cascade = _Cascade(_start_first(stages, request), runner, family, bender)
         if candidates := cascade.search():
             best, verdict = candidates[0], cascade.verdict(candidates)
+            if bender:
+                best, verdict = bender.finish(best, verdict)
         else:
             verdict = no_answer("No pose gives the images enough overlap; check the masks, limits and start.")
     frames = {"reference": reference.image.frame, "moving": moving.image.frame}
@@ -100,7 +107,10 @@ def _start_first(stages: Sequence[Stage], request: Request) -> Sequence[Stage]:
 
 
 class _Cascade:
-    def __init__(self, stages: Sequence[Stage], runner: Runner, family: tuple[Model, ...]) -> None:
+    def __init__(
+        self, stages: Sequence[Stage], runner: Runner, family: tuple[Model, ...], bender: Bender | None
+    ) -> None:
+        self._bender = bender
         self._stages, self._runner, self._family, self._panel = stages, runner, family, Panel(runner)
         self._last = [stage for stage in stages if stage.when == "always"][-1]
         self._deciding = [s for s in stages if s.models and s.when == "always"][-1:]
@@ -125,7 +135,7 @@ class _Cascade:
                 if judged and before and self._panel.harmed(before[0], candidates[0]):
                     candidates = [attrs.evolve(before[0], model=candidates[0].model), *candidates[1:]]
                 if not candidates and any(
-                    later.when == "doubt" for later in self._stages[self._stages.index(stage) :]
+                    later.when in ("doubt", "failure") for later in self._stages[self._stages.index(stage) :]
                 ):
                     break  # there is nothing to refine, and a fresh attempt is to come
         return candidates
@@ -140,11 +150,12 @@ class _Cascade:
                 )
                 if broad and verdict.confidence >= _SURE:
                     break
-            fresh = (
-                self._run(stage, [])
-                if stage.when == "doubt"
-                else candidates and self._run(stage, candidates[:2])
-            )
+            if candidates and stage.when == "doubt" and self._bender and self._bender.explains(candidates[0]):
+                break
+                if stage.when == "failure":
+                    continue
+            reworks = stage.when == "rework"
+            fresh = candidates and self._run(stage, candidates[:2]) if reworks else self._run(stage, [])
             for name in stage.then:
                 fresh = fresh and self._run(named[name], fresh)
             candidates = panel.ranked([*candidates, *fresh])

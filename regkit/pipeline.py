@@ -8,13 +8,14 @@ from typing import Any, Self, Unpack
 import attrs
 
 from regkit import parts
+from regkit.engine.curved.plan import has_curved_model
 from regkit.engine.stage import Stage, When
 from regkit.errors import SpecError, unknown
 from regkit.geometry.limits import Limits, LimitsLike
 from regkit.options import at, checked, mistake
 from regkit.parts import Part
 from regkit.prepared import ImageLike, Options, Prepared, overridden
-from regkit.protocols import Decomposition, Measure, Model, Optimizer
+from regkit.protocols import Decomposition, Measure, Model, Optimizer, is_curved
 from regkit.result import Result
 from regkit.spec_writing import spec_of, toml_of
 
@@ -87,7 +88,9 @@ class Pipeline(Method):
         keep: How many distinct candidates are handed on.
         overlap: The least shared area, as a share of the smaller image's.
         when: In a cascade, a "doubt" stage runs only while the answer is in doubt, and starts afresh.
-            A "rework" stage does so too, but starts from the best candidates so far.
+            A "failure" stage does so only while it is not even trusted. A "rework" stage runs in doubt, and
+            starts from the best candidates so far. A "curved" stage
+            runs only if the result's model is curved, after all the planar ones.
         then: Names of earlier stages that refine a "doubt" stage's candidates.
         name: What `then` and the result's record call this stage.
     """
@@ -179,8 +182,12 @@ def _check_settings(stage: Stage) -> None:
         raise mistake("keep", f"expected 1 or more, not {stage.keep}")
     if not 0 < stage.overlap <= 1:
         raise mistake("overlap", f"expected a share above 0 and up to 1, not {stage.overlap:g}")
-    if stage.then and stage.when not in ("doubt", "rework"):
-        raise mistake("then", 'only a "doubt" or "rework" stage takes it; any other hands on to the next')
+    if stage.then and stage.when not in ("doubt", "failure", "rework"):
+        raise mistake("then", 'only a "doubt", "failure" or "rework" stage takes it; any other hands on to the next')
+    if stage.when == "curved" and stage.models:
+        raise mistake("model", 'a "curved" stage takes the model that is asked for; leave this or `when` out')
+    if has_curved_model(stage) and (len(stage.models) > 1 or stage.when != "always"):
+        raise mistake("model", "a curved model bends the answer that stands, so it needs a stage of its own")
 
 
 def _check_first(stage: Stage, place: str) -> None:
@@ -196,6 +203,11 @@ def _check_order(stages: Sequence[Stage]) -> None:
     _check_first(stages[0], "stage[0]")
     earlier: set[str] = set()
     for index, stage in enumerate(stages):
+        planar = stage.when in ("doubt", "rework") or not all(map(is_curved, stage.models))
+        if planar and any(map(has_curved_model, stages[:index])):
+            raise SpecError(
+                f"stage[{index}]: a planar stage would undo the curved one before it; put it first"
+            )
         if stage.name in earlier:
             raise SpecError(f"stage[{index}].name: an earlier stage is already called {stage.name!r}")
         for name in stage.then:

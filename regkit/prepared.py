@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from regkit import parts
 from regkit.cascading import run
+from regkit.engine.curved.plan import has_curved_model
 from regkit.engine.picture import Picture
 from regkit.engine.request import Request
 from regkit.engine.stage import Stage
@@ -22,7 +23,7 @@ from regkit.image import Image
 from regkit.initial import InitialLike, as_initial
 from regkit.options import checked, plain
 from regkit.parts import Part
-from regkit.protocols import Model
+from regkit.protocols import Model, is_curved
 from regkit.result import Result
 from regkit.spec_writing import spec_of
 
@@ -102,18 +103,28 @@ class Prepared:
             seed=_seed(seed),
             tolerance=_tolerance(tolerance),
         )
-        outcome = run(self.stages, self._picture, Picture(image), request)
+        stages = _able_to_bend(self.stages) if is_curved(request.model) else self.stages
+        outcome = run(stages, self._picture, Picture(image), request)
         return Result(
             transform=outcome.transform,
             verdict=outcome.verdict,
             model=parts.name_of("model", outcome.model),
             score=float(outcome.score),
             stages=tuple(outcome.records),
-            describe=partial(_spec_as_run, self.stages, request),
+            describe=partial(_spec_as_run, stages, request),
             reference=self.reference,
             moving=image,
             channel_axis=channel_axis,
         )
+
+
+def _able_to_bend(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
+    """The stages, and then the default's curved ones if they have none of their own."""
+    from regkit.spec import DEFAULT, load_pipeline  # it builds on this module
+
+    if any(stage.when == "curved" or has_curved_model(stage) for stage in stages):
+        return stages
+    return *stages, *(stage for stage in load_pipeline(DEFAULT).stages if stage.when == "curved")
 
 
 def _seed(value: object) -> int:

@@ -12,6 +12,7 @@ from regkit.engine.picture import Picture
 from regkit.engine.views import (
     View,
     decompose,
+    eroded,
     moved,
     nearest_view,
     rounded,
@@ -26,6 +27,7 @@ from regkit.protocols import Decomposition
 _OCTAVE = 3  # grids per doubling of scale: more fit each pose better, fewer serve more candidates
 _MARGIN = 0.12  # of the footprint, left around it for the optimizer to move in
 _WHOLE = 640**2  # pixels; past this, a whole image is not decomposed for the sake of a small part
+_RIM = 2  # samples; bands fade towards a mask's edge, and a bend would follow that fading outwards
 _BENT = 0.12  # change of scale across the overlap, past which one turn of the bands no longer holds
 
 
@@ -68,7 +70,7 @@ class Overlay:
         will be curved, and the whole overlap is scored.
         """
         self.reference, self.moving, self.decomposition = reference, moving, decomposition
-        self._exact, self._roam = resolution is None, roam
+        self._exact, self._roam, self._bends = resolution is None, roam, bends
         scale = scale_at_centre(moving, pose)
         even = 1.0 if resolution is None else reference.size / moving.size
         self._zoom = zoom_for(
@@ -149,7 +151,8 @@ class Overlay:
                 bands, mask = decompose(
                     self.moving, self.decomposition, mapping, shape, stride, exact=self._exact
                 )
-            yield Pair(window.bands, bands, mask & window.mask, window.matrix)
+            mask = mask & window.mask
+            yield Pair(window.bands, bands, eroded(mask, _RIM) if self._bends else mask, window.matrix)
 
     def overlap(self, samples: int, pose: Transform) -> float:
         """What share of the smaller image's valid area this many samples are."""

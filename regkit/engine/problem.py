@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -59,7 +60,7 @@ class Problem:
         """Whether `best_shifts` can be used: the measure correlates, and the model shifts."""
         return hasattr(self._stage.measure, "features") and {"shift_x", "shift_y"} <= set(self._space.names)
 
-    def at(self, resolution: int | None) -> "Problem":
+    def at(self, resolution: int | None) -> Self:
         """The same problem at another resolution."""
         other = copy.copy(self)
         other.resolution = resolution

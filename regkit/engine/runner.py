@@ -1,6 +1,5 @@
 """Running one stage with one model."""
 
-import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -39,7 +38,6 @@ class Runner:
         self._centred = translation(*(centre_of(reference.shape) - self._centre))
         start = request.initial or request.placement
         self.start: Matrix = self._centred if start is None else planar_part(start, moving.shape)
-        self._bent_at = 0.0  # the finest resolution at which the answer has been bent
 
     def space(self, model: Model, limits: Limits, flip: int = 0, *, own: bool = True) -> Space:
         """The model's transforms about the start. `own` says that the result must be of its family."""
@@ -97,8 +95,8 @@ class Runner:
         self._record(stage, tally, began)
         return kept[:1] + [c for c in kept[1:] if c.score >= _HOPELESS * kept[0].score]
 
-    def bend(self, stage: Stage, model: Model, start: Candidate) -> Candidate:
-        """Run a stage with a curved model on one candidate, from coarse to fine."""
+    def bend(self, stage: Stage, model: Model, start: Candidate, reached: float = 0) -> Candidate:
+        """Run a stage with a curved model on a candidate, which is bent up to a resolution of `reached`."""
         from regkit.engine.curved.problem import CurvedProblem  # it needs scipy, which is slow to import
 
         began, tally, limits = time.perf_counter(), Tally(), stage.limits & self.request.limits
@@ -107,10 +105,8 @@ class Runner:
         problem = CurvedProblem(self.reference, self.moving, stage, space, limits, self.request.seed, tally)
         size, area = self._shared(start)
         with _blaming(stage, model):
-            for resolution in resolutions(stage, size, area, self._bent_at):
-                found = problem.best(stage.optimizer.optimize(problem.at(resolution), [best]), 1)
-                best = attrs.evolve(found[0], model=model) if found else best
-        self._bent_at = resolution or math.inf
+            for resolution in resolutions(stage, size, area, reached):
+                best = attrs.evolve(problem.at(resolution).settled(best), model=model)
         self._record(stage, tally, began)
         return best
 

@@ -67,6 +67,14 @@ class Space:
             np.abs(project(self.matrix(self.nearest(matrix)), points) - project(matrix, points)).max() < 1
         )
 
+    def pressed(self, transform: Transform) -> list[str]:
+        """The parameters that the transform holds at the end of a limit's range."""
+        if not (self.limited & self.free).any():
+            return []
+        vector = self.nearest(self.planar(transform))
+        slack = np.minimum(vector - self.low, self.high - vector)
+        return [self.names[index] for index in np.flatnonzero(self.limited & self.free & (slack < 1e-6))]
+
     def motions(self, transform: Transform, places: Points) -> Array:
         """(n, 2, free): how each free parameter moves what lands at these places of the reference."""
         vector = self.nearest(self.planar(transform))

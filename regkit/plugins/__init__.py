@@ -32,6 +32,9 @@ MODELS = {
     "similarity": "Similarity",
     "affine": "Affine",
     "homography": "Homography",
+    "radial": "Radial",
+    "polynomial": "Polynomial",
+    "bspline": "BSpline",
 }
 
 

@@ -18,8 +18,7 @@ SIGNIFICANT = 7.0
 
 _CERTAIN = 11.0  # significance at which confidence is about 0.9
 _RIVAL = 0.8  # of the answer's strength: a rival this strong makes it ambiguous
-_CHANCE = 4.5  # significance of the runners-up between unrelated images
-_CLOSE = 0.72  # of the answer's lead over that: a rival with as much is a tie
+_CLOSE = 0.87  # and of its significance
 _ALIKE = 0.55  # correlation past which a pattern is taken as matched, even if it matches elsewhere too
 _FREE = 0.012  # of the firmest motion's stiffness: one held less firmly than this is free
 _AGREEING = 0.12  # least share of the tiles that must agree on their own
@@ -36,6 +35,11 @@ class _Finding(NamedTuple):
 def no_answer(reason: str) -> Verdict:
     """The verdict when there is nothing to judge."""
     return Verdict(status="failed", reason=reason)
+
+
+def default_tolerance(size: float) -> float:
+    """The misfit that is borne in a reference this many pixels across."""
+    return _TOLERANCE * size
 
 
 def judge(
@@ -63,7 +67,7 @@ def judge(
     stiff = misfit.fit(
         matches, misfit.motions("affine" if len(matches.centres) > 8 else "translation", matches.centres)
     )
-    tolerance = _TOLERANCE * size if tolerance is None else tolerance
+    tolerance = default_tolerance(size) if tolerance is None else tolerance
     matched = survey.significance >= SIGNIFICANT and matches.agree.mean() >= _AGREEING
     finding = None
     if survey.correlation > _ALIKE:  # in a weak match, noise hides how firmly each motion is held
@@ -103,15 +107,8 @@ def judge(
 
 
 def _tie(survey: Survey, rivals: Sequence[Survey]) -> _Finding | None:
-    # A weak match must stand out from its rivals by more than they all stand out from chance.
-    if survey.correlation > _ALIKE:
-        ties = [
-            r
-            for r in rivals
-            if r.strength >= _RIVAL * survey.strength and r.significance >= _RIVAL * survey.significance
-        ]
-    else:
-        ties = [r for r in rivals if r.significance - _CHANCE >= _CLOSE * (survey.significance - _CHANCE)]
+    least = _RIVAL * survey.strength if survey.correlation > _ALIKE else 0  # a weak match's strength is noise
+    ties = [r for r in rivals if r.strength >= least and r.significance >= _CLOSE * survey.significance]
     if not ties:
         return None
     others = "Another alignment fits" if len(ties) == 1 else f"{len(ties)} other alignments fit"
@@ -163,16 +160,10 @@ def _name_of_motion(names: Sequence[str], weights: Array, stiffness: Array) -> s
 
 def _held_back(survey: Survey, space: Space, correction: misfit.Fit) -> _Finding | None:
     """An answer at one of its limits, which the tiles would move further."""
-    if not (space.limited & space.free).any():
+    pressed = space.pressed(survey.transform)
+    if not pressed or (survey.significance >= SIGNIFICANT and correction.size / survey.rate < _PRESSED):
         return None
-    vector = space.nearest(space.planar(survey.transform))
-    slack = np.minimum(vector - space.low, space.high - vector)
-    pressed = np.flatnonzero(space.limited & space.free & (slack < 1e-6))
-    if not len(pressed) or (survey.significance >= SIGNIFICANT and correction.size / survey.rate < _PRESSED):
-        return None
-    return _Finding(
-        "failed", f"The answer is pressed against the limit on {space.names[pressed[0]]}; widen that limit."
-    )
+    return _Finding("failed", f"The answer is pressed against the limit on {pressed[0]}; widen that limit.")
 
 
 def _too_stiff(survey: Survey, space: Space, tolerance: float, matched: bool) -> _Finding | None:
@@ -201,7 +192,4 @@ def _too_stiff(survey: Survey, space: Space, tolerance: float, matched: bool) ->
             if space.limited.any()
             else "refine it with a finer stage or a looser model"
         )
-    return _Finding(
-        "failed",
-        f"A misfit of about {left:.1f} px remains, past the tolerance of {tolerance:.1f} px; {remedy}.",
-    )
+    return _Finding("failed", misfit.in_words(left, tolerance, remedy))

@@ -78,6 +78,10 @@ def fit(matches: Matches, basis: Array, offsets: Points | None = None) -> Fit:
     )
 
 
+def in_words(left: float, tolerance: float, remedy: str) -> str:
+    return f"A misfit of about {left:.1f} px remains, past the tolerance of {tolerance:.1f} px; {remedy}."
+
+
 def predicts_better(matches: Matches, richer: Array, simpler: Array) -> bool:
     """Whether one set of losses is clearly below another, tile for tile."""
     gains = (simpler - richer) * np.maximum(matches.heights, 0) ** 2

@@ -25,7 +25,6 @@ LEAST_AREA = 0.1
 """No bend shrinks an area to less than this share. The margin covers the places between those looked at."""
 
 _STEP_AREA = 0.2  # Newton's steps stop here, so that a finer grid can take the bend over and still not fold
-_QUIETEST = 1e-4  # noise of one sample, in the score; identical images have none, and still need a prior
 _NUDGE = 1e-3  # units, for derivatives
 
 
@@ -51,15 +50,8 @@ class Bent(Landscape, ABC):
         self._parametrize(start)
         while self.transform(self.start).least_area < 1.5 * LEAST_AREA:  # another grid's bend, or model's
             self.start[self._free :] *= 0.9
-        self._first: tuple[float, list[Forces]] | None = None
-        if hasattr(objective.measure, "terms"):
-            self._first = objective.forces(self.transform(self.start))
-            noise = prior.noise_of(self._first[1])
-        else:
-            objective.score(self.transform(self.start))
-            noise = max(objective.merit(), 0) * (prior.BLOCK / self.samples) ** 2
+        noise, self._first = prior.measured(objective, self.transform(self.start))
         plate, strength = prior.energy(equations, self.samples / self._rate), prior.USUAL
-        noise = max(noise, _QUIETEST / self.samples**2)
         if self._first and self._first[1] and not bending.motions:
             strength = prior.strength(equations, self._first[1], self.start / self._rate, plate, noise)
         self._prior = equations.sum((bending.stiffness * strength * noise, plate))
@@ -217,7 +209,7 @@ class Shaped(Bent):
         """Over the overlap alone, since the motions grow quickly beyond it."""
         (window,) = self._objective.overlay.windows
         fields = np.zeros((5, *window.mask.shape), np.float32)
-        fields[0] = fields[2] = window.mask / max(np.count_nonzero(window.mask), 1)
+        fields[0] = fields[2] = window.mask / (window.mask.sum() + 1e-9)
         _, squares = self._equations.of([Forces(fields, window.matrix)])
         return np.asarray(self._jacobian.T @ (squares @ self._jacobian))
 

@@ -7,6 +7,8 @@ from typing import cast
 import numpy as np
 
 from regkit.arrays import Array
+from regkit.engine.candidate import Candidate
+from regkit.engine.curved import prior
 from regkit.engine.curved.equations import Equations
 from regkit.engine.curved.landscapes import FreeForm, Shaped
 from regkit.engine.landscape import Landscape
@@ -23,6 +25,8 @@ _CELLS = 32  # across the overlap at most, unless a spacing is asked for: the ti
 _SHAPED_CELLS = 16  # enough to follow a lens's distortion to a hundredth of a pixel
 _FEWEST_CELLS = 5  # along a side, as the banded equations need
 _MOST_CELLS = 128**2
+_ROUNDS = 4  # at one resolution, at most
+_QUIETER = 0.8  # of the noise: a round that leaves more is the last, since further ones would fit the noise
 _MARGIN = 0.4  # of the overlap's size: room about it in which a bend can die away
 
 
@@ -37,19 +41,31 @@ class CurvedProblem(Problem):
     def has_all_shifts(self) -> bool:
         return False
 
-    def _landscape(self, start: Transform | None, *, roam: bool) -> Landscape:
-        stage, bending, vector = self._stage, self._bending, self._nearest(start)
-        planar = Planar(self._space.matrix(vector))
+    def settled(self, start: Candidate) -> Candidate:
+        """Optimize, and again while the noise falls: a misfit passes for noise, which stiffens the bend."""
+        objective = self._objective(Planar(self._space.planar(start.transform)))
+        noise = prior.measured(objective, start.transform)[0]
+        for _ in range(_ROUNDS):
+            start = next(iter(self.best(self._stage.optimizer.optimize(self, [start]), 1)), start)
+            before, noise = noise, prior.measured(objective, start.transform)[0]
+            if noise >= _QUIETER * before:
+                break
+        return start
+
+    def _objective(self, planar: Planar) -> Objective:
+        stage = self._stage
         overlay = Overlay(
             self.reference, self.moving, stage.decomposition, self.resolution, planar, bends=True
         )
-        objective, box = (
-            Objective(overlay, stage.measure, stage.overlap, self._tally),
-            self._box(planar.matrix),
-        )
-        equations = Equations(self._grid(box, overlay.rate))
-        kind = Shaped if bending.motions else FreeForm
-        return kind(objective, self._space, vector, box, equations, bending, start or planar)
+        return Objective(overlay, stage.measure, stage.overlap, self._tally)
+
+    def _landscape(self, start: Transform | None, *, roam: bool) -> Landscape:
+        vector = self._nearest(start)
+        planar = Planar(self._space.matrix(vector))
+        objective, box = self._objective(planar), self._box(planar.matrix)
+        equations = Equations(self._grid(box, objective.overlay.rate))
+        kind = Shaped if self._bending.motions else FreeForm
+        return kind(objective, self._space, vector, box, equations, self._bending, start or planar)
 
     def _grid(self, box: tuple[Array, Array], rate: float) -> Grid:
         size = math.sqrt(np.prod(box[1] - box[0]))
