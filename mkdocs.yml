@@ -40,8 +40,10 @@ nav:
       - medical.md
   - Using regkit:
       - conventions.md
+      - verdict.md
       - files.md
       - transforms.md
+      - inspecting.md
       - stacks.md
       - batches.md
       - large-images.md
@@ -52,6 +54,8 @@ nav:
       - plugins.md
       - calnegru.md
       - alam.md
+      - evaluating.md
+      - papers.md
   - Python API:
       - regkit: api/regkit.md
       - regkit.exports: api/exports.md

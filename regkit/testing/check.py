@@ -27,7 +27,7 @@ def require(holds: object, seen: str, remedy: str) -> None:
 
 @attrs.frozen
 class Suite:
-    """The rules for the plugins that meet one protocol.
+    """The rules for one kind of plugin.
 
     Attributes:
         exercise: Calls each of a plugin's methods through `call(method, *arguments)`, on inputs drawn from
@@ -35,7 +35,6 @@ class Suite:
         rules: Each rule, and the optional method that a plugin must have for it to apply.
     """
 
-    protocol: type
     exercise: Callable[[Any, Callable[..., Any], int], None]
     rules: dict[Rule, str | None] = attrs.Factory(dict)
 

@@ -39,7 +39,7 @@ def _exercise(plugin: Any, call: Callable[..., Any], seed: int) -> None:
         call(plugin.turn, np.array(bands, np.float32), 0.5)
 
 
-SUITE = Suite(Decomposition, _exercise)
+SUITE = Suite(_exercise)
 
 
 @SUITE.rule()

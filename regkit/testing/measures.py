@@ -80,7 +80,7 @@ def _exercise(plugin: Any, call: Callable[..., Any], seed: int) -> None:
     _answers(plugin, _raw(0.5, seed=seed), call)
 
 
-SUITE = Suite(Measure, _exercise)
+SUITE = Suite(_exercise)
 
 
 @SUITE.rule()

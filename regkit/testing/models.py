@@ -1,4 +1,4 @@
-"""The rules for a model that has a matrix."""
+"""The rules for a model. A curved one must keep them too, for the planar map beneath its bend."""
 
 import inspect
 from collections.abc import Callable
@@ -11,7 +11,8 @@ from regkit.engine.space import Space
 from regkit.geometry.limits import Limits, is_scale
 from regkit.geometry.matrices import lattice, project
 from regkit.geometry.terms import compose
-from regkit.protocols import Model
+from regkit.protocols import Model, is_curved
+from regkit.testing import bends
 from regkit.testing.check import Suite, Without, require
 from regkit.testing.scenes import trial
 
@@ -50,9 +51,11 @@ def _exercise(plugin: Any, call: Callable[..., Any], seed: int) -> None:
     matrix = call(plugin.matrix, {name: value + 1e-3 * (seed + 1) for name, value in _rest(plugin).items()})
     if hasattr(plugin, "values"):
         call(plugin.values, 2 * matrix)
+    if is_curved(plugin) and (motions := plugin.bending().motions):
+        call(motions, POINTS / SIDE / (seed + 1))
 
 
-SUITE = Suite(Model, _exercise)
+SUITE = Suite(_exercise)
 
 
 @SUITE.rule()
@@ -128,3 +131,6 @@ def registers(plugin: Model) -> None:
     """With `ncc` and `gauss-newton`, it finds a small transform of its own."""
     remedy = "make the matrix a smooth function of each parameter, and give none the job of another"
     trial(plugin.matrix(_pose(plugin, 1.2)), remedy, model=plugin, optimizer="gauss-newton")
+
+
+SUITE.rules.update(dict.fromkeys(bends.RULES, "bending"))

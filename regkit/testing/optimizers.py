@@ -9,10 +9,12 @@ import numpy as np
 from regkit.arrays import Bands, Grey, Mask
 from regkit.engine.candidate import Candidate
 from regkit.engine.problem import Problem
+from regkit.errors import RegkitError
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import translation
 from regkit.geometry.terms import compose
 from regkit.geometry.transform import Planar
+from regkit.parts import build
 from regkit.pipeline import Pipeline
 from regkit.protocols import Optimizer
 from regkit.testing.check import Suite, require
@@ -67,7 +69,7 @@ def _exercise(plugin: Optimizer, call: Callable[..., Any], seed: int) -> None:
         call(plugin.optimize, problem, starts)
 
 
-SUITE = Suite(Optimizer, _exercise)
+SUITE = Suite(_exercise)
 
 
 @SUITE.rule()
@@ -149,3 +151,17 @@ def flat_input(plugin: Optimizer) -> None:
     for problem in _problem([ramp, ramp], measure=_Plateau()), _problem(limits=apart):
         valid = not any(np.isnan(each.score) for each in _both_ways(plugin, problem))
         require(valid, "a candidate's score is NaN", "expect scores that are all equal, or minus infinity")
+
+
+@SUITE.rule(needs="admit")
+def admit(plugin: Any) -> None:
+    """`admit` returns None for a curved model, or refuses it with a RegkitError."""
+    for name in "radial", "polynomial", "bspline":
+        model = build("model", name)
+        try:
+            answer = plugin.admit(model)
+        except RegkitError:
+            continue
+        require(
+            answer is None, f"`admit` returned {answer!r}, which is ignored", "to refuse, raise BudgetError"
+        )

@@ -13,12 +13,12 @@ from regkit.testing.check import Check, ConformanceError, Suite
 if TYPE_CHECKING:
     import pytest
 
-SUITES: list[tuple[Kind, Suite]] = [
-    ("decomposition", decompositions.SUITE),
-    ("measure", measures.SUITE),
-    ("optimizer", optimizers.SUITE),
-    ("model", models.SUITE),
-]
+SUITES: dict[Kind, Suite] = {
+    "decomposition": decompositions.SUITE,
+    "measure": measures.SUITE,
+    "optimizer": optimizers.SUITE,
+    "model": models.SUITE,
+}
 
 
 def checks_for(plugin: Part[Any], kind: Kind | None = None) -> list[Check]:
@@ -32,7 +32,7 @@ def checks_for(plugin: Part[Any], kind: Kind | None = None) -> list[Check]:
     if kind not in parts.PROTOCOLS:
         raise SpecError(unknown("kind", kind, parts.PROTOCOLS))
     plugin = parts.build(kind, plugin)
-    suite = next(suite for own, suite in SUITES if own == kind and _meets(plugin, suite.protocol))
+    suite = SUITES[kind]
     rules = [rule for rule, needs in suite.rules.items() if needs is None or hasattr(plugin, needs)]
     return [Check(plugin, rule) for rule in (*rules, *shared.rules(suite))]
 
@@ -57,10 +57,6 @@ def parametrize(*plugins: Part[Any]) -> "pytest.MarkDecorator":
     return pytest.mark.parametrize("check", checks, ids=names)
 
 
-def _meets(plugin: object, protocol: type) -> bool:
-    return all(hasattr(plugin, member) for member in parts.members_of(protocol))
-
-
 def _kind_of(plugin: object) -> Kind:
     if isinstance(plugin, str | Mapping):
         label = plugin if isinstance(plugin, str) else plugin.get("name")
@@ -70,9 +66,10 @@ def _kind_of(plugin: object) -> Kind:
             raise SpecError(unknown("plugin", label, (entry.name for entry in entries)) + registry().notes)
     else:
         label = plugin.__name__ if isinstance(plugin, type) else type(plugin).__name__
-        kinds = list(dict.fromkeys(kind for kind, suite in SUITES if _meets(plugin, suite.protocol)))
+        members = {kind: parts.members_of(protocol) for kind, protocol in parts.PROTOCOLS.items()}
+        kinds = [kind for kind in members if all(hasattr(plugin, name) for name in members[kind])]
         if not kinds:
-            needs = (f"{' and '.join(parts.members_of(suite.protocol))} ({kind})" for kind, suite in SUITES)
+            needs = (f"{' and '.join(names)} ({kind})" for kind, names in members.items())
             raise SpecError(f"{label} is no plugin: it needs {', or '.join(needs)}")
     if len(kinds) > 1:
         raise SpecError(f"{label!r} may be the {' or the '.join(kinds)}; say which, with kind=")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from regkit import SpecError, testing
-from regkit.plugin import Candidate, Orientation, Planar, compose
+from regkit.plugin import Bending, Candidate, Orientation, Planar, compose
 from regkit.plugins.decompositions.intensity import Intensity
 from regkit.plugins.measures.ncc import Ncc
 from regkit.plugins.models.rigid import Rigid
@@ -47,6 +47,10 @@ def mapping(function, **members):
 def sliding(function):
     members = {"parameters": ("a",), "matrix": lambda _, values: compose(shift_x=function(values["a"]))}
     return attrs.frozen(type("Broken", (), members))()
+
+
+def bent(motions=None, **options):
+    return like(Rigid, bending=lambda _: Bending(motions=motions, **options))
 
 
 def optimizing(function):
@@ -177,9 +181,23 @@ BROKEN = [
     (
         "registers",
         "missed by",
-        sliding(lambda a: a if abs(a) < 0.1 else -a),
+        sliding(lambda a: a if abs(a) < 0.1 else 20 + 9 * math.sin(1e9 * a)),
     ),
     ("repeatable", "two answers", mapping(lambda **values: compose(**values) * (1 + next(CALLS)))),
+    ("bending", "returned a dict", like(Rigid, bending=lambda _: {})),
+    ("bending", "stiffness is 0", bent(stiffness=0)),
+    ("bending", "ignored", bent(lambda p: {"k": p**3}, spacing=16)),
+    ("motions", "a dict", bent(lambda p: p**3)),
+    ("motions", "'k' has shape", bent(lambda p: {"k": p[:, 0] ** 3})),
+    ("motions", "not finite", bent(lambda p: {"k": p / np.hypot(*p.T)[:, None]})),
+    ("motions", "other points", bent(lambda p: {"k": p**3 / (1 + np.abs(p).max())})),
+    ("motions", "'k' is planar", bent(lambda p: {"k": 2 * p + 1})),
+    ("motions", "'b' is planar, or a sum", bent(lambda p: {"a": p**3, "b": p**3 - p})),
+    ("finds-a-bend", "missed by", bent(lambda p: {"k": np.sin(40 * p)})),
+    ("finds-a-bend", "missed by", bent(stiffness=1e12)),
+    ("unchanged-inputs", "changed", bent(lambda p: {"k": np.square(p, out=p)})),
+    ("admit", "raise BudgetError", like(GaussNewton, admit=lambda _, model: False)),
+    ("admit", "ValueError", like(GaussNewton, admit=lambda _, model: int("many"))),
     ("candidates", "generator", optimizing(lambda *given: (each for each in CLIMB.optimize(*given)))),
     ("candidates", "where the core gives", optimizing(own_score)),
     ("registers", "1.5 samples from", optimizing(lambda problem, _: [problem.candidate(Planar())])),
@@ -205,7 +223,7 @@ def test_a_mistake_is_named(name, message, plugin):
 
 def test_every_rule_is_proved():
     proved = {check_called(name, plugin)._rule for name, _, plugin in BROKEN}
-    assert [rule for _, suite in SUITES for rule in suite.rules if rule not in proved] == []
+    assert [rule for suite in SUITES.values() for rule in suite.rules if rule not in proved] == []
     assert {check.name for check in testing.checks_for("ncc")} <= {case[0] for case in BROKEN}
 
 
