@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regkit import Cascade, Pipeline, SpecError, load_pipeline
+from regkit import Cascade, Pipeline, SpecError, load_pipeline, parts
+from regkit.protocols import is_curved
 from regkit.registry import registry
 
 FROZEN = Path(__file__).parent / "data" / "version-1.toml"
@@ -112,12 +113,13 @@ def names(kind):
 
 ranges = st.lists(st.floats(0.01, 1e6), min_size=2, max_size=2).map(sorted)
 limits = st.dictionaries(st.sampled_from(["angle", "scale", "shear_x", "shift_y"]), ranges)
+planar = names("model").filter(lambda name: not is_curved(parts.build("model", name)))
 pipelines = st.builds(
     Pipeline,
     names("decomposition"),
     names("measure") | st.fixed_dictionaries({"name": st.just("mi"), "bins": st.integers(8, 64)}),
     names("optimizer"),
-    names("model") | st.lists(names("model"), min_size=1, max_size=3),
+    planar | st.lists(planar, min_size=1, max_size=3),
     limits=limits,
     resolution=st.none() | st.integers(8, 4096),
     keep=st.integers(1, 99),

@@ -71,6 +71,9 @@ class Equations:
         data = reduce(np.add, (weight * matrix.data for weight, matrix in terms))
         return dia_array((data, self._offsets), shape=terms[0][1].shape)
 
+    def diagonal(self, vector: Vector) -> Banded:
+        return dia_array((np.outer(self._offsets == 0, vector), self._offsets), shape=(len(vector),) * 2)
+
     def solve(self, matrix: Banded, vector: Array) -> Array:
         """Solve by Cholesky's method. `matrix` must be positive."""
         lower = self._offsets <= 0

@@ -51,10 +51,12 @@ class Bent(Landscape, ABC):
         while self.transform(self.start).least_area < 1.5 * LEAST_AREA:  # another grid's bend, or model's
             self.start[self._free :] *= 0.9
         noise, self._first = prior.measured(objective, self.transform(self.start))
-        plate, strength = prior.energy(equations, self.samples / self._rate), prior.USUAL
+        size = self.samples / self._rate
         if self._first and self._first[1] and not bending.motions:
-            strength = prior.strength(equations, self._first[1], self.start / self._rate, plate, noise)
-        self._prior = equations.sum((bending.stiffness * strength * noise, plate))
+            cost = prior.fitted(equations, self._first[1], self.start / self._rate, size, noise)
+        else:
+            cost = prior.usual(equations, size)
+        self._prior = equations.sum((bending.stiffness * noise, cost))
 
     @abstractmethod
     def _parametrize(self, start: Transform) -> None:
