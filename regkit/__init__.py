@@ -18,6 +18,7 @@ _HOMES = {
     "Result": "result",
     "SpecError": "errors",
     "Transform": "geometry.transform",
+    "evaluate": "evaluation",
     "load_pipeline": "spec",
     "load_transform": "files.saved",
     "read_image": "files.read",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from regkit.errors import PluginError as PluginError
     from regkit.errors import RegkitError as RegkitError
     from regkit.errors import SpecError as SpecError
+    from regkit.evaluation import evaluate as evaluate
     from regkit.files.read import read_image as read_image
     from regkit.files.saved import load_transform as load_transform
     from regkit.files.write import write_image as write_image

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -12,14 +12,20 @@ from numpy.typing import ArrayLike
 
 from regkit.arrays import Matrix
 from regkit.engine.stage import StageRecord
+from regkit.errors import InputError
+from regkit.files.atomic import check_outputs, write_text
 from regkit.files.faults import PathLike
 from regkit.files.read import read_image
 from regkit.files.saved import save_transform
 from regkit.geometry.transform import Planar, Transform
 from regkit.image import Image
+from regkit.metrics import Metrics, compare
 from regkit.options import plain
 from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
 from regkit.warping import warp
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @attrs.frozen(eq=False, kw_only=True, repr=False, slots=False)
@@ -104,7 +110,10 @@ class Result:
         options.setdefault("channel_axis", self.channel_axis)
         if not isinstance(moving, str | os.PathLike):
             return warp(moving, self.transform, **options)
-        warped = warp(read_image(moving, channel_axis=options.pop("channel_axis")), self.transform, **options)
+        image = read_image(
+            moving, channel_axis=options.pop("channel_axis"), labels=options.get("labels", False)
+        )
+        warped = warp(image, self.transform, **options)
         return warped.pixels if isinstance(warped, Image) else warped
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
@@ -112,6 +121,47 @@ class Result:
         # Without the stages' times, the same input gives the same file.
         facts = {name: value for name, value in self.to_dict().items() if name != "stages"}
         save_transform(path, self.transform, record={**facts, "spec": self.spec}, overwrite=overwrite)
+
+    def images(self) -> tuple[Image, Image]:
+        """The reference and the moving image. If they were dropped, the error says how to give them back."""
+        if self.reference is None or self.moving is None:
+            raise InputError(
+                "this result no longer holds its images; give them back with "
+                "attrs.evolve(result, reference=read_image(...), moving=read_image(...))"
+            )
+        return self.reference, self.moving
+
+    def metrics(self) -> Metrics:
+        """Alam's RMSD, NRMSD, NCCC and PRRMSE of the grey values, over the overlap."""
+        return compare(*self.images(), self.transform)
+
+    def report(
+        self, path: PathLike, *, names: tuple[str, str] = ("reference", "moving"), overwrite: bool = False
+    ) -> None:
+        """Write one HTML page, which needs no other file, with the verdict, pictures and spec.
+
+        Args:
+            path: A name that ends with ".html".
+            names: What the page calls the reference and the moving image.
+            overwrite: Whether to replace a file that exists.
+        """
+        from regkit.report.page import check_name, page
+
+        check_name(path)
+        check_outputs([path], overwrite=overwrite)
+        write_text(path, page(self, (str(names[0]), str(names[1]))), overwrite=overwrite)
+
+    def figure(self, *pictures: str, into: "Figure | None" = None) -> "Figure":
+        """The report's pictures as a matplotlib figure.
+
+        Args:
+            *pictures: Any of "reference", "moving", "aligned", "checkerboard", "overlay", "edges",
+                "agreement", "grid" and "rivals". By default, six of them.
+            into: A figure to draw in, such as `pyplot.figure()` for a window.
+        """
+        from regkit.report.figures import figure_of
+
+        return figure_of(self, pictures, into)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as data that strict JSON can hold. A curved transform's "matrix" is None."""
@@ -130,6 +180,11 @@ class Result:
     def __repr__(self) -> str:
         detail = f"error {self.error:.2g} px" if self.ok else repr(self.reason)
         return f"<Result {self.status}: {self.model}, confidence {self.confidence:.2f}, {detail}>"
+
+    def _repr_html_(self) -> str:
+        from regkit.report.page import fragment
+
+        return fragment(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """The spec travels as data, so that the receiver needs none of the plugins."""

@@ -29,7 +29,7 @@ def align_pair(task: Task, threads: int) -> Record:
         # Taken first, so that a file that changes while it is read is noticed by the next run.
         stamps = {role: _stamp(path) for role, path in task.inputs().items()}
         with listening(lambda *_: None):
-            result, written = carry_out(_prepared(task, stamps), task.moving, task.job)
+            result, written = carry_out(_prepared(task, stamps), task.reference, task.moving, task.job)
         facts = result.to_dict()
     except Exception as error:
         return failure(task, error)

@@ -18,6 +18,8 @@ COMMANDS = {
     "batch": "Align many pairs, on all cores or on a cluster.",
     "apply": "Use a saved transform on an image, labels or points.",
     "export": "Write a saved transform for OpenCV, ITK, GDAL and other tools.",
+    "landscape": "Plot a measure's score over one or two parameters.",
+    "evaluate": "Compare pipelines on your own images, under known distortions and noise.",
     "plugins": "List the plugins and presets, or show one.",
 }
 

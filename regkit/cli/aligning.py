@@ -9,9 +9,9 @@ from regkit.job.options import Job
 from regkit.prepared import Prepared
 
 
-def align(prepared: Prepared, moving: Path, job: Job, *, as_json: bool) -> int:
+def align(prepared: Prepared, reference: Path, moving: Path, job: Job, *, as_json: bool) -> int:
     """Align one file, write what `job` asks for, print the result, and return the exit status."""
-    result, written = carry_out(prepared, moving, job)
+    result, written = carry_out(prepared, reference, moving, job)
     if as_json:
         files = {"moving": str(moving), "written": {name: str(path) for name, path in written.items()}}
         print(json.dumps({**result.to_dict(), **files}, allow_nan=False))

@@ -15,6 +15,8 @@ from regkit.files.saved import load_record, load_transform
 from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
+from regkit.job.fitness import check_channel_axis
+from regkit.job.flags import PAGE, WHOLE
 from regkit.warping import CanvasName, Interpolation, at_resolution, warp
 
 
@@ -31,10 +33,10 @@ def apply(
     fill: float | None = None,
     canvas: CanvasName | None = None,
     valid: Path | None = None,
-    page: int | None = None,
-    channel: int | None = None,
-    channel_axis: int | None = None,
-    max_pixels: int | None = None,
+    page: Annotated[int | tuple[int, ...] | None, PAGE] = None,
+    channel: Annotated[int | None, WHOLE] = None,
+    channel_axis: Annotated[int | None, WHOLE] = None,
+    max_pixels: Annotated[int | None, WHOLE] = None,
     georeferencing_only: bool = False,
     coordinates: Coordinates | None = None,
     columns: tuple[str, str] | None = None,
@@ -84,6 +86,7 @@ def apply(
         _refuse("--georeferencing-only", **for_points, **for_pixels)
     else:
         _refuse("an image", **for_points)
+        check_channel_axis(channel_axis, [source])
 
     if not (force or trusted(transform)):
         return NOT_TRUSTED

@@ -12,14 +12,14 @@ from regkit.arrays import Array
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, in_words
 from regkit.files.atomic import check_outputs
 from regkit.files.write import write_image
-from regkit.geometry.matrices import lattice
 from regkit.geometry.transform import Planar
+from regkit.metrics import inaccuracy
+from regkit.report.blends import edges
 from regkit.synthetic import two_contrast_pair
 
 SIZE = 320
 MARGIN = 12
 CAPTION = 28
-EDGE_RANGE = (9, 20)  # Grey levels a pixel: from just above the noise to fully bright.
 
 
 def demo() -> int:
@@ -32,33 +32,23 @@ def demo() -> int:
     result = register(pair.reference, pair.moving)
     seconds = time.perf_counter() - start
 
-    points = lattice(pair.moving.shape, 9)
-    error = np.linalg.norm(result.transform(points) - pair.truth(points), axis=1).mean()
+    error = inaccuracy(result.transform, pair.truth)
     found = Planar(result.transform.matrix, reference=pair.truth.reference, moving=pair.truth.moving)
     print(f"{result.status}: {result.reason}")
     print(f"  true:  {in_words(pair.truth.parameters)}")
     print(f"  found: {in_words(found.parameters)}")
     print(f"  mean error {error:.3f} px, in {seconds:.2f} s, with no starting guess")
 
-    aligned = result.warp(pair.moving.astype(np.float32), fill=np.nan)
+    reference, moving = (pixels / np.float32(255) for pixels in (pair.reference, pair.moving))
     panels = {
         "reference": pair.reference,
         "moving": pair.moving,
-        "before: edges, in magenta and green": _overlay(pair.reference, pair.moving),
-        "after: white where they coincide": _overlay(pair.reference, aligned),
+        "before: edges, in magenta and green": edges(reference, moving),
+        "after: white where they coincide": edges(reference, result.warp(moving, fill=np.nan)),
     }
     write_image(path, _sheet(panels))
     print(f"  wrote {path}")
     return ALIGNED if result.ok else NOT_TRUSTED
-
-
-def _overlay(reference: Array, moving: Array) -> Array:
-    """The brightnesses are unrelated, so only edges can be compared by eye."""
-    magenta, green = (
-        np.interp(np.nan_to_num(np.hypot(*np.gradient(pixels.astype(np.float32)))), EDGE_RANGE, (0, 255))
-        for pixels in (reference, moving)
-    )
-    return np.dstack([magenta, green, magenta]).astype(np.uint8)
 
 
 def _sheet(panels: dict[str, Array]) -> Array:

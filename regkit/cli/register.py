@@ -6,6 +6,7 @@ from typing import Annotated
 from regkit.cli.aligning import align
 from regkit.files.atomic import check_outputs
 from regkit.job.aligning import prepare
+from regkit.job.fitness import check_channel_axis
 from regkit.job.flags import OUTPUTS, SEARCH
 from regkit.job.options import Job
 from regkit.spec import DEFAULT, is_path, load_pipeline
@@ -31,6 +32,7 @@ def register(
         json: Print the result as one JSON object.
     """
     job.check()
+    check_channel_axis(job.channel_axis, [reference, moving])
     inputs = [reference, moving, *job.inputs(), pipeline if is_path(pipeline) else None]
     check_outputs(job.outputs().values(), inputs=inputs, overwrite=job.overwrite)
-    return align(prepare(load_pipeline(pipeline), reference, job), moving, job, as_json=json)
+    return align(prepare(load_pipeline(pipeline), reference, job), reference, moving, job, as_json=json)

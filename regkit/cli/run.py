@@ -35,7 +35,7 @@ def run(spec: Path, /, *, overwrite: bool = False, json: bool = False) -> int:
         if len(jobs) > 1 and not json:
             print(moving, flush=True)
         try:
-            status = max(status, align(prepared, moving, job, as_json=json))
+            status = max(status, align(prepared, table.reference, moving, job, as_json=json))
         except InputError as error:
             complain(error)
             status = BAD_INPUT

@@ -1,5 +1,6 @@
 """Carrying out a job: read, check what can be checked, align and write."""
 
+from functools import partial
 from pathlib import Path
 
 from regkit.errors import InputError
@@ -9,6 +10,7 @@ from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Planar, Transform
 from regkit.image import Image
+from regkit.job.fitness import affine_only
 from regkit.job.options import WARP_OPTIONS, Job
 from regkit.pipeline import Method
 from regkit.prepared import Prepared
@@ -17,11 +19,12 @@ from regkit.warping import warp
 
 
 def prepare(pipeline: Method, reference: Path, job: Job) -> Prepared:
+    stages = affine_only(pipeline.stages, job.model) if job.georeferencing_only else pipeline.stages
     _, fitted = _read(reference, "reference", job)
-    return pipeline.prepare(fitted, reference_mask=job.reference_mask)
+    return Prepared.of(stages, pipeline.limits, fitted, job.reference_mask, None)
 
 
-def carry_out(prepared: Prepared, moving: Path, job: Job) -> tuple[Result, dict[str, Path]]:
+def carry_out(prepared: Prepared, reference: Path, moving: Path, job: Job) -> tuple[Result, dict[str, Path]]:
     """Align one file and write what `job` asks for. Return the result, and the files by their options."""
     whole, fitted = _read(moving, "moving", job)
     _rehearse(moving, whole, prepared.reference.frame, job)
@@ -35,21 +38,28 @@ def carry_out(prepared: Prepared, moving: Path, job: Job) -> tuple[Result, dict[
         seed=job.seed,
         tolerance=job.tolerance,
     )
-    return result, _write(result, moving, whole, job)
+    return result, _write(result, reference, moving, whole, job)
 
 
 def _read(path: Path, role: str, job: Job) -> tuple[Image, Image]:
     """The image with all of its channels, and what of it the fit is to use."""
     page, channel = job.chosen(role, "page"), job.chosen(role, "channel")
-    image = read_image(path, page=page, channel_axis=job.channel_axis, max_pixels=job.max_pixels)
+    read = partial(read_image, path, page=page, channel_axis=job.channel_axis, max_pixels=job.max_pixels)
+    whole = read(labels=job.labels and role == "moving")
+    # The fit sees a palette's colours, so that an option for the output does not change the answer.
+    image = read() if job.labels and whole.palette is not None else whole
     try:
-        return image, image if channel is None else image.channel(channel)
+        return whole, image if channel is None else image.channel(channel)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
 def _rehearse(path: Path, moving: Image, reference: Frame, job: Job) -> None:
     """Meet now, and not after the search, whatever would stop the outputs from being written."""
+    if job.report:
+        from regkit.report.page import check_name
+
+        check_name(job.report)
     if job.output is None:
         return
     if job.georeferencing_only:
@@ -69,12 +79,16 @@ def _draw(moving: Image, transform: Transform, job: Job) -> Image:
     return warp(moving, transform, **{name: getattr(job, name) for name in WARP_OPTIONS})
 
 
-def _write(result: Result, path: Path, moving: Image, job: Job) -> dict[str, Path]:
-    """The transform is written whatever the verdict, which it records. It goes first, as it cost the most."""
+def _write(result: Result, reference: Path, path: Path, moving: Image, job: Job) -> dict[str, Path]:
+    """The transform and the report are written whatever the verdict, which they state."""
     written = {}
     if job.transform:
         result.save(job.transform, overwrite=job.overwrite)
         written["transform"] = job.transform
+    if job.report:
+        # A report gets passed around, so it names no folders.
+        result.report(job.report, names=(reference.name, path.name), overwrite=job.overwrite)
+        written["report"] = job.report
     if job.output is None or not (result.ok or job.force):
         return written
     if job.georeferencing_only:

@@ -47,5 +47,7 @@ def _numbers(kind: type, example: str, *, several: bool = True) -> Parameter:
 AS_TEXT = Parameter(converter=_text, n_tokens=1, accepts_keys=False, json_dict=False, json_list=False)
 AS_LIMITS = Parameter(converter=_limits, n_tokens=1, accepts_keys=False, json_dict=False, metavar="RANGES")
 WHOLE = _numbers(int, "a whole number", several=False)
-Page = Annotated[int | tuple[int, ...] | None, READING, _numbers(int, "3, or 3,0 for two axes")]
+PAGE = _numbers(int, "3, or 3,0 for two axes")
+Page = Annotated[int | tuple[int, ...] | None, READING, PAGE]
+LEVELS = _numbers(float, "0.5, or 0,0.5,1")
 FILL = _numbers(float, "0, nan or 255,0,0")

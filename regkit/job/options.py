@@ -109,11 +109,13 @@ class Job(Settings):
     Args:
         output: The aligned image. Its ending chooses the format.
         transform: The transform, as JSON, with the verdict and the spec.
+        report: A web page with the verdict and pictures. It is written whatever the verdict.
         valid: Also write an image that is nonzero where the aligned image has data.
     """
 
     output: Annotated[Path | None, OUTPUTS, Parameter(alias="-o")] = None
     transform: Annotated[Path | None, OUTPUTS] = None
+    report: Annotated[Path | None, OUTPUTS] = None
     valid: Annotated[Path | None, WARPING] = None
 
     def check(self) -> None:
@@ -129,4 +131,4 @@ class Job(Settings):
 
     def outputs(self) -> dict[str, Path]:
         """The files that it writes, by the option that names each."""
-        return {name: getattr(self, name) for name in self.changed("output", "transform", "valid")}
+        return {name: getattr(self, name) for name in self.changed("output", "transform", "report", "valid")}

@@ -8,10 +8,13 @@ import attrs
 
 from regkit.errors import InputError, SpecError
 from regkit.files.formats import named_by
+from regkit.job.fitness import check_channel_axis
 from regkit.job.options import Job
 from regkit.job.patterns import expand, home, is_pattern
 from regkit.options import structure
 from regkit.spec import within
+
+ENDINGS = {"transform": ".json", "report": ".html", "valid": ".valid.png"}
 
 
 @attrs.frozen(kw_only=True)
@@ -52,7 +55,7 @@ def moving_files(table: Run, spec: Path, *, skip: Iterable[Path] = ()) -> dict[P
 def check_folders(folders: Mapping[str, Path]) -> None:
     """Refuse outputs that must be folders, but are named as files."""
     for option, folder in folders.items():
-        if (named_by(folder).suffixes or folder.suffix == ".json") and not folder.is_dir():
+        if (named_by(folder).suffixes or folder.suffix in (".json", ".html")) and not folder.is_dir():
             raise SpecError(f"run.{option}: with a pattern or a list it is a folder, not {folder.name!r}")
 
 
@@ -61,6 +64,7 @@ def jobs_of(table: Run, spec: Path) -> dict[Path, Job]:
     with within("run", "."):
         table.check()
     files = moving_files(table, spec)
+    check_channel_axis(table.channel_axis, [table.reference, *files])
     folders = {name: path for name, path in table.outputs().items() if _is_folder(table, path, spec)}
     check_folders(folders)
     jobs: dict[Path, Job] = {}
@@ -76,7 +80,7 @@ def output_name(option: str, name: Path) -> str:
     """Endings are added, never swapped, so that a.png and a.tif stay apart."""
     if option == "output":
         return str(name) if named_by(name).dtypes != () else f"{name}.tif"
-    return f"{name}.json" if option == "transform" else f"{name}.valid.png"
+    return f"{name}{ENDINGS[option]}"
 
 
 def make_folders(outputs: Iterable[Path]) -> None:

@@ -1,0 +1,97 @@
+"""The library's call for an evaluation."""
+
+import os
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+import attrs
+import numpy as np
+
+from regkit.errors import InputError
+from regkit.evaluation.outcomes import Attempt, Evaluation, attempt
+from regkit.evaluation.samples import Sample
+from regkit.evaluation.trials import Trial, draw, usual_distortion
+from regkit.geometry.limits import Limits, LimitsLike
+from regkit.options import checked, mistake
+from regkit.parts import Part
+from regkit.prepared import ImageLike
+from regkit.progress import track
+from regkit.protocols import Model
+from regkit.spec import DEFAULT, PipelineLike, load_pipeline
+
+MOST_ATTEMPTS = 10**6
+
+
+def evaluate(
+    samples: Sequence[Sample | ImageLike],
+    pipelines: Sequence[PipelineLike] | Mapping[str, PipelineLike] = (DEFAULT,),
+    *,
+    distortion: LimitsLike | None = None,
+    noise: Sequence[float] = (0.0,),
+    trials: int = 10,
+    within: float = 1.0,
+    model: Part[Model] | None = None,
+    limits: LimitsLike | None = None,
+    seed: int = 0,
+) -> Evaluation:
+    """Distort images in known ways, and see how well each pipeline undoes it. All get the same problems.
+
+    Args:
+        samples: Images, each aligned to a copy of itself, or `Sample`s.
+        pipelines: Presets' names, spec files' paths or pipelines; or a mapping from labels to those.
+        distortion: Ranges, written as `limits` are, for the transform that is to be found. By default they
+            are 30 degrees, scales from 0.8 to 1.25, and a tenth of the image. `{}` distorts nothing.
+        noise: Levels of Gaussian noise, as shares of each image's standard deviation.
+        trials: How many distortions to draw for each sample.
+        within: The inaccuracy, in the reference's pixels, up to which an attempt counts as solved.
+        model: As in `regkit.register`, for every pipeline.
+        limits: Likewise.
+        seed: Decides the distortions, the noise, and the optimizers' random numbers.
+    """
+    levels = sorted(set(checked(noise, tuple[float, ...], "noise")))
+    for name, value, least in (("trials", trials, 1), ("seed", seed, 0)):
+        if checked(value, int, name) < least:
+            raise mistake(name, f"expected {least} or more, not {value}")
+    if not levels or levels[0] < 0:
+        raise mistake("noise", f"expected levels of 0 or more, not {noise!r}")
+    if checked(within, float, "within") <= 0:
+        raise mistake("within", f"expected a distance in pixels above 0, not {within:g}")
+    for name, items in (("samples", samples), ("pipelines", pipelines)):
+        if not isinstance(items, list | tuple | Mapping) or not items:
+            raise InputError(f"{name}: expected a list of one or more")
+    ranges = None if distortion is None else Limits.of(distortion)
+    methods = {name: load_pipeline(source) for name, source in _labelled(pipelines).items()}
+    if len(samples) * trials * len(levels) * len(methods) > MOST_ATTEMPTS:
+        raise mistake("trials", f"an evaluation makes at most {MOST_ATTEMPTS:,} attempts")
+    named = [_as_sample(sample, index) for index, sample in enumerate(samples)]
+    for sample in named:
+        Trial.of(sample)  # A bad file is met now, and not an hour into the run.
+
+    attempts: list[Attempt] = []
+    for index, turn in track("evaluating", list(product(range(len(named)), range(trials)))):
+        if turn == 0:
+            original = Trial.of(named[index])
+        random = np.random.default_rng([seed, index, turn])
+        bounds = usual_distortion(original.moving.frame.shape) if ranges is None else ranges
+        distorted = original.distorted(draw(bounds, random))
+        for level in levels:
+            trial = distorted.noisy(level, np.random.default_rng([seed, index, turn, 1]))
+            attempts += [
+                attempt(n, m, trial, model=model, limits=limits, seed=seed) for n, m in methods.items()
+            ]
+    return Evaluation(tuple(attempts), within)
+
+
+def _label(source: object, otherwise: str) -> str:
+    return str(source) if isinstance(source, str | os.PathLike) else otherwise
+
+
+def _labelled(pipelines: Sequence[PipelineLike] | Mapping[str, PipelineLike]) -> Mapping[str, PipelineLike]:
+    if isinstance(pipelines, Mapping):
+        return pipelines
+    return {_label(source, f"pipeline {index}"): source for index, source in enumerate(pipelines)}
+
+
+def _as_sample(source: Sample | ImageLike, index: int) -> Sample:
+    sample = source if isinstance(source, Sample) else Sample(source)
+    return attrs.evolve(sample, name=sample.name or _label(sample.reference, f"sample {index}"))

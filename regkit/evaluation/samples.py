@@ -1,0 +1,72 @@
+"""Images whose true alignment is known."""
+
+from pathlib import Path
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regkit.arrays import Points
+from regkit.errors import InputError
+from regkit.files.faults import PathLike
+from regkit.files.tables import read_table
+from regkit.job.patterns import home
+from regkit.prepared import ImageLike
+
+LANDMARK_COLUMNS = ("moving_x", "moving_y", "reference_x", "reference_y")
+
+
+def _landmarks(value: ArrayLike | None) -> tuple[Points, Points] | None:
+    if value is None:
+        return None
+    try:
+        both = np.array(value, np.float64)
+    except (TypeError, ValueError):
+        both = np.empty(0)
+    if both.ndim != 3 or both.shape[::2] != (2, 2) or not both.size or not np.isfinite(both).all():
+        raise InputError("landmarks must be (moving, reference): finite arrays of one shape (n, 2)")
+    return both[0], both[1]
+
+
+@attrs.frozen(eq=False)
+class Sample:
+    """One image, two that are aligned, or two with landmarks.
+
+    Attributes:
+        reference: An array, a path or an `Image`.
+        moving: The image that is distorted. Without it, a copy of the reference is.
+        landmarks: Matching points as (moving, reference), each (n, 2). Without them, the two images
+            must be aligned pixel for pixel.
+        name: What its attempts are listed under.
+    """
+
+    reference: ImageLike
+    moving: ImageLike | None = None
+    landmarks: tuple[Points, Points] | None = attrs.field(default=None, converter=_landmarks)
+    name: str = ""
+
+
+def read_samples(path: PathLike) -> tuple[list[Sample], list[Path]]:
+    """The samples in a CSV table with the columns `reference`, `moving` and, optionally, `landmarks`.
+
+    Returns:
+        The samples, and all the files that the table names. Its paths are relative to it.
+    """
+    table, samples, named = read_table(path, ("reference", "moving")), [], []
+    for row in table:
+        roles = [role for role in ("reference", "moving", "landmarks") if row.cells.get(role)]
+        files = {role: table.path.parent / home(row[role]) for role in roles}
+        if "reference" not in files:
+            raise table.fault(row, "it names no reference file")
+        landmarks = _read_landmarks(files["landmarks"]) if "landmarks" in files else None
+        name = row["moving"] or row["reference"]
+        samples.append(Sample(files["reference"], files.get("moving"), landmarks, name))
+        named += files.values()
+    return samples, named
+
+
+def _read_landmarks(path: Path) -> tuple[Points, Points]:
+    points = np.reshape(read_table(path, LANDMARK_COLUMNS).numbers(LANDMARK_COLUMNS), (-1, 4))
+    if not points.size or np.isnan(points).any():
+        raise InputError(f"{path}: it needs a row of four numbers for each landmark")
+    return points[:, :2], points[:, 2:]

@@ -1,0 +1,44 @@
+"""Fitting a job to its files and outputs before the search, so that nothing is ignored or refused late."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import attrs
+
+from regkit import parts
+from regkit.engine.stage import Stage
+from regkit.errors import InputError, SpecError
+from regkit.files.formats import identify
+from regkit.geometry.limits import is_scale
+from regkit.geometry.matrices import is_affine
+from regkit.protocols import Model
+
+
+def check_channel_axis(channel_axis: int | None, images: Iterable[Path]) -> None:
+    """Refuse a channel axis that none of these files would heed."""
+    if channel_axis is not None and not any(map(_may_be_array, images)):
+        raise SpecError("channel_axis is for .npy files; other formats say where their channels are")
+
+
+def affine_only(stages: tuple[Stage, ...], model: object) -> tuple[Stage, ...]:
+    """The stages without the models that georeferencing cannot hold, or an error if none is left."""
+    choices = [stage.models for stage in stages] if model is None else [(parts.build("model", model),)]
+    for models in choices:
+        if models and not any(map(_is_affine, models)):
+            name = parts.name_of("model", models[0])
+            raise InputError(f"georeferencing_only: georeferencing cannot hold the model {name}; use affine")
+    if model is not None:
+        return stages
+    return tuple(attrs.evolve(stage, models=tuple(filter(_is_affine, stage.models))) for stage in stages)
+
+
+def _is_affine(model: Model) -> bool:
+    values = {name: is_scale(name) + 0.01 for name in model.parameters}
+    return not hasattr(model, "bending") and is_affine(model.matrix(values))
+
+
+def _may_be_array(path: Path) -> bool:
+    try:
+        return identify(path).name == "NumPy"
+    except (OSError, InputError):
+        return True  # Reading it will name the cause.

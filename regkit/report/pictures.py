@@ -1,0 +1,138 @@
+"""The pictures of a result, as pixels and lines that a page and a figure can both draw."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from regkit.arrays import Array, Grey, Points, Shape
+from regkit.errors import InputError, unknown
+from regkit.geometry.transform import Transform
+from regkit.report import blends
+from regkit.report.screen import Screen
+
+if TYPE_CHECKING:
+    from regkit.result import Result
+
+TITLES = {
+    "reference": "Reference",
+    "moving": "Moving image",
+    "aligned": "Aligned image",
+    "checkerboard": "Checkerboard",
+    "overlay": "Colour overlay",
+    "edges": "Edges",
+    "agreement": "Local agreement",
+    "grid": "Deformed grid",
+}
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, YELLOW = "#56b4e9", "#e69f00", "#f0e442"
+GRID_CELLS = 16  # Along the moving image's longer side.
+LINE_POINTS = 65
+MOST_RIVALS = 4
+DIMMED = 0.55  # An image's brightness behind a map.
+SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]])
+CROSS = np.array([[-1, -1], [1, 1], [0, 0], [1, -1], [-1, 1]])
+
+
+@attrs.frozen(eq=False)
+class Picture:
+    """Something to look at.
+
+    Attributes:
+        title: What it is.
+        pixels: (height, width, 3), uint8.
+        lines: By colour, the lines to draw over them, each (n, 2).
+    """
+
+    title: str
+    pixels: Array
+    lines: dict[str, list[Points]] = attrs.Factory(dict)
+
+
+class Pictures:
+    """A result's pictures by name, each `side` pixels along its longer side and made when it is asked for."""
+
+    def __init__(self, result: "Result", side: int) -> None:
+        self._reference, self._moving = result.images()
+        self._result, self._side = result, side
+        self._transform = result.transform.between(reference=self._reference.frame, moving=self._moving.frame)
+        self._whole = Screen.of_image(self._reference.frame.shape, side)
+        self._close = Screen.of_overlap(self._transform, self._reference.frame.shape, side)
+
+    def __getitem__(self, name: str) -> Picture:
+        if name not in TITLES:
+            raise InputError(unknown("picture", name, [*TITLES, "rivals"]))
+        return Picture(TITLES[name], *getattr(self, f"_draw_{name}")())
+
+    def beneath(self) -> Picture:
+        """The part of the reference that the aligned image and the blends show."""
+        return Picture(TITLES["reference"], blends.plain(self._pair[0]))
+
+    def rivals(self) -> list[Picture]:
+        """The strongest rivals' edges on the whole reference's, each with its outline and the answer's."""
+        pictures = []
+        for number, rival in enumerate(self._result.rivals[:MOST_RIVALS], 1):
+            moved = self._whole.show(self._moving, rival.transform)
+            pixels = blends.edges(self._whole_reference, moved, self._whole.zoom)
+            lines = {YELLOW: self._outline(self._transform), BLUE: self._outline(rival.transform)}
+            pictures.append(Picture(f"Rival {number}: {rival.strength:.0%} as strong", pixels, lines))
+        return pictures
+
+    @cached_property
+    def _whole_reference(self) -> Grey:
+        return self._whole.show(self._reference)
+
+    @cached_property
+    def _pair(self) -> tuple[Grey, Grey]:
+        return self._close.show(self._reference), self._close.show(self._moving, self._transform)
+
+    def _outline(self, transform: Transform) -> list[Points]:
+        return _mesh(self._whole.place @ transform, self._moving.frame.shape, cells=1)
+
+    def _draw_reference(self) -> tuple[Array, dict[str, list[Points]]]:
+        return blends.plain(self._whole_reference), {YELLOW: self._outline(self._transform)}
+
+    def _draw_moving(self) -> tuple[Array]:
+        return (blends.plain(Screen.of_image(self._moving.frame.shape, self._side).show(self._moving)),)
+
+    def _draw_aligned(self) -> tuple[Array]:
+        return (blends.plain(self._pair[1]),)
+
+    def _draw_checkerboard(self) -> tuple[Array]:
+        return (blends.checkerboard(*self._pair),)
+
+    def _draw_overlay(self) -> tuple[Array]:
+        return (blends.overlay(*self._pair),)
+
+    def _draw_edges(self) -> tuple[Array]:
+        return (blends.edges(*self._pair, self._close.zoom),)
+
+    def _draw_agreement(self) -> tuple[Array, dict[str, list[Points]]]:
+        tiles, place = self._result.tiles, self._close.place
+        centres, reach = place(tiles.centres), min(tiles.side * self._close.zoom / 6, self._side / 90)
+        pulls = np.stack([centres, place(tiles.centres + tiles.offsets)], axis=1)
+        return blends.plain(DIMMED * self._pair[0]), {
+            ORANGE: [*(centres[~tiles.agree, None] + reach * CROSS), *pulls[~tiles.agree]],
+            BLUE: [*(centres[tiles.agree, None] + reach * SQUARE), *pulls[tiles.agree]],
+        }
+
+    def _draw_grid(self) -> tuple[Array, dict[str, list[Points]]]:
+        mesh = _mesh(self._close.place @ self._transform, self._moving.frame.shape, GRID_CELLS)
+        return blends.plain(DIMMED * self._pair[0]), {YELLOW: mesh}
+
+
+def _mesh(transform: Transform, shape: Shape, cells: int) -> list[Points]:
+    """Where the lines of a grid over an image go. They have enough points to bend."""
+    lines: list[Points] = []
+    for axis in (0, 1):
+        size = shape[::-1]
+        along = np.linspace(-0.5, size[axis] - 0.5, LINE_POINTS)
+        across = np.linspace(
+            -0.5, size[1 - axis] - 0.5, max(round(cells * size[1 - axis] / max(size)), 1) + 1
+        )
+        points = np.dstack(np.meshgrid(along, across))
+        lines += [
+            line[np.isfinite(line).all(axis=1)] for line in transform(points[..., ::-1] if axis else points)
+        ]
+    return lines
