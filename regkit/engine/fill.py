@@ -91,7 +91,10 @@ def paint_over(pixels: Grey, weight: Grey) -> Grey:
     if min(pixels.shape) < 2 or max(pixels.shape) <= 8:
         return np.asarray(pixels + (1 - weight) * (pixels.sum() / max(weight.sum(), 1e-9)), np.float32)
     height, width = pixels.shape
-    coarse = paint_over(cv2.pyrDown(pixels), cv2.pyrDown(weight))
+    coarse_weight = cv2.pyrDown(weight)
+    # Where a quarter of the neighbours are valid, they alone decide.
+    boost = 1 / np.maximum(coarse_weight, np.float32(0.25))
+    coarse = paint_over(cv2.pyrDown(pixels) * boost, coarse_weight * boost)
     painted: Grey = cv2.pyrUp(coarse, dstsize=(width, height))
     painted *= 1 - weight
     painted += pixels

@@ -69,6 +69,8 @@ class Pyramid:
         self._weights: list[Array] = [mask.view(np.uint8) * np.uint8(255)]
         if not mask.all():
             pixels = paint_over(np.where(mask, pixels, np.float32(0)), mask.astype(np.float32))
+            # Pinholes are painted over well enough to count, and left as gaps they would leave no window whole.
+            self._weights = [cv2.morphologyEx(self._weights[0], cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))]
         self._levels = [pixels]
         self._blurred: dict[tuple[int, int], Grey] = {}
 

@@ -41,8 +41,8 @@ class _Cells(NamedTuple):
     picked: Mask
 
     def valid(self, padding: Mask | None) -> Mask:
-        # Judged against the fullest square, so that a mask of thin lines is not lost.
-        valid: Mask = self.shares > self.shares.max() / 2
+        # Judged against the usual square, so that a mask of thin lines or scattered gaps is not lost.
+        valid: Mask = self.shares > 0.49 * np.median(self.shares[self.shares >= min(self.shares.max(), 1e-6)])
         return valid if padding is None else valid & ~padding
 
 

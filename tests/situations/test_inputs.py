@@ -74,6 +74,16 @@ def test_scattered_missing_values_are_masked(value, share):
     assert error(result, TRUTH) < 0.1
 
 
+def test_both_images_may_be_half_missing():
+    scene, random = texture((600, 600)), np.random.default_rng(0)
+    moving, truth = pair(scene, angle=14)
+    result = regkit.register(
+        *(np.where(random.random(scene.shape) < 0.5, np.nan, i) for i in (scene, moving))
+    )
+    assert result.ok, result.reason
+    assert error(result, truth) < 0.05
+
+
 @pytest.mark.parametrize("value", [np.nan, 0, 255, 128, -9999, -3.4e38])
 def test_the_edge_of_padding_is_not_a_feature(value):
     faint = 100 + texture((140, 140)) / 20
