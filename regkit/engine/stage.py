@@ -7,7 +7,7 @@ import attrs
 from regkit.geometry.limits import Limits
 from regkit.protocols import Decomposition, Measure, Model, Optimizer
 
-When: TypeAlias = Literal["always", "doubt", "rework", "curved"]
+When: TypeAlias = Literal["always", "doubt", "failure", "rework", "curved"]
 
 
 @attrs.frozen(kw_only=True)
@@ -21,9 +21,10 @@ class Stage:
         resolution: Samples across the smaller image. None is as fine as the images allow.
         keep: How many distinct candidates are handed on.
         overlap: The least shared area, as a share of the smaller image's.
-        when: A "doubt" stage runs only while the answer is in doubt, and starts afresh. A "rework"
-            stage does so too, but starts from the best candidates so far. A "curved"
-            stage runs only if the result's model is curved, after all the planar ones.
+        when: A "doubt" stage runs only while the answer is in doubt, and starts afresh; a "failure"
+            stage, only while it is not even trusted. A "rework" stage runs in doubt, and starts from the
+            best candidates so far. A "curved" stage runs only if the result's model is curved, after all
+            the planar ones.
         then: Names of earlier stages that refine a "doubt" stage's candidates.
         name: What `then` and the result's record call it.
     """
