@@ -52,7 +52,7 @@ def read_samples(path: PathLike) -> tuple[list[Sample], list[Path]]:
     Returns:
         The samples, and all the files that the table names. Its paths are relative to it.
     """
-    table, samples, named = read_table(path, ("reference", "moving")), [], []
+    table, samples, named = read_table(path, ("reference", "moving")), [], list[Path]()
     for row in table:
         roles = [role for role in ("reference", "moving", "landmarks") if row.cells.get(role)]
         files = {role: table.path.parent / home(row[role]) for role in roles}

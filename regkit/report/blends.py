@@ -7,7 +7,8 @@ from regkit.arrays import Array, Grey
 
 NO_DATA = (38, 50, 72)  # A blue that no grey and no overlay makes.
 SQUARES = 8  # Along a checkerboard's longer side.
-EDGE_PERCENTILES = (60, 97)  # Of the gradients: from hiding noise to full brightness.
+EDGE_PERCENTILES = (65, 90)  # Of the gradients: from hiding noise to full brightness.
+UNSHARED = 0.35  # The brightness of edges outside the overlap, which would otherwise look like misfits.
 
 
 def plain(grey: Grey) -> Array:
@@ -24,7 +25,7 @@ def checkerboard(reference: Grey, moving: Grey) -> Array:
 
 def overlay(reference: Grey, moving: Grey) -> Array:
     """The reference in magenta and the moving image in green, which add up to grey where they are equal."""
-    colours = np.rint(255 * np.nan_to_num(np.dstack([reference, moving, reference]))).astype(np.uint8)
+    colours: Array = np.rint(255 * np.nan_to_num(np.dstack([reference, moving, reference]))).astype(np.uint8)
     colours[np.isnan(reference) & np.isnan(moving)] = NO_DATA
     return colours
 
@@ -34,7 +35,8 @@ def edges(reference: Grey, moving: Grey, pixel: float = 1.0) -> Array:
 
     `pixel` is the size of the images' own pixels on this grid: finer detail is only interpolation.
     """
-    return overlay(_edges(reference, max(pixel, 1.0)), _edges(moving, max(pixel, 1.0)))
+    weight = np.where(np.isnan(reference + moving), UNSHARED, 1)
+    return overlay(*(weight * _edges(grey, max(pixel, 1.0)) for grey in (reference, moving)))
 
 
 def _edges(grey: Grey, pixel: float) -> Grey:
