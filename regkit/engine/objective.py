@@ -11,6 +11,7 @@ import numpy as np
 from regkit.arrays import Array, Bands, Mask, Matrix
 from regkit.engine.overlay import Overlay, Pair
 from regkit.geometry.transform import Transform
+from regkit.parallel import in_parallel
 from regkit.protocols import Measure
 
 _FEWEST = 16  # samples; no measure means anything on fewer
@@ -98,13 +99,19 @@ class Objective:
         """The score, and how it changes as samples move. The measure must have `terms`."""
         pairs, shares, overlap = self._pairs(pose)
         self._tally.paths.add("terms")
-        scores, forces = [], []
-        for pair, share in zip(pairs, shares, strict=True):
+
+        def pull(index: int) -> tuple[float, Forces]:
+            pair, share = pairs[index], np.float32(shares[index])
             score, slope, curvature = self.measure.terms(*pair[:3])  # type: ignore[attr-defined]
             fields = _fields(pair.moving, slope, curvature)
-            scores.append(score)
-            forces.append(Forces(fields if share == 1 else fields * np.float32(share), pair.matrix))
-        return self._finish(pairs, shares, overlap, scores), forces
+            return score, Forces(
+                fields if share == 1 else np.multiply(fields, share, out=fields), pair.matrix
+            )
+
+        pulls = list(in_parallel(pull, range(len(pairs))))
+        return self._finish(pairs, shares, overlap, [score for score, _ in pulls]), [
+            forces for _, forces in pulls
+        ]
 
     def merit(self) -> float:
         """The last score in the form that compares distant poses: above chance, times sqrt(overlap)."""

@@ -119,6 +119,8 @@ class Problem:
             axes[at] = landscape.start[at : at + 1]
         poses = [landscape.matrix(np.array(x)) for x in itertools.product(*axes)]
         peaks = search.best(poses, angles, count, reach, enough)
+        if self._shift_box() is not None:  # a peak may lie up to a sample past a limit
+            peaks = [(score, self._space.matrix(self._space.nearest(matrix))) for score, matrix in peaks]
         return [Candidate(Planar(matrix), score, self._space.model) for score, matrix in peaks]
 
     def _shift_box(self) -> ShiftBox | None:

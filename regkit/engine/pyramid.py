@@ -17,9 +17,13 @@ _LONGEST = 32766  # pixels along a side, for cv2.remap
 
 
 def pull(source: Array, mapping: Matrix | Array, shape: Shape, *, replicate: bool = False) -> Array:
-    """Sample `source` linearly where a matrix, or a (height, width, 2) array of points, says."""
+    """Sample `source` where a matrix, or a (height, width, 2) array of points, says.
+
+    Floats are interpolated linearly. Masks take the nearest value, which is over twice as quick.
+    """
     size, border = shape[::-1], cv2.BORDER_REPLICATE if replicate else cv2.BORDER_CONSTANT
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    method = cv2.INTER_NEAREST if source.dtype == np.uint8 else cv2.INTER_LINEAR
+    flags = method | cv2.WARP_INVERSE_MAP
     if mapping.ndim == 3:
         return _remap(source, np.asarray(mapping, np.float32), border)
     if is_affine(mapping):
@@ -39,7 +43,7 @@ def _remap(source: Array, points: Array, border: int) -> Array:
         return np.concatenate(
             [_remap(source, half, border) for half in np.array_split(points, 2, axis)], axis
         )
-    return cv2.remap(source, points, None, cv2.INTER_LINEAR, borderMode=border)
+    return cv2.remap(source, points, None, method, borderMode=border)
 
 
 def reach_of(mapping: Matrix | Array, shape: Shape) -> Array:

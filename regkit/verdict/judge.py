@@ -99,7 +99,9 @@ def judge(
         confidence=confidence if finding is None else 0.49 * confidence,
         overlap=survey.overlap,
         error=(stiff.size + 2 * stiff.uncertainty) / survey.rate if matched else math.inf,
-        rivals=tuple(Rival(rival.transform, rival.strength / max(strength, rival.strength / 10)) for rival in rivals),
+        rivals=tuple(
+            Rival(rival.transform, rival.strength / max(strength, rival.strength / 10)) for rival in rivals
+        ),
         tiles=Tiles(
             matches.centres, -matches.offsets / survey.rate, matches.agree, matches.side / survey.rate
         ),

@@ -80,6 +80,14 @@ def test_a_model_that_cannot_read_a_matrix_is_fitted_to_it():
     assert error(regkit.register(REFERENCE, moving, model=PlainSimilarity()), truth) < 0.05
 
 
+def test_peaks_keep_to_the_limits():
+    moving, _ = pair(REFERENCE, shift_x=3)
+    peaks = regkit.Pipeline(
+        "intensity", "ncc", {"name": "grid", "precision": 2}, "translation", resolution=32
+    )
+    assert peaks.register(REFERENCE, moving, limits={"shift": 1}).transform.parameters["shift_x"] <= 1 + 1e-9
+
+
 def test_a_search_that_cannot_finish_is_refused():
     wide = {"angle": 180, "scale": (0.2, 5), "shear_x": 1, "shift": 80}
     with pytest.raises(regkit.RegkitError, match=r"budget.*limits"):

@@ -91,6 +91,8 @@ class ConditionalEntropy:
         return float(np.mean(scores)), slopes, curvatures
 
     def _mean(self, values: Grey) -> Grey:
+        if self.window > 5:  # running sums cost the same at any width, but more than a few taps
+            return cv2.blur(values, (self.window,) * 2, borderType=cv2.BORDER_CONSTANT)
         taps = np.full(self.window, 1 / self.window, np.float32)
         return cv2.sepFilter2D(values, -1, taps, taps, borderType=cv2.BORDER_CONSTANT)
 
@@ -113,17 +115,21 @@ class ConditionalEntropy:
         return _Windows(*means, variances[0], variances[1], covariance)
 
     def _score(self, windows: _Windows, unexplained: Grey, whole: Array) -> float:
-        information = -0.5 * cv2.mean(np.log(unexplained), whole)[0]
+        information = -0.5 * _mean_log(unexplained, whole)
         return information if self.form == "information" else information - self._entropy(windows, whole)
 
     def _entropy(self, windows: _Windows, whole: Array) -> float:
         """The mean of alpha H(r) + (1 - alpha) H(s), eq. 3.8 and 3.9."""
-        first, second = (cv2.mean(np.log(variance), whole)[0] for variance in windows[2:4])
+        first, second = (_mean_log(variance, whole) for variance in windows[2:4])
         return 0.5 * (_LOG_2_PI_E + self.alpha * first + (1 - self.alpha) * second)
 
     def _accident(self) -> float:
         """The information that windows of unrelated noise show by accident."""
         return 0.5 / (self.window**2 - 3)
+
+
+def _mean_log(values: Grey, whole: Array) -> float:
+    return cv2.mean(cv2.log(values), whole)[0]
 
 
 def _typical(variances: Array) -> float:

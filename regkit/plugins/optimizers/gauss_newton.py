@@ -12,6 +12,7 @@ _LONGEST = 2.0  # samples in one step; the terms say little about what lies furt
 _DAMPING = 1e-3  # holds still the directions that the image leaves free
 _BOOST = 0.3, 16.0  # how far the last step's outcome may shorten or lengthen the next
 _COARSEST = 32  # samples across at which a climb with no start begins
+_FEWEST = 3  # steps that a budget always allows
 _ROUGH = 0.25  # samples; over less, the score's change is mostly samples entering and leaving the overlap
 
 
@@ -20,18 +21,23 @@ class GaussNewton:
     """Climbs to the peak nearest each start, in a few steps and to a small fraction of a sample.
 
     It must start within a sample or two, so it suits the later stages of a cascade. As a first stage it
-    works coarse to fine, and reaches about a twentieth of the image. A measure without
-    `terms` is differenced numerically, at two more scores for each parameter and step.
+    works coarse to fine, and reaches about a twentieth of the image. A measure without `terms` is
+    differenced numerically, at two more scores for each parameter and step.
 
     Attributes:
         steps: The most steps from each start.
         precision: It stops after a step shorter than this many samples.
         starts: It climbs from at most this many of the best candidates that it is handed.
+        budget: If set, it takes fewer steps on large images, so as to score about this many samples from
+            each start.
     """
 
     steps: int = attrs.field(default=30, validator=[attrs.validators.ge(1), attrs.validators.le(10_000)])
     precision: float = attrs.field(default=0.002, validator=attrs.validators.gt(0))
     starts: int = attrs.field(default=1000, validator=attrs.validators.ge(1))
+    budget: int | None = attrs.field(
+        default=None, validator=attrs.validators.optional(attrs.validators.ge(1))
+    )
 
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
         if not starts:
@@ -49,7 +55,8 @@ class GaussNewton:
     def _climb(self, landscape: Landscape) -> Candidate:
         x, boost, length = landscape.start, 1.0, 0.0
         last_score, last_gradient, step = -math.inf, x, x
-        for _ in range(self.steps if len(x) else 0):
+        affordable = max(round(self.budget / landscape.samples**2), _FEWEST) if self.budget else self.steps
+        for _ in range(min(self.steps, affordable) if len(x) else 0):
             score, gradient, hessian = landscape.newton(x)
             if score == -math.inf or (score < last_score and length > _ROUGH):
                 if not length:
