@@ -43,7 +43,7 @@ def _remap(source: Array, points: Array, border: int) -> Array:
         return np.concatenate(
             [_remap(source, half, border) for half in np.array_split(points, 2, axis)], axis
         )
-    return cv2.remap(source, points, None, method, borderMode=border)
+    return cv2.remap(source, points, None, cv2.INTER_LINEAR, borderMode=border)
 
 
 def reach_of(mapping: Matrix | Array, shape: Shape) -> Array:
@@ -73,7 +73,7 @@ class Pyramid:
         self._weights: list[Array] = [mask.view(np.uint8) * np.uint8(255)]
         if not mask.all():
             pixels = paint_over(np.where(mask, pixels, np.float32(0)), mask.astype(np.float32))
-            # Pinholes are painted over well enough to count, and left as gaps they would leave no window whole.
+            # Pinholes are painted over well enough to count, and as gaps they would leave no window whole.
             self._weights = [cv2.morphologyEx(self._weights[0], cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))]
         self._levels = [pixels]
         self._blurred: dict[tuple[int, int], Grey] = {}
