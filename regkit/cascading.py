@@ -150,11 +150,11 @@ class _Cascade:
                 )
                 if broad and verdict.confidence >= _SURE:
                     break
-            if candidates and stage.when == "doubt" and self._bender and self._bender.explains(candidates[0]):
-                break
                 if stage.when == "failure":
                     continue
             reworks = stage.when == "rework"
+            if self._bender and candidates and not reworks and self._bender.explains(candidates[0]):
+                break
             fresh = candidates and self._run(stage, candidates[:2]) if reworks else self._run(stage, [])
             for name in stage.then:
                 fresh = fresh and self._run(named[name], fresh)

@@ -203,7 +203,7 @@ def _check_order(stages: Sequence[Stage]) -> None:
     _check_first(stages[0], "stage[0]")
     earlier: set[str] = set()
     for index, stage in enumerate(stages):
-        planar = stage.when in ("doubt", "rework") or not all(map(is_curved, stage.models))
+        planar = stage.when not in ("always", "curved") or not all(map(is_curved, stage.models))
         if planar and any(map(has_curved_model, stages[:index])):
             raise SpecError(
                 f"stage[{index}]: a planar stage would undo the curved one before it; put it first"
