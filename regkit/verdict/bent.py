@@ -44,6 +44,9 @@ def inspected(verdict: Verdict, survey: Survey, bending: Bending, tolerance: flo
     if not math.isfinite(verdict.error):
         return verdict
     matches = survey.matches
+    # A bend's error is local, so the tiles' offsets do not average out as they do about a planar answer.
+    scatter = float(np.median(np.hypot(*matches.offsets.T))) / survey.rate
+    verdict = attrs.evolve(verdict, error=verdict.error + scatter)
     fit = misfit.fit(matches, _bumps(matches.centres))
     if not misfit.predicts_better(matches, fit.losses, misfit.losses(matches, matches.offsets)):
         return verdict

@@ -59,7 +59,7 @@ def fit(matches: Matches, basis: Array, offsets: Points | None = None) -> Fit:
     """Fit motions (n, 2, parameters) to the tiles' offsets, or to others."""
     offsets = matches.offsets if offsets is None else offsets
     basis = basis / (np.sqrt((basis * basis).sum(1).mean(0)) + 1e-30)
-    trust, flat = np.maximum(matches.heights, 0.05) ** 2, basis.reshape(-1, basis.shape[2])
+    trust, flat = np.maximum(matches.heights, 0.05) ** 2, basis.reshape(offsets.size, -1)
     firm, moves = 2 * matches.sharpness @ basis, np.zeros_like(offsets)
     for scale in _SCALES:
         weights = trust / (1 + _squares(matches, offsets - moves) / scale**2) ** 2

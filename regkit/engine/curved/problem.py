@@ -4,6 +4,7 @@ import math
 from functools import cached_property
 from typing import cast
 
+import attrs
 import numpy as np
 
 from regkit.arrays import Array
@@ -16,6 +17,7 @@ from regkit.engine.objective import Objective
 from regkit.engine.overlay import Overlay
 from regkit.engine.problem import Problem
 from regkit.errors import BudgetError
+from regkit.geometry.curved import Curved
 from regkit.geometry.spline import Grid, Knots
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Bendable, Bending
@@ -50,14 +52,18 @@ class CurvedProblem(Problem):
             before, noise = noise, prior.measured(objective, start.transform)[0]
             if noise >= _QUIETER * before:
                 break
-        return start
+        if isinstance(start.transform, Curved):
+            return start
+        landscape = self.around(start)  # there was too little to go by, so the bend is none
+        return attrs.evolve(start, transform=landscape.transform(landscape.start))
 
     def _objective(self, planar: Planar) -> Objective:
         stage = self._stage
         overlay = Overlay(
             self.reference, self.moving, stage.decomposition, self.resolution, planar, bends=True
         )
-        return Objective(overlay, stage.measure, stage.overlap, self._tally)
+        # The overlap's rim is left out, which must not make a narrow one too small.
+        return Objective(overlay, stage.measure, stage.overlap / 2, self._tally)
 
     def _landscape(self, start: Transform | None, *, roam: bool) -> Landscape:
         vector = self._nearest(start)
