@@ -43,6 +43,7 @@ nav:
       - verdict.md
       - files.md
       - transforms.md
+      - curved.md
       - inspecting.md
       - stacks.md
       - batches.md
