@@ -183,7 +183,9 @@ def _check_settings(stage: Stage) -> None:
     if not 0 < stage.overlap <= 1:
         raise mistake("overlap", f"expected a share above 0 and up to 1, not {stage.overlap:g}")
     if stage.then and stage.when not in ("doubt", "failure", "rework"):
-        raise mistake("then", 'only a "doubt", "failure" or "rework" stage takes it; any other hands on to the next')
+        raise mistake(
+            "then", 'only a "doubt", "failure" or "rework" stage takes it; any other hands on to the next'
+        )
     if stage.when == "curved" and stage.models:
         raise mistake("model", 'a "curved" stage takes the model that is asked for; leave this or `when` out')
     if has_curved_model(stage) and (len(stage.models) > 1 or stage.when != "always"):

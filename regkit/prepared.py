@@ -9,7 +9,7 @@ import attrs
 from numpy.typing import ArrayLike
 
 from regkit import parts
-from regkit.cascading import run
+from regkit.cascade.run import run
 from regkit.engine.curved.plan import has_curved_model
 from regkit.engine.picture import Picture
 from regkit.engine.request import Request

@@ -16,7 +16,7 @@ LAYERS = [
     "image protocols windows",
     "warping edges",
     "engine verdict",
-    "bending cascading",
+    "cascade",
     "hookspecs options registry parts plugin spec_writing",
     "files",
     "exports metrics report",

@@ -13,7 +13,8 @@ from regkit.geometry.transform import Transform
 _SAMPLES = 64  # across the reference
 _BINS = 12
 # What each cue is worth, beside one for lying near the start. They only order answers that are not trusted.
-_EDGES, _SHADES, _DISTORTION = 0.25, 8.0, 4.0
+_EDGES, _SHADES, _DISTORTION = 0.4, 12.0, 6.0
+_NOISE = 4.0  # significance below which the edges say nothing
 
 
 def plausibility(
@@ -35,7 +36,7 @@ def plausibility(
     shared = (first_valid > 200) & (second_valid > 200)
     overlap = np.count_nonzero(shared) * stride**2 / min(reference.area, moving.area * scale**2)
     shades = math.sqrt(_information(first[shared], second[shared])) * min(overlap, 1)
-    return _EDGES * significance + _SHADES * shades - _DISTORTION * distortion - far
+    return _EDGES * max(significance, _NOISE) + _SHADES * shades - _DISTORTION * distortion - far
 
 
 def _information(first: Array, second: Array) -> float:

@@ -14,8 +14,9 @@ from regkit.verdict.tiles import Matches
 from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
 
 SIGNIFICANT = 7.0
-"""The significance that an answer needs. The best that a search finds between unrelated images is near 6."""
+"""The significance past which the edges decide. Between unrelated images the best is near 6."""
 
+_TRUSTED = 7.6, 8.0  # what trust needs, with up to four parameters and with more, which fit more by chance
 _CERTAIN = 11.0  # significance at which confidence is about 0.9
 _RIVAL = 0.8  # of the answer's strength: a rival this strong makes it ambiguous
 _CLOSE = 0.87  # and of its significance
@@ -68,7 +69,8 @@ def judge(
         matches, misfit.motions("affine" if len(matches.centres) > 8 else "translation", matches.centres)
     )
     tolerance = default_tolerance(size) if tolerance is None else tolerance
-    matched = survey.significance >= SIGNIFICANT and matches.agree.mean() >= _AGREEING
+    bar = _TRUSTED[int(np.count_nonzero(space.free) > 4)]
+    matched = survey.significance >= bar and matches.agree.mean() >= _AGREEING
     finding = None
     if survey.correlation > _ALIKE:  # in a weak match, noise hides how firmly each motion is held
         finding = _free_motion(survey, space)
@@ -86,7 +88,7 @@ def judge(
         finding = _Finding(
             "failed", f"No alignment stands out from chance; if the images do show one scene, {remedy}."
         )
-    odds = (survey.significance - SIGNIFICANT) / (_CERTAIN - SIGNIFICANT)
+    odds = (survey.significance - bar) / (_CERTAIN - bar)
     confidence = 1 / (1 + 9.0 ** -min(odds, 20))
     agreeing = f"{np.count_nonzero(matches.agree)} of {len(matches.agree)}"
     status, reason = finding or (

@@ -1,0 +1,1 @@
+"""Running stages in order: which run, with which model, and which answer stands."""
