@@ -11,6 +11,7 @@ from regkit.protocols import Model
 from regkit.verdict.judge import SIGNIFICANT
 from regkit.verdict.panel import Panel
 
+_HOPELESS = 6.0  # significance; if a looser model brings no more than chance does, a third will not help
 _PLAINLY = 0.8  # share of the tiles that agree, past which looser models are tried only if the tiles ask
 
 
@@ -74,6 +75,8 @@ class ModelChooser:
             fits[model] = found = runner.run(stage, model, [*found[:2], *fitting])
             if found and not waiting and model is not models[-1]:
                 survey = panel.survey(found[0].transform)
+                if index and survey.significance < _HOPELESS:
+                    break
                 fitted = survey.significance >= SIGNIFICANT and survey.matches.agree.mean() >= _PLAINLY
                 if fitted and panel.simplest(found[0].transform, models[index:], limits) is model:
                     break

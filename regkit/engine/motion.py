@@ -17,6 +17,7 @@ _X, _Y = np.array([0, 1, 0, 2, 1, 0]), np.array([0, 0, 1, 0, 1, 2])
 _PRODUCTS = 5 * (_Y[:, None] + _Y) + _X[:, None] + _X
 _HESSIAN = np.block([[_PRODUCTS, _PRODUCTS + 25], [_PRODUCTS + 25, _PRODUCTS + 50]])
 _GRADIENT = np.concatenate([5 * _Y + _X + 75, 5 * _Y + _X + 100])
+_STRIP = 40_000  # samples
 _POWERS = np.arange(5)
 _MEANS = np.where(_POWERS % 2, 0, 1 / (_POWERS + 1))  # of each power over [-1, 1]
 
@@ -60,7 +61,10 @@ class Motion:
                     self._powers_along(1, fields.shape[1], matrix),
                 )
             x, y = self._powers[key]
-            moments += ((y.T @ fields) @ x).ravel()
+            # In strips: BLAS would wake its threads for a larger product, and they spin long after it.
+            rows = max(_STRIP // len(x), 1)
+            for top in range(0, len(y), rows):
+                moments += ((y[top : top + rows].T @ fields[:, top : top + rows]) @ x).ravel()
         return self._motion.T @ moments[_GRADIENT], self._motion.T @ moments[_HESSIAN] @ self._motion
 
     def _powers_along(self, axis: int, count: int, matrix: Matrix) -> Array:

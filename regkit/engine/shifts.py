@@ -25,6 +25,7 @@ from regkit.protocols import Decomposition, Measure
 _SMALLEST = 20  # pixels across; a smaller footprint matches anything
 _THINNEST = 3.6  # a pose that squeezes one direction more than this leaves too little to match
 _FFT_SIZES = (16, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)  # few, so that spectra are shared
+_HEAVY = 200_000  # samples in a pose's transforms; with fewer, threads only wait on each other
 _CHUNK = 2**17  # values in one batch of inverse transforms: what stays in the processor's cache
 
 
@@ -82,7 +83,10 @@ class ShiftSearch:
         thinnest = max(_THINNEST, min((squeeze_of(pose) for pose in poses), default=0))
         poses = [pose for pose in poses if squeeze_of(pose) <= thinnest]
         each, peaks = math.ceil(count / max(len(poses) * len(angles), 1)), []
-        found = in_parallel(lambda pose: self._search(self._pair(pose, turns), both_ways, each), poses)
+        heavy = len(angles) * (self.resolution or 0) ** 2 * reach[1] > _HEAVY
+        found = (in_parallel if heavy else map)(
+            lambda pose: self._search(self._pair(pose, turns), both_ways, each), poses
+        )
         for _, some in zip(track("searching", poses), found, strict=True):
             peaks += some
             if any(peak.score >= enough for peak in some):

@@ -25,6 +25,7 @@ from regkit.protocols import Decomposition
 
 _OCTAVE = 3  # views per doubling of scale: more fit each pose better, fewer serve more candidates
 _SLANT = 0.2  # the same trade for shear and stretch
+_ROUGH_SLANT = 0.5  # and for a search, which can bear edges that are a few degrees off
 _SIZE = 128  # pixels across one of those views
 _FEWEST = 28  # samples across; a smaller image is enlarged, since measures need this many
 
@@ -114,15 +115,17 @@ def rounded(factor: float, per_octave: int) -> float:
     return float(2 ** (round(per_octave * math.log2(factor)) / per_octave))
 
 
-def nearest_view(picture: Picture, decomposition: Decomposition, linear: Array) -> View:
+def nearest_view(
+    picture: Picture, decomposition: Decomposition, linear: Array, slant: float = _SLANT
+) -> View:
     """A shared view that is within a turn and a small stretch of the picture after the 2x2 map `linear`."""
     _, a, b, d = split_turn(linear)
-    stretch = math.exp(round(math.log(a / abs(d)) / _SLANT) * _SLANT / 2)
-    shear = round(b / a / _SLANT) * _SLANT
+    stretch = math.exp(round(math.log(a / abs(d)) / slant) * slant / 2)
+    shear = round(b / a / slant) * slant
     # Sizes count from the picture's own, which is where a search at a set resolution looks first.
     size = rounded(scale_of(linear) * picture.size / _SIZE, _OCTAVE) * _SIZE / picture.size
-    slant = np.array([[stretch, stretch * shear, 0], [0, math.copysign(1 / stretch, d), 0], [0, 0, 1]])
-    return whole_view(picture, decomposition, scaling(size) @ slant)
+    shape = np.array([[stretch, stretch * shear, 0], [0, math.copysign(1 / stretch, d), 0], [0, 0, 1]])
+    return whole_view(picture, decomposition, scaling(size) @ shape)
 
 
 def moved(view: View, mapping: Matrix, shape: Shape, decomposition: Decomposition) -> tuple[Bands, Mask]:
@@ -139,7 +142,7 @@ def quick_view(picture: Picture, decomposition: Decomposition, linear: Matrix) -
     low, high = picture.bounds(linear)
     if not hasattr(decomposition, "turn"):
         return view_within(picture, decomposition, linear, (low, high))
-    step, source = decomposition.step, nearest_view(picture, decomposition, linear)
+    step, source = decomposition.step, nearest_view(picture, decomposition, linear, _ROUGH_SLANT)
     width, height = np.ceil((high - low + 1) / step).astype(int).tolist()
     matrix = resizing(1 / step) @ translation(*-low) @ linear
     return View(*moved(source, source.matrix @ inverted(matrix), (height, width), decomposition), matrix)

@@ -77,8 +77,12 @@ def _spans(back: Matrix, shape: Shape, source: Shape, margins: Array) -> tuple[A
             rest = b * rows + c
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
                 crossing = -rest / a
-            np.maximum(start, np.ceil(crossing), out=start, where=a > 0)
-            np.minimum(stop, np.floor(crossing) + 1, out=stop, where=a < 0)
-            stop[(a == 0) & (rest < 0)] = 0
+            for index, slope in enumerate(a[:, 0].tolist()):
+                if slope > 0:
+                    np.maximum(start[index], np.ceil(crossing[index]), out=start[index])
+                elif slope < 0:
+                    np.minimum(stop[index], np.floor(crossing[index]) + 1, out=stop[index])
+                else:
+                    stop[index, rest[index] < 0] = 0
     start = np.minimum(start, shape[1])
     return start.astype(np.intp), np.maximum(stop, start).astype(np.intp)

@@ -33,6 +33,11 @@ HUGE_TILE, HUGE_WINDOW = 1024, 2048
 ANTIALIAS_FROM = 1.5
 
 
+def has_gaps(mask: Mask) -> bool:
+    """Whether any pixel is not valid. One value spread over the image is not read again and again."""
+    return not (mask if any(mask.strides) else mask[:1, :1]).all()
+
+
 @attrs.frozen(eq=False, slots=False)
 class Resampler:
     """A warp that is ready to give any window of its canvas.
@@ -109,7 +114,7 @@ class Resampler:
         if max(shape) > 1 and max(*(found.high - found.low), *shape) > largest:
             return self._halves(read, window, axis=int(shape[1] > shape[0]))
         pixels, mask = read((slice(top, bottom), slice(left, right)))
-        valid, holes = found.inside, mask is not None and not mask.all()
+        valid, holes = found.inside, mask is not None and has_gaps(mask)
         x, y = np.empty((2, 0))
         if holes or found.points is not None:
             points = positions(back, shape) if found.points is None else found.points

@@ -1,9 +1,11 @@
 """Warping a whole image: at once, or block by block as a huge result is read."""
 
+import math
 from functools import partial
 from typing import Any, get_args, overload
 
 import attrs
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -14,7 +16,7 @@ from regkit.geometry.transform import Transform
 from regkit.image import Image, channel_axis_of, from_array, holds, numeric, present
 from regkit.warping.canvas import CanvasName, canvas_for
 from regkit.warping.sampling import Interpolation
-from regkit.warping.tiles import Resampler
+from regkit.warping.tiles import Resampler, has_gaps
 from regkit.windows import is_huge, relative, shape_of, whole
 
 
@@ -55,7 +57,9 @@ def warp(  # type: ignore[misc]
     if not isinstance(transform, Transform):
         raise InputError(f"expected a transform, not {type(transform).__name__}; wrap a matrix in Planar")
     array = None if isinstance(image, Image) else numeric(image, "image")
-    source = image if isinstance(image, Image) else from_array(image, channel_axis=channel_axis)
+    source = (
+        image if isinstance(image, Image) else _plain(image) or from_array(image, channel_axis=channel_axis)
+    )
     if array is not None and source.alpha and not isinstance(image, np.ma.MaskedArray):
         # An array's alpha is only a guess, and a wrong one must not erase the other channels.
         source = attrs.evolve(source, mask=Image.of(source.pixels).mask)
@@ -82,6 +86,14 @@ def warp(  # type: ignore[misc]
     if (axis := channel_axis_of(array.shape[-3:], channel_axis, "image")) is not None:
         pixels = np.moveaxis(pixels, 2, axis)
     return pixels.reshape(array.shape[:-3] + pixels.shape).astype(array.dtype, copy=False)
+
+
+def _plain(array: ArrayLike) -> Image | None:
+    """One band of finite floats, with no mask built: that would cost a third of the warp."""
+    if type(array) is not np.ndarray or array.ndim != 2 or array.dtype != np.float32 or not array.size:
+        return None
+    finite = math.isfinite(cv2.sumElems(array)[0])
+    return Image(array, np.broadcast_to(True, array.shape), Frame(array.shape)) if finite else None
 
 
 def _unchanging(image: Image) -> Image | None:
@@ -118,7 +130,7 @@ def _fill(image: Image, fill: ArrayLike | None) -> Array:
 
 def _holds_nan(image: Image) -> bool:
     floating = image.corner.dtype.kind in "fc"
-    return floating and any(not part.mask.all() and np.isnan(part.pixels).any() for _, part in image.parts())
+    return floating and any(has_gaps(part.mask) and np.isnan(part.pixels).any() for _, part in image.parts())
 
 
 def _gaps_differ(image: Image) -> bool:

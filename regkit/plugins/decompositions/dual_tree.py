@@ -28,28 +28,28 @@ def coefficients(image: Grey, levels: Sequence[int], biort: str = BIORT, qshift:
     found, source, reached = {}, image, 1
     for level in sorted(levels):
         depth = level - reached + 1
-        trees = filter_blocks(source, bank(depth, biort, qshift, resumed=reached > 1), 2**depth)
+        trees = filter_blocks(source, bank(depth, biort, qshift, resumed=reached > 1), 2**depth, group=2)
         found[level] = _oriented(trees)
         if 1 < level < max(levels):
             # The four trees' low-pass samples, interleaved, are a smaller image to go on from.
-            source, reached = trees[:2, :2].transpose(2, 0, 3, 1).reshape(2 * trees.shape[2], -1), level
+            source, reached = trees[:2, 0].swapaxes(0, 1).reshape(2 * trees.shape[2], -1), level
     return [found[level] for level in levels]
 
 
 def _oriented(trees: Array) -> Array:
     """Combine the four trees of each separable band into two complex bands, of opposite slopes."""
-    layers = np.empty((6, *trees.shape[2:]), np.complex64)
+    pairs = trees.view(np.complex64)  # the two horizontal trees lie side by side
+    layers = np.empty((6, *pairs.shape[2:]), np.complex64)
     diagonal = len(trees) - 2
     for down, across, rising, falling in (
         (_HIGH, _LOW, 0, 5),
         (diagonal, diagonal, 1, 4),
         (_LOW, _HIGH, 2, 3),
     ):
-        (aa, ab), (ba, bb) = trees[down : down + 2, across : across + 2]
-        np.subtract(aa, bb, out=layers[rising].real)
-        np.add(ab, ba, out=layers[rising].imag)
-        np.add(aa, bb, out=layers[falling].real)
-        np.subtract(ab, ba, out=layers[falling].imag)
+        first, second = pairs[down : down + 2, across // 2]
+        turned = second * np.complex64(1j)
+        np.add(first, turned, out=layers[rising])
+        np.subtract(first, turned, out=layers[falling])
     return layers
 
 
