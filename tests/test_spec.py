@@ -73,7 +73,7 @@ def test_a_spec_may_name_a_preset_or_leave_it_to_auto():
         (f"{STAGE}resolution = 2", "stage[0].resolution: expected 8 samples or more"),
         (f'{STAGE}when = "doubt"', "stage[0].when: a first stage cannot"),
         (f'{STAGE}{STAGE}when = "dout"', "stage[1].when: unknown value 'dout'; did you mean 'doubt'?"),
-        (f'{STAGE}name = "a"\n{STAGE}then = ["a"]', "stage[1].then: only a stage with"),
+        (f'{STAGE}name = "a"\n{STAGE}then = ["a"]', 'stage[1].then: only a "doubt", '),
         (
             f'{STAGE}{STAGE}when = "doubt"\nthen = "b"\n{STAGE}name = "b"',
             "stage[1].then: unknown earlier stage",

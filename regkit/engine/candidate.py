@@ -1,15 +1,17 @@
 """Candidates, and telling them apart."""
 
+import math
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
 from regkit.engine.picture import Picture
-from regkit.geometry.matrices import local_linear, scale_of
+from regkit.geometry.matrices import local_linear, scale_of, squeeze_of
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Model
 
+_FLATTEST = 40  # ratio of the axes of the ellipse that a circle becomes
 DISTINCT = 0.04
 """Two answers are rivals if they are this share of the overlap's size apart; nearer ones are one answer."""
 
@@ -37,6 +39,13 @@ def scale_at_centre(moving: Picture, transform: Transform) -> float:
         return scale_of(local_linear(transform.matrix, centre))
     ends = transform(centre + moving.size / 4 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]]))
     return scale_of((ends[:2] - ends[2:]) / (moving.size / 2))
+
+
+def is_sound(candidate: Candidate, moving: Picture) -> bool:
+    """Whether a candidate has a score, and has not run off to a map that flattens the image."""
+    if not (math.isfinite(candidate.score) and isinstance(candidate.transform, Planar)):
+        return math.isfinite(candidate.score)
+    return squeeze_of(local_linear(candidate.transform.matrix, moving.centre)) < _FLATTEST
 
 
 def distinct(

@@ -27,7 +27,6 @@ class Landscape:
         limited: Where a limit was given.
         units: One unit in each parameter's own terms: degrees, pixels, or the logarithm of a scale.
         samples: How many samples across the smaller image is.
-        radius: The root mean square distance of those samples from their centre.
     """
 
     def __init__(self, objective: Objective, space: Space, vector: Vector, box: tuple[Array, Array]) -> None:
@@ -41,7 +40,6 @@ class Landscape:
         self.high: Vector = space.high[free] / self.units
         self.limited = space.limited[free]
         self.samples = math.sqrt(np.prod(box[1] - box[0])) * rate
-        self.radius = math.hypot(*(box[1] - box[0])) * rate / math.sqrt(12)
         self._scored: Vector | None = None
 
     def transform(self, x: Vector) -> Transform:

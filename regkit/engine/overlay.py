@@ -20,7 +20,15 @@ from regkit.engine.views import (
     whole_view,
     zoom_for,
 )
-from regkit.geometry.matrices import inverted, is_affine, local_linear, resizing, scale_of, scaling
+from regkit.geometry.matrices import (
+    inverted,
+    is_affine,
+    local_linear,
+    resizing,
+    scale_of,
+    scaling,
+    squeeze_of,
+)
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Decomposition
 
@@ -28,6 +36,7 @@ _OCTAVE = 3  # grids per doubling of scale: more fit each pose better, fewer ser
 _MARGIN = 0.12  # of the footprint, left around it for the optimizer to move in
 _WHOLE = 640**2  # pixels; past this, a whole image is not decomposed for the sake of a small part
 _RIM = 2  # samples; bands fade towards a mask's edge, and a bend would follow that fading outwards
+_FLAT = 6.0  # a view squeezed more than this would be mostly empty canvas
 _BENT = 0.12  # change of scale across the overlap, past which one turn of the bands no longer holds
 
 
@@ -125,6 +134,8 @@ class Overlay:
                 return None
             linear = inverted(local_linear(back, centre))
         if self.moving.area * (scale_of(linear) * self._zoom) ** 2 > _WHOLE:
+            return None
+        if squeeze_of(linear) > _FLAT:
             return None
         return nearest_view(self.moving, self.decomposition, linear[:2, :2] * self._zoom)
 

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from regkit.arrays import Array, Matrix, Vector
-from regkit.engine.candidate import Candidate, distinct
+from regkit.engine.candidate import Candidate, distinct, is_sound
 from regkit.engine.landscape import Landscape
 from regkit.engine.objective import Objective, Tally
 from regkit.engine.overlay import Overlay
@@ -81,7 +81,7 @@ class Problem:
 
     def best(self, candidates: Iterable[Candidate], count: int) -> list[Candidate]:
         """The `count` best candidates that are not copies of a better one, best first."""
-        ranked = sorted((c for c in candidates if math.isfinite(c.score)), key=lambda c: -c.score)
+        ranked = sorted((c for c in candidates if is_sound(c, self.moving)), key=lambda c: -c.score)
         return distinct(ranked, self.reference, self.moving, count)
 
     def best_shifts(

@@ -16,7 +16,7 @@ from regkit.engine.problem import Problem
 from regkit.engine.request import Request
 from regkit.engine.space import Space
 from regkit.engine.stage import Stage, StageRecord
-from regkit.errors import PluginError, RegkitError
+from regkit.errors import BudgetError, PluginError, RegkitError
 from regkit.geometry.curved import planar_part
 from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import centre_of, lattice, local_linear, translation
@@ -90,7 +90,12 @@ class Runner:
                         problem.best(stage.optimizer.optimize(problem.at(resolution), group), stage.keep)
                         or group
                     )
-                found += [attrs.evolve(c, model=model) for c in stage.optimizer.optimize(problem, group)]
+                try:
+                    found += [attrs.evolve(c, model=model) for c in stage.optimizer.optimize(problem, group)]
+                except BudgetError:
+                    if stage.when == "always":
+                        raise
+                    tally.paths.add("over-budget")  # one further attempt is not worth the answer in hand
         kept = problem.best(found, stage.keep)
         self._record(stage, tally, began)
         return kept[:1] + [c for c in kept[1:] if c.score >= _HOPELESS * kept[0].score]

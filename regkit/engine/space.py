@@ -12,6 +12,7 @@ from regkit.geometry.matrices import centre_of, inverted, lattice, project, tran
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Model
 
+_WILDEST = 9.0  # the logarithm of a scale; past this a matrix is as good as singular
 _NUDGE = 1e-7  # for derivatives; small even for a tilt, which is per pixel
 
 
@@ -46,7 +47,10 @@ class Space:
     def values(self, vector: Vector) -> dict[str, float]:
         """The parameters by name, as the model takes them."""
         triples = zip(self.names, vector.tolist(), self._logs, strict=True)
-        return {name: math.exp(value) if log else value for name, value, log in triples}
+        return {
+            name: math.exp(min(max(value, -_WILDEST), _WILDEST)) if log else value
+            for name, value, log in triples
+        }
 
     def matrix(self, vector: Vector) -> Matrix:
         """Moving to reference."""
@@ -99,7 +103,7 @@ class Space:
         if read := getattr(self.model, "values", None):
             values = read(self._undo_after @ matrix @ self._undo_before)
             vector[:] = [math.log(abs(values[n])) if is_scale(n) else values[n] for n in self.names]
-        if "angle" in self.names and self.limited[at := self.names.index("angle")]:
+        if "angle" in self.names and math.isfinite(self.low[at := self.names.index("angle")]):
             middle = (self.low[at] + self.high[at]) / 2
             vector[at] = (vector[at] - middle + 180) % 360 - 180 + middle
         vector = np.minimum(np.maximum(vector, self.low), self.high)
@@ -110,10 +114,15 @@ class Space:
 
     def _fit(self, vector: Vector, matrix: Matrix, points: Points) -> Vector:
         """Bounded least squares on where the points go."""
-        wanted = project(matrix, points)
+        # Towards a horizon points go far away, and would outweigh all the others.
+        depths = points @ matrix[2, :2] + matrix[2, 2]
+        points = points[depths * np.median(depths) >= 0.25 * np.median(depths) ** 2]
+        wanted, best, least = project(matrix, points), vector.copy(), math.inf
         for _ in range(30 if self.free.any() else 0):
             places, slopes = self._jacobian(vector, points)
-            jacobian = slopes.reshape(len(slopes), -1)
+            jacobian, misfit = slopes.reshape(len(slopes), -1), float(np.square(wanted.T - places).sum())
+            if misfit < least:
+                best, least = vector.copy(), misfit
             gradient = jacobian @ (wanted.T - places).ravel()
             room = (self.low - vector)[self.free], (self.high - vector)[self.free]
             step = bounded_step(gradient, jacobian @ jacobian.T, *room)
@@ -121,8 +130,8 @@ class Space:
             motion, spread = np.abs(step @ jacobian).max(), np.ptp(places, axis=1).max()
             vector[self.free] += step * min(1.0, 0.5 * spread / max(motion, 1e-12))
             if motion < 1e-2:
-                break
-        return vector
+                return vector
+        return best
 
 
 def _bounds(name: str, ends: tuple[float, float] | None) -> tuple[float, float]:

@@ -67,7 +67,9 @@ def squeeze_of(linear: Array) -> float:
     """The ratio of the axes of the ellipse that a circle becomes under a 2x2 map, or an affine matrix."""
     (a, b), (c, d) = linear[:2, :2].tolist()
     turning, mirroring = math.hypot(a + d, c - b), math.hypot(a - d, c + b)
-    return round((turning + mirroring) / abs(turning - mirroring), 9)  # rounded, so that equal poses tie
+    return round(
+        (turning + mirroring) / max(abs(turning - mirroring), 1e-300), 9
+    )  # rounded, so that equal poses tie
 
 
 def split_turn(linear: Array) -> tuple[float, float, float, float]:

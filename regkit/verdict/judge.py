@@ -20,7 +20,7 @@ _TRUSTED = 7.6, 8.0  # what trust needs, with up to four parameters and with mor
 _CERTAIN = 11.0  # significance at which confidence is about 0.9
 _RIVAL = 0.8  # of the answer's strength: a rival this strong makes it ambiguous
 _CLOSE = 0.87  # and of its significance
-_ALIKE = 0.55  # correlation past which a pattern is taken as matched, even if it matches elsewhere too
+ALIKE = 0.55  # correlation past which a pattern is taken as matched, even if it matches elsewhere too
 _FREE = 0.012  # of the firmest motion's stiffness: one held less firmly than this is free
 _AGREEING = 0.12  # least share of the tiles that must agree on their own
 _VERY_WELL, _MOSTLY = 0.62, 0.35  # if the best tiles correlate like this, this share of all must agree
@@ -72,9 +72,9 @@ def judge(
     bar = _TRUSTED[int(np.count_nonzero(space.free) > 4)]
     matched = survey.significance >= bar and matches.agree.mean() >= _AGREEING
     finding = None
-    if survey.correlation > _ALIKE:  # in a weak match, noise hides how firmly each motion is held
+    if survey.correlation > ALIKE:  # in a weak match, noise hides how firmly each motion is held
         finding = _free_motion(survey, space)
-    if not finding and (matched or survey.correlation > _ALIKE):
+    if not finding and (matched or survey.correlation > ALIKE):
         finding = _tie(survey, rivals)
     if not finding:
         finding = _held_back(survey, space, stiff) or _too_stiff(survey, space, tolerance, matched)
@@ -111,7 +111,7 @@ def judge(
 
 
 def _tie(survey: Survey, rivals: Sequence[Survey]) -> _Finding | None:
-    least = _RIVAL * survey.strength if survey.correlation > _ALIKE else 0  # a weak match's strength is noise
+    least = _RIVAL * survey.strength if survey.correlation > ALIKE else 0  # a weak match's strength is noise
     ties = [r for r in rivals if r.strength >= least and r.significance >= _CLOSE * survey.significance]
     if not ties:
         return None

@@ -14,7 +14,7 @@ from regkit.geometry.transform import Transform
 from regkit.protocols import Model
 from regkit.verdict import misfit
 from regkit.verdict.guessing import plausibility
-from regkit.verdict.judge import SIGNIFICANT, judge
+from regkit.verdict.judge import ALIKE, SIGNIFICANT, judge
 from regkit.verdict.survey import Survey
 from regkit.verdict.verdict import Verdict
 
@@ -60,7 +60,8 @@ class Panel:
         if len(candidates) < 2:
             return list(candidates)
         ranked = sorted(candidates, key=lambda candidate: -self.standing(candidate))
-        if self.survey(ranked[0].transform).significance < SIGNIFICANT:
+        best = self.survey(ranked[0].transform)
+        if best.significance < SIGNIFICANT and best.correlation < ALIKE:
             leader = max(candidates, key=self._plausibility)
         else:
             leader = (

@@ -104,6 +104,12 @@ def test_a_limit_that_excludes_the_truth_holds_and_is_not_trusted(angle):
     assert "limit" in result.reason
 
 
+def test_limits_that_leave_no_overlap_give_a_result():
+    result = regkit.register(photograph(96), photograph(96), limits={"shift": (500, 600)})
+    assert "overlap" in result.reason
+    assert not result.ok
+
+
 def test_a_limit_that_the_model_cannot_meet_is_refused():
     with pytest.raises(regkit.RegkitError, match=r"limits\.scale"):
         regkit.register(photograph(), photograph(), model="rigid", limits={"scale": (2, 3)})

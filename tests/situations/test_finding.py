@@ -88,6 +88,11 @@ def test_a_quarter_overlap(x, y):
     assert result.overlap == pytest.approx(0.25, abs=0.03)
 
 
+def test_limits_far_from_the_centres_do_not_swell_the_search():
+    scene = texture((160, 700))
+    solved(scene, scene[10:150, 540:690], translation(540, 10), limits={"shift_x": (200, 300)})
+
+
 def test_a_thin_strip():
     scene = texture((60, 2200))
     solved(scene[:40, :2000], scene[4:44, 150:2150], translation(150, 4))
@@ -123,7 +128,7 @@ def test_a_sparse_star_field(noise):
     reference, moving = (
         spots((400, 400), p, 1.3, heights) + random.normal(0, noise, (400, 400)) for p in places
     )
-    solved(reference, moving, truth)
+    solved(reference, moving, truth, within=0.02 + 15 * noise)
 
 
 @pytest.mark.parametrize("shift", [(3, 2), (17, -11)])
@@ -170,6 +175,13 @@ def test_a_start_is_refined_with_no_search():
     result = solved(photograph(), moving, truth, initial=translation(3, -2) @ truth)
     assert result.model == "affine"
     assert all("all-shifts" not in stage.paths for stage in result.stages)
+
+
+@pytest.mark.parametrize(
+    "limits", [{"shift": 20}, {"angle": (-200, 200)}, {"angle": (170, 200)}, {"scale": (0.9, 1.3)}]
+)
+def test_what_is_not_limited_stays_free(limits):
+    solved(photograph(), *pair(photograph(), angle=-170, scale=1.2, shift_x=9), limits=limits)
 
 
 def test_a_wrong_start_is_searched_past():

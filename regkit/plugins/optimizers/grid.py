@@ -12,6 +12,10 @@ from regkit.plugin import BudgetError, Candidate, Landscape, Model, Problem, Vec
 _COARSEST = 32  # samples across at which the lattice is laid, if the stage sets no resolution
 _FEWEST = 12  # samples across; a lattice that needs a coarser image to fit the budget is refused
 _SHIFTS = ("shift_x", "shift_y")
+# The change that moves a square, one sample across, by one sample, root mean square.
+_SWEEPS = {"angle": math.degrees(6**0.5), "scale": 6**0.5} | dict.fromkeys(
+    ("scale_x", "scale_y", "shear_x", "shear_y"), 12**0.5
+)
 _SPARE = 3  # peaks taken for each one kept, since neighbouring poses repeat a peak
 
 
@@ -105,15 +109,15 @@ class Grid:
         turns_or_scales = any(
             landscape.limited[i] for i, name in enumerate(landscape.names) if name not in _SHIFTS
         )
-        # A long, thin image is searched by its middle, so its ends need not stay within the spacing.
-        spacing = (
-            self.spacing * max(landscape.radius / (0.45 * resolution), 1) if all_shifts else self.spacing
-        )
         axes = []
         for index, name in enumerate(landscape.names):
             low, high, unit, start = (
                 v[index] for v in (landscape.low, landscape.high, landscape.units, landscape.start)
             )
+            spacing = self.spacing
+            if all_shifts and name in _SWEEPS:
+                # With every shift tried, only the motion about the overlap's own middle counts.
+                spacing *= _SWEEPS[name] / resolution / unit
             if all_shifts and name in _SHIFTS:
                 low = high = start
             elif not landscape.limited[index]:
