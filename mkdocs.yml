@@ -57,6 +57,7 @@ nav:
       - alam.md
       - evaluating.md
       - papers.md
+      - performance.md
   - Python API:
       - regkit: api/regkit.md
       - regkit.exports: api/exports.md

@@ -16,6 +16,7 @@ from regkit.batch.plan import Task, plan
 from regkit.batch.records import Journal, Record
 from regkit.errors import InputError
 from regkit.files.atomic import DRAFT_PREFIX, check_outputs
+from regkit.job.fitness import check_channel_axis
 from regkit.job.options import Job
 from regkit.job.run_table import make_folders
 from regkit.pipeline import Method
@@ -67,6 +68,9 @@ def run_batch(
     """
     if not pairs:
         raise InputError("there are no pairs to align")
+    check_channel_axis(
+        job.channel_axis, (Path(path) for pair in pairs for path in (pair.reference, pair.moving))
+    )
     tasks, sheet, index = plan(pairs, pipeline, job), folder / summary.SHEET, folder / summary.INDEX
     make_folders([sheet])
     with records.opened(folder) as journal:

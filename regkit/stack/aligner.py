@@ -7,8 +7,7 @@ from functools import cached_property
 import attrs
 
 from regkit import parts
-from regkit.geometry.fitting import fit_landmarks
-from regkit.geometry.matrices import lattice
+from regkit.geometry.curved import planar_part
 from regkit.geometry.transform import Planar, Transform
 from regkit.image import Image
 from regkit.pipeline import Method
@@ -18,11 +17,10 @@ from regkit.verdict.verdict import Verdict
 
 
 def as_planar(transform: Transform) -> Planar:
-    """The transform or, if it is curved, the nearest affine."""
+    """The transform or, if it is curved, its planar part."""
     if isinstance(transform, Planar):
         return transform
-    points = lattice(transform.moving.shape if transform.moving else (2, 2), 9)
-    matrix = fit_landmarks(points, transform(points))
+    matrix = planar_part(transform, transform.moving.shape if transform.moving else (2, 2))
     return Planar(matrix, reference=transform.reference, moving=transform.moving)
 
 
