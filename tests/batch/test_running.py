@@ -137,3 +137,8 @@ def test_a_mistake_is_met_before_any_work(study, pairs, options, cause):
     with pytest.raises(RegkitError, match=cause):
         register_batch(pairs, "out", **options)
     assert not Path("out").exists()
+
+
+def test_a_channel_axis_that_no_file_would_heed_is_refused(study):
+    with pytest.raises(RegkitError, match="channel_axis is for"):
+        register_batch([study.scan("a.png", 5)], "out", channel_axis=0)
