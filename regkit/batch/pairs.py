@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from regkit.job.run_table import output_name
 
 IMAGES = ("reference", "moving")
 EXTRAS = ("reference_mask", "moving_mask", "initial")
+_ROLES = (*IMAGES, *EXTRAS)
 
 
 def _path(path: PathLike) -> Path:
@@ -53,7 +55,7 @@ class Pair:
 
     def files(self) -> dict[str, Path]:
         """The files that it names, by role."""
-        return {role: path for role in (*IMAGES, *EXTRAS) if (path := getattr(self, role))}
+        return {role: path for role in _ROLES if (path := getattr(self, role))}
 
 
 def read_pairs(path: PathLike) -> list[Pair]:
@@ -61,16 +63,26 @@ def read_pairs(path: PathLike) -> list[Pair]:
 
     The columns `reference_mask`, `moving_mask` and `initial` are optional. Any others become notes.
     """
-    table, pairs, roles = read_table(path, IMAGES), [], (*IMAGES, *EXTRAS)
+    table, pairs = read_table(path, IMAGES), []
+    names = [_column_name(column) for column in table.header if column]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{path}: two columns are named {twice[0]!r}")
     for row in table:
         if empty := [role for role in IMAGES if not row[role]]:
             raise table.fault(row, f"it names no {empty[0]} file")
-        files = {role: table.path.parent / home(row[role]) for role in roles if row.cells.get(role)}
-        notes = {column: text for column, text in row.cells.items() if column and column not in roles}
+        cells = {_column_name(column): text for column, text in row.cells.items() if column}
+        files = {role: table.path.parent / home(cells[role]) for role in _ROLES if cells.get(role)}
+        notes = {column: text for column, text in cells.items() if column not in _ROLES}
         pairs.append(Pair(**files, notes=notes))
     if not pairs:
         raise InputError(f"{path}: it lists no pairs under its header")
     return pairs
+
+
+def _column_name(column: str) -> str:
+    """A role however its words are joined: taken for a note, "moving mask" would leave the mask unused."""
+    joined = re.sub(r"[\s_.-]", "", column)
+    return next((role for role in EXTRAS if role.replace("_", "") == joined), column)
 
 
 def pairs_with(reference: PathLike, *patterns: PathLike, skip: Collection[Path] = ()) -> list[Pair]:

@@ -30,3 +30,17 @@ def test_no_two_pairs_share_an_output_in_any_order():
     assert names_of(pairs[::-1]) == names[::-1]
     for kind in ("output", "transform", "valid"):
         assert len({output_name(kind, name).lower() for name in names_of(pairs * 2)}) == 2 * len(pairs)
+
+
+@pytest.mark.parametrize("header", ["Moving Mask", "moving-mask", "MovingMask", "moving.mask"])
+def test_a_masks_column_is_heeded_however_its_words_are_joined(tmp_path, header):
+    (tmp_path / "pairs.csv").write_text(f"reference,moving,{header},case number\na.png,b.png,m.png,7")
+    (pair,) = read_pairs(tmp_path / "pairs.csv")
+    assert (pair.moving_mask, pair.notes) == (tmp_path / "m.png", {"case number": "7"})
+
+
+@pytest.mark.parametrize("columns", ["moving_mask,Moving Mask", "initial,initial", "note,Note"])
+def test_a_column_that_would_hide_another_is_refused(tmp_path, columns):
+    (tmp_path / "pairs.csv").write_text(f"reference,moving,{columns}\na.png,b.png,c,d")
+    with pytest.raises(InputError, match="two columns are named"):
+        read_pairs(tmp_path / "pairs.csv")
