@@ -10,7 +10,8 @@ import attrs
 
 from regkit import __version__
 from regkit.batch.pairs import EXTRAS, IMAGES, Pair, names_of
-from regkit.job.options import Job
+from regkit.errors import SpecError
+from regkit.job.options import FOR_IMAGES, Job
 from regkit.job.run_table import output_name
 from regkit.options import plain
 from regkit.pipeline import Method
@@ -43,6 +44,8 @@ class Task:
 
 def with_folders(job: Job, folder: Path, *, images: bool, valid: bool) -> Job:
     """`job`, with a folder below `folder` for each wanted output that it does not name itself."""
+    if not images and (idle := job.changed(*FOR_IMAGES) + ["valid"] * valid):
+        raise SpecError(f"{idle[0]} bears on the aligned images, so it has no effect with --no-images")
     wanted = {"output": images, "transform": True, "valid": valid}
     folders: dict[str, Any] = {kind: folder / name for kind, name in FOLDERS.items() if wanted[kind]}
     folders |= job.outputs() | ({} if images else {"output": None})

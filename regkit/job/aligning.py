@@ -35,7 +35,7 @@ def carry_out(prepared: Prepared, reference: Path, moving: Path, job: Job) -> tu
         moving_mask=job.moving_mask,
         initial=job.initial,
         mirror=job.mirror,
-        seed=job.seed,
+        seed=job.seed or 0,
         tolerance=job.tolerance,
     )
     return result, _write(result, reference, moving, whole, job)
@@ -76,7 +76,7 @@ def _rehearse(path: Path, moving: Image, reference: Frame, job: Job) -> None:
 
 
 def _draw(moving: Image, transform: Transform, job: Job) -> Image:
-    return warp(moving, transform, **{name: getattr(job, name) for name in WARP_OPTIONS})
+    return warp(moving, transform, **{name: getattr(job, name) for name in job.changed(*WARP_OPTIONS)})
 
 
 def _write(result: Result, reference: Path, path: Path, moving: Image, job: Job) -> dict[str, Path]:

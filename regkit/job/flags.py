@@ -51,3 +51,4 @@ PAGE = _numbers(int, "3, or 3,0 for two axes")
 Page = Annotated[int | tuple[int, ...] | None, READING, PAGE]
 LEVELS = _numbers(float, "0.5, or 0,0.5,1")
 FILL = _numbers(float, "0, nan or 255,0,0")
+ANTIALIAS = Parameter(negative="--no-antialias")

@@ -10,16 +10,30 @@ from cyclopts import Parameter
 from regkit import parts
 from regkit.errors import SpecError
 from regkit.geometry.limits import Limits
-from regkit.job.flags import AS_LIMITS, AS_TEXT, FILL, OUTPUTS, READING, SEARCH, WARPING, WHOLE, Page
+from regkit.job.flags import (
+    ANTIALIAS,
+    AS_LIMITS,
+    AS_TEXT,
+    FILL,
+    OUTPUTS,
+    READING,
+    SEARCH,
+    WARPING,
+    WHOLE,
+    Page,
+)
 from regkit.warping import CanvasName, Interpolation
 
 WARP_OPTIONS = ("interpolation", "labels", "fill", "canvas", "antialias")
+FOR_IMAGES = (*WARP_OPTIONS, "valid", "georeferencing_only", "force")
 
 
 @Parameter(name="*")
 @attrs.frozen(kw_only=True)
 class Settings:
     """How to align files, and how to draw the aligned image.
+
+    An option that is not given is None or False, so that one given at its default value can replace a spec's.
 
     Args:
         georeferencing_only: Make the output a copy of the moving GeoTIFF with corrected georeferencing.
@@ -31,7 +45,7 @@ class Settings:
         moving_mask: The same for the moving image.
         initial: A saved transform or an ITK .tfm to start from.
         mirror: The moving image may be a mirror image.
-        seed: For optimizers that draw random numbers.
+        seed: For optimizers that draw random numbers. The default is 0.
         tolerance: The misfit, in pixels, past which a model is too stiff. By default 1% of the size.
         channel: Fit on this channel of both images, from 0. All channels are warped.
         reference_channel: The same for the reference alone.
@@ -44,8 +58,8 @@ class Settings:
         interpolation: By default linear, or nearest for labels.
         labels: The values are labels, which must not be mixed.
         fill: The value where there is no data, or one for each channel.
-        canvas: The reference's grid, or the box around both images or around what they share.
-        antialias: Blur first when the image shrinks.
+        canvas: The reference's grid (the default), or the box around both images or around what they share.
+        antialias: Blur first when the image shrinks, as is done by default.
     """
 
     georeferencing_only: Annotated[bool, OUTPUTS] = False
@@ -60,7 +74,7 @@ class Settings:
         Path | list[Any] | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="PATH")
     ] = None
     mirror: Annotated[bool, SEARCH] = False
-    seed: Annotated[int, SEARCH, WHOLE] = 0
+    seed: Annotated[int | None, SEARCH, WHOLE] = None
     tolerance: Annotated[float | None, SEARCH] = None
 
     channel: Annotated[int | None, READING, WHOLE] = None
@@ -76,8 +90,8 @@ class Settings:
     labels: Annotated[bool, WARPING] = False
     # Real, as a float option may not be NaN.
     fill: Annotated[Real | tuple[Real, ...] | None, WARPING, FILL] = None
-    canvas: Annotated[CanvasName, WARPING] = "reference"
-    antialias: Annotated[bool, WARPING, Parameter(negative="--no-antialias")] = True
+    canvas: Annotated[CanvasName | None, WARPING] = None
+    antialias: Annotated[bool | None, WARPING, ANTIALIAS] = None
 
     def check_search(self) -> None:
         """Refuse limits or a model that no pair could use."""
@@ -120,10 +134,9 @@ class Job(Settings):
 
     def check(self) -> None:
         """Refuse options that would have no effect."""
-        drawing = self.changed(*WARP_OPTIONS, "valid")
-        if not self.output and (idle := drawing + self.changed("georeferencing_only", "force")):
+        if not self.output and (idle := self.changed(*FOR_IMAGES)):
             raise SpecError(f"{idle[0]} bears on the aligned image, so it needs an output (-o)")
-        if self.georeferencing_only and drawing:
+        if self.georeferencing_only and (drawing := self.changed(*WARP_OPTIONS, "valid")):
             raise SpecError(f"{drawing[0]} has no effect with georeferencing_only, which changes no pixel")
         for name in ("channel", "page"):
             if len(self.changed(name, f"reference_{name}", f"moving_{name}")) == 3:

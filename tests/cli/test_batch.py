@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from regkit import read_image
 from regkit.files.saved import load_record
 
 
@@ -37,6 +38,13 @@ def test_flags_replace_a_specs_values(command):
     assert load_record("out/transforms/b/1.png.json")["model"] == "rigid"
 
 
+def test_a_flag_at_its_default_value_replaces_a_specs_too(command):
+    Path("s.toml").write_text(Path("s.toml").read_text() + '\nseed = 5\ncanvas = "union"')
+    assert command("batch s.toml -o out --seed 0 --canvas reference")[0] == 0
+    assert load_record("out/transforms/b/1.png.json")["spec"]["run"].get("seed", 0) == 0
+    assert read_image("out/aligned/b/1.png").frame.shape == read_image("reference.png").frame.shape
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -47,6 +55,7 @@ def test_flags_replace_a_specs_values(command):
         ("pairs.csv -o out --jobs 0", "1 or more"),
         ("pairs.csv -o out --jobs 2 --scheduler tcp://127.0.0.1:1", "no effect"),
         ("s.toml -o out --pipeline alam", "no effect"),
+        ("pairs.csv -o out --no-images --fill 3", "no effect with --no-images"),
         ("pairs.csv -o moving.png", "cannot be made"),
     ],
 )
