@@ -16,7 +16,7 @@ from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
 from regkit.job.fitness import check_channel_axis
-from regkit.job.flags import PAGE, WHOLE
+from regkit.job.flags import ANTIALIAS, FILL, PAGE, WHOLE
 from regkit.warping import CanvasName, Interpolation, at_resolution, warp
 
 
@@ -30,8 +30,9 @@ def apply(
     scale: float | None = None,
     labels: bool = False,
     interpolation: Interpolation | None = None,
-    fill: float | None = None,
+    fill: Annotated[float | tuple[float, ...] | None, FILL] = None,
     canvas: CanvasName | None = None,
+    antialias: Annotated[bool | None, ANTIALIAS] = None,
     valid: Path | None = None,
     page: Annotated[int | tuple[int, ...] | None, PAGE] = None,
     channel: Annotated[int | None, WHOLE] = None,
@@ -53,8 +54,9 @@ def apply(
         scale: The source is this many times larger than the image that was registered. So is the output.
         labels: The image holds labels, which must not be mixed.
         interpolation: How to read between an image's pixels. The default is linear.
-        fill: The value where an image has no data. The default is its nodata value, or 0.
+        fill: The value where an image has no data, or one for each channel. By default its nodata, or 0.
         canvas: The area that the output image covers. The default is the reference's.
+        antialias: Blur first when the image shrinks, as is done by default.
         valid: Also write an image that is 255 where the output has data, and 0 elsewhere.
         page: The page or slice of a stack or volume, from 0.
         channel: The one channel to keep, from 0.
@@ -69,11 +71,10 @@ def apply(
     """
     check_outputs([output, valid], inputs=[transform, source], overwrite=overwrite)
     for_points = {"coordinates": coordinates, "columns": columns}
+    drawing = {"interpolation": interpolation, "fill": fill, "canvas": canvas, "antialias": antialias}
     for_pixels = {
+        **drawing,
         "labels": labels or None,
-        "interpolation": interpolation,
-        "fill": fill,
-        "canvas": canvas,
         "valid": valid,
         "page": page,
         "channel": channel,
@@ -112,12 +113,11 @@ def apply(
     check_format(output, image, frame=mapping.reference, labels=labels)
     if valid:
         check_format(valid, image.validity(), frame=mapping.reference, labels=True)
-    aligned = warp(
-        image, mapping, labels=labels, interpolation=interpolation, fill=fill, canvas=canvas or "reference"
-    )
+    given = {name: value for name, value in drawing.items() if value is not None}
+    aligned = warp(image, mapping, labels=labels, **given)
     write_image(output, aligned, overwrite=overwrite, labels=labels)
     if valid:
-        write_image(valid, aligned.validity(), overwrite=overwrite)
+        write_image(valid, aligned.validity(), overwrite=overwrite, labels=True)
     return ALIGNED
 
 

@@ -102,3 +102,19 @@ def test_labels_in_a_palette_stay_indices(name):
     with PIL.Image.open("a.png") as written:
         assert_array_equal(written, np.hstack([np.full((40, 3), 255), indices[:, :-3]]))
         assert written.getpalette()[:9] == palette
+
+
+def test_each_channel_may_have_its_own_fill():
+    write_image("colour.png", np.dstack([PIXELS // 256] * 3).astype(np.uint8))
+    assert run("apply t.json colour.png -o a.png --fill 255,0,9") == 0
+    assert read_image("a.png").pixels[0, 0].tolist() == [255, 0, 9]
+
+
+def test_the_blur_before_shrinking_can_be_switched_off():
+    save_transform(
+        "half.json", Planar(np.diag([0.5, 0.5, 1]), reference=Frame((20, 25)), moving=SHIFT.moving)
+    )
+    assert run("apply half.json m.png -o sharp.png --no-antialias") == 0
+    assert run("apply half.json m.png -o smooth.png") == 0
+    assert_array_equal(read_image("sharp.png"), PIXELS[::2, ::2])
+    assert read_image("smooth.png").pixels.std() < 0.7 * PIXELS.std()
