@@ -1,5 +1,6 @@
 """The `regkit` command. Each subcommand is a function in the module of its name, imported when it is run."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -43,6 +44,8 @@ def build_app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name may not fit a pipe's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with showing_progress():
             status: int = build_app()(arguments)

@@ -1,10 +1,11 @@
+import io
 import sys
 from itertools import count
 from types import SimpleNamespace
 
 import pytest
 
-from regkit.cli import terminal
+from regkit.cli import main, terminal
 from regkit.progress import track
 
 
@@ -26,3 +27,9 @@ def test_progress_shows_the_time_left(capsys, monkeypatch):
     with terminal.showing_progress():
         list(track("pairs", range(10)))
     assert "3/10, 0:02:20 left" in capsys.readouterr().err
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(folder, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
+    assert main(["register", "reference.png", "moving.png", "-o", "\u56f3.png"]) == 0
+    assert rb"wrote \u56f3.png" in sys.stdout.buffer.getvalue()
