@@ -32,8 +32,8 @@ def register(
         reference: An array or a file's path, 32 px a side or more.
         moving: The same, for the image that is to be moved.
         pipeline: A preset's name, a spec file's path, or a `Pipeline` or `Cascade`.
-        model: The family of the answer, such as "rigid". None leaves it to the pipeline; "auto" takes the
-            simplest that fits.
+        model: The family of the answer, such as "rigid". None leaves it to the pipeline, and the default
+            one takes the simplest that fits.
         limits: Ranges for `angle` (degrees), `scale`, `scale_x`, `scale_y`, `shear_x`, `shear_y`, `shift`,
             `shift_x` and `shift_y` (pixels), counted from centres aligned or from `initial`. Equal ends fix
             one; one number means plus or minus. They replace the pipeline's own, name by name.

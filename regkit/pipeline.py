@@ -89,9 +89,9 @@ class Pipeline(Method):
         overlap: The least shared area, as a share of the smaller image's.
         when: In a cascade, a "doubt" stage runs only while the answer is in doubt, and starts afresh.
             A "failure" stage does so only while it is not even trusted. A "rework" stage runs in doubt, and
-            starts from the best candidates so far. A "curved" stage
-            runs only if the result's model is curved, after all the planar ones.
-        then: Names of earlier stages that refine a "doubt" stage's candidates.
+            starts from the best candidates so far. A "curved" stage runs only if the result's model is
+            curved, after all the planar ones.
+        then: Names of earlier stages that refine a "doubt", "failure" or "rework" stage's candidates.
         name: What `then` and the result's record call this stage.
     """
 
