@@ -59,7 +59,9 @@ class Attempts:
         """Make fresh attempts until the answer is sure."""
         panel, named = self._panel, {stage.name: stage for stage in self._stages}
         for stage in stages:
-            verdict = self.verdict(candidates) if candidates else None
+            verdict = (
+                self.verdict(candidates) if candidates and not panel.is_hopeless(candidates[0]) else None
+            )
             if verdict and _is_sure(verdict):
                 break
             if verdict and verdict.ok and stage.when == "failure":

@@ -25,7 +25,7 @@ class Stage:
             stage, only while it is not even trusted. A "rework" stage runs in doubt, and starts from the
             best candidates so far. A "curved" stage runs only if the result's model is curved, after all
             the planar ones.
-        then: Names of earlier stages that refine a "doubt" stage's candidates.
+        then: Names of earlier stages that refine the candidates of a stage that is not always run.
         name: What `then` and the result's record call it.
     """
 

@@ -188,12 +188,10 @@ def _too_stiff(survey: Survey, space: Space, tolerance: float, matched: bool) ->
     left = fits[family].size / survey.rate
     if left <= tolerance or not misfit.predicts_better(matches, fits[family].losses, still):
         return None
-    if misfit.FAMILIES[family] > np.count_nonzero(space.free) and not space.limited.any():
+    if misfit.FAMILIES[family] > len(set(space.names) - {"shear_y"}):
         remedy = f'the model is too stiff, so try model="{family}"'
     else:
         remedy = (
-            f'widen any limits, or try model="{family}" or a looser one'
-            if space.limited.any()
-            else "refine it with a finer stage or a looser model"
+            "widen the limits" if space.limited.any() else "refine it with a finer stage or a looser model"
         )
     return _Finding("failed", misfit.in_words(left, tolerance, remedy))

@@ -22,7 +22,7 @@ _RIVALS = 4  # kept from stage to stage, and listed
 _HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
 _CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
 _UNSEEN = 0.25  # samples
-_VISIBLE = 0.04  # samples; a looser model that moves the image less than this is not worth its parameters
+_VISIBLE = 0.08  # samples; resampling alone can move tiles nearly this far, so less supports no looser model
 
 
 class Panel:
@@ -31,6 +31,7 @@ class Panel:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._pictures = runner, (runner.reference, runner.moving)
         self._surveys: dict[Transform, Survey] = {}
+        self._plausibilities: dict[Transform, float] = {}
         self._judged: tuple[Candidate, Verdict] | None = None
 
     def survey(self, transform: Transform) -> Survey:
@@ -49,8 +50,13 @@ class Panel:
         return math.tanh(3 * np.linalg.norm(gaps, axis=1).mean() / self._runner.reference.size)
 
     def _plausibility(self, candidate: Candidate) -> float:
-        significance = self.survey(candidate.transform).significance
-        return plausibility(*self._pictures, candidate.transform, significance, self._far(candidate))
+        transform = candidate.transform
+        if transform not in self._plausibilities:
+            significance = self.survey(transform).significance
+            self._plausibilities[transform] = plausibility(
+                *self._pictures, transform, significance, self._far(candidate)
+            )
+        return self._plausibilities[transform]
 
     def ranked(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """The few distinct candidates of the highest standing, led by the best guess if none stands out.
@@ -70,6 +76,10 @@ class Panel:
                 else candidates[0]
             )
         return distinct([leader, *ranked], *self._pictures, _RIVALS)
+
+    def is_hopeless(self, candidate: Candidate) -> bool:
+        """Whether no verdict could trust the candidate, so that none need be reached."""
+        return self.survey(candidate.transform).significance < SIGNIFICANT
 
     def _nudge(self, before: Candidate, after: Candidate) -> float | None:
         """How many pixels an answer has moved, if that is too little to change what the tiles say."""

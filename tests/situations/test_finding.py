@@ -93,6 +93,12 @@ def test_limits_far_from_the_centres_do_not_swell_the_search():
     solved(scene, scene[10:150, 540:690], translation(540, 10), limits={"shift_x": (200, 300)})
 
 
+def test_an_exact_shift_of_a_large_smooth_image_stays_a_similarity():
+    rows, columns = np.indices((1030, 1030)) - 515
+    scene = np.round(texture((1030, 1030), sigmas=(5, 14)) * 8 * (np.hypot(rows, columns) < 380))
+    assert solved(scene[:-3, :-5], scene[3:, 5:], translation(5, 3), within=0.03).model == "similarity"
+
+
 def test_a_thin_strip():
     scene = texture((60, 2200))
     solved(scene[:40, :2000], scene[4:44, 150:2150], translation(150, 4))
@@ -191,4 +197,4 @@ def test_a_wrong_start_is_searched_past():
 
 def test_an_easy_pair_runs_no_doubt_stage():
     result = regkit.register(photograph(), seen(photograph(), pose((256, 256), angle=40)), model="similarity")
-    assert [stage.name for stage in result.stages] == ["search", "sift", "fit", "refine", "polish"]
+    assert [stage.name for stage in result.stages] == ["search", "sieve", "fit", "refine", "polish"]

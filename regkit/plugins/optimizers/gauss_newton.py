@@ -30,6 +30,7 @@ class GaussNewton:
         starts: It climbs from at most this many of the best candidates that it is handed.
         budget: If set, it takes fewer steps on large images, so as to score about this many samples from
             each start.
+        worthwhile: A score at or above which the budget is lifted: a good match repays the steps.
     """
 
     steps: int = attrs.field(default=30, validator=[attrs.validators.ge(1), attrs.validators.le(10_000)])
@@ -38,6 +39,11 @@ class GaussNewton:
     budget: int | None = attrs.field(
         default=None, validator=attrs.validators.optional(attrs.validators.ge(1))
     )
+    worthwhile: float | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.worthwhile is not None and self.budget is None:
+            raise ValueError("'worthwhile' lifts a budget, and there is none")
 
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
         if not starts:
@@ -56,7 +62,9 @@ class GaussNewton:
         x, boost, length = landscape.start, 1.0, 0.0
         last_score, last_gradient, step = -math.inf, x, x
         affordable = max(round(self.budget / landscape.samples**2), _FEWEST) if self.budget else self.steps
-        for _ in range(min(self.steps, affordable) if len(x) else 0):
+        for taken in range(self.steps if len(x) else 0):
+            if taken >= affordable and (self.worthwhile is None or last_score < self.worthwhile):
+                break
             score, gradient, hessian = landscape.newton(x)
             if score == -math.inf or (score < last_score and length > _ROUGH):
                 if not length:
