@@ -52,6 +52,23 @@ class Landscape:
         vector[self._space.free] = x * self._motion.units
         return self._space.matrix(np.minimum(np.maximum(vector, self._space.low), self._space.high))
 
+    def directions(self) -> Array:
+        """For each parameter, a row: one unit of it, with the shifts that keep the overlap's middle still.
+
+        Where the images overlap off centre, a turn alone mostly shifts the overlap, and a search along
+        single parameters stalls.
+        """
+        directions, overlay = np.eye(len(self.start)), self._objective.overlay
+        pose = self._space.transform(self._vector)
+        places = pose(overlay.moving.probes)
+        places = places[overlay.reference.covers(places)]
+        if {"shift_x", "shift_y"} <= set(self.names) and len(places):
+            shifts = [self.names.index("shift_x"), self.names.index("shift_y")]
+            moves = self._space.motions(pose, places.mean(0, keepdims=True))[0] * self._motion.units
+            directions[: moves.shape[1], shifts] = -np.linalg.lstsq(moves[:, shifts], moves)[0].T
+            directions[shifts, shifts] = 1
+        return directions
+
     def score(self, x: Vector) -> float:
         """The measure's own score, to compare nearby poses. Too little overlap scores minus infinity."""
         self._scored = x.copy()

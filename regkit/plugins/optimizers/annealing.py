@@ -81,7 +81,10 @@ class Annealing:
             for index, width in enumerate((high - low) / 2 / math.sqrt(k)):
                 sign = 1 if random.random() < 0.5 else -1  # eq. 19
                 value = sign * random.normal(walk.x[index], width)
-                walk.attempt(index, value, self.schedule(k) * max(walk.best_score, 0))
+                walk.attempt(
+                    np.where(np.arange(len(low)) == index, value, walk.x),
+                    self.schedule(k) * max(walk.best_score, 0),
+                )
         return landscape.candidate(walk.best)
 
     def _cool(
@@ -94,14 +97,16 @@ class Annealing:
         """The later phases. Each parameter's proposals narrow as they stop paying."""
         first = landscape.candidate(landscape.start)
         walk = _Walk(landscape.score, landscape.start, landscape.low, landscape.high, random)
-        widths = np.full(len(walk.x), _FIRST_WIDTH)
+        widths, directions = np.full(len(walk.x), _FIRST_WIDTH), landscape.directions()
         for k in range(self.phases[0], self.phases[0] + self.iterations):
             if (abs(widths) < precision).all() or (target is not None and walk.best_score >= target):
                 break
             for index in range(len(widths)):
                 # After a failure the other side is the better bet, so a width's sign is where to look.
                 step = math.copysign(random.normal(0, abs(widths[index])), widths[index])
-                taken = walk.attempt(index, walk.x[index] + step, self.schedule(k) * max(first.score, 0))
+                taken = walk.attempt(
+                    walk.x + step * directions[index], self.schedule(k) * max(first.score, 0)
+                )
                 widths[index] *= _WIDEN if taken else -_NARROW
         return landscape.candidate(walk.best)
 
@@ -121,14 +126,12 @@ class _Walk:
         self.x = self.best = x
         self._score = self.best_score = score(x)
 
-    def attempt(self, index: int, value: float, temperature: float) -> bool:
-        """Propose a value for one parameter, and say whether it was taken."""
-        low, high = self._low[index], self._high[index]
-        if not low <= value <= high:
+    def attempt(self, trial: Vector, temperature: float) -> bool:
+        """Propose a point, and say whether it was taken."""
+        for index in np.flatnonzero((trial < self._low) | (trial > self._high)):
             # Reflect, since clipping would pile proposals up on the bounds.
-            value = high - abs((value - low) % (2 * (high - low)) - (high - low))
-        trial = self.x.copy()
-        trial[index] = value
+            low, high = self._low[index], self._high[index]
+            trial[index] = high - abs((trial[index] - low) % (2 * (high - low)) - (high - low))
         score, before = self._function(trial), self._score
         # A tie is refused, or proposals would never narrow on a plateau.
         taken = score > before - temperature * self._random.exponential() and score != before

@@ -15,7 +15,7 @@ class Recording:
 
     def optimize(self, problem, starts):
         landscape = problem.around()
-        score = landscape.score
+        score, self.directions = landscape.score, landscape.directions()
         landscape.score = lambda x: (self.points.append(x.copy()), score(x))[1]
         problem.around = lambda start: landscape
         return self.annealing.optimize(problem, [problem.candidate(landscape.transform(landscape.start))])
@@ -51,8 +51,8 @@ def test_it_finds_one_distant_parameter_with_no_start():
 def test_it_finishes_a_start_one_parameter_at_a_time(near):
     recording = Recording(Annealing())
     assert error(near, register(near, recording)) < 0.4
-    points = np.array(recording.points)
-    assert all((points[:n] != points[n]).sum(axis=1).min() <= 1 for n in range(1, len(points)))
+    points = np.array(recording.points) @ np.linalg.inv(recording.directions)
+    assert all((abs(points[:n] - points[n]) > 1e-9).sum(axis=1).min() <= 1 for n in range(1, len(points)))
 
 
 def test_it_stops_at_the_iteration_limit_or_the_target(near):

@@ -15,6 +15,13 @@ def test_two_contrasts_are_aligned_with_no_start():
     assert np.linalg.norm(found(points) - pair.truth(points), axis=1).mean() < 1
 
 
+def test_half_an_overlap_is_aligned_as_well_as_a_whole_one():
+    scene = data.camera()
+    found = regkit.register(scene[:256, :256], scene[120:376, :256], pipeline="calnegru").transform
+    points = lattice((130, 256), 4)
+    assert np.linalg.norm(found(points) - points - (0, 120), axis=1).mean() < 0.4
+
+
 @pytest.mark.parametrize(
     ("factor", "seen"), [(1 / 8, np.s_[:, :]), (3, np.s_[:170, 150:320])], ids=["0.125", "3"]
 )
