@@ -69,11 +69,9 @@ class Attempts:
             reworks = stage.when == "rework"
             if self._bender and candidates and not reworks and self._bender.explains(candidates[0]):
                 break
-            fresh = (
-                candidates and self._models.run(stage, candidates[:2])
-                if reworks
-                else self._models.run(stage, [])
-            )
+            if reworks and not candidates:
+                continue
+            fresh = self._models.run(stage, candidates[:2] if reworks else [])
             for name in stage.then:
                 fresh = fresh and self._models.run(named[name], fresh)
             candidates = panel.ranked([*candidates, *fresh])

@@ -47,7 +47,7 @@ class Problem:
         self.resolution, self.keep = stage.resolution, stage.keep
         self._stage, self._space, self._tally, self._seed = stage, space, tally, seed
         self._whole = reference.bounds(np.eye(3))
-        self._random: list[np.random.Generator] = []
+        self._random: list[np.random.Generator] = []  # a list, so that copies made by `at` share one stream
 
     @property
     def random(self) -> "np.random.Generator":
@@ -100,7 +100,7 @@ class Problem:
         at which the larger image is not between `reach` times the smaller one across are left out. The
         likeliest sizes come first, and the rest are left out too once a peak reaches `enough`.
         """
-        stage = self._stage
+        stage, box = self._stage, self._shift_box()
         search = ShiftSearch(
             self.reference,
             self.moving,
@@ -108,7 +108,7 @@ class Problem:
             stage.measure,
             self.resolution,
             stage.overlap,
-            self._shift_box(),
+            box,
         )
         self._tally.paths.add("all-shifts")
         self._tally.evaluations += math.prod(map(len, axes))
@@ -119,7 +119,7 @@ class Problem:
             axes[at] = landscape.start[at : at + 1]
         poses = [landscape.matrix(np.array(x)) for x in itertools.product(*axes)]
         peaks = search.best(poses, angles, count, reach, enough)
-        if self._shift_box() is not None:  # a peak may lie up to a sample past a limit
+        if box is not None:  # a peak may lie up to a sample past a limit
             peaks = [(score, self._space.matrix(self._space.nearest(matrix))) for score, matrix in peaks]
         return [Candidate(Planar(matrix), score, self._space.model) for score, matrix in peaks]
 
