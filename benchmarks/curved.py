@@ -25,7 +25,7 @@ from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 import regkit
-from regkit.arrays import Array, Points
+from regkit.base.arrays import Array, Points
 from regkit.geometry.matrices import centre_of, lattice
 from regkit.geometry.terms import compose
 

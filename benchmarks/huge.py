@@ -20,7 +20,7 @@ import numpy as np
 import tifffile
 
 import regkit
-from regkit.arrays import Array, Matrix, Shape
+from regkit.base.arrays import Array, Matrix, Shape
 from regkit.geometry.matrices import centre_of, lattice, project, rotation, scaling, translation
 
 TILE = 512

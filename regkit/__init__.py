@@ -7,19 +7,19 @@ __version__ = "0.1.0"
 
 # Each name's module is imported on first use, so that `import regkit` loads no numerical library.
 _HOMES = {
-    "BudgetError": "errors",
+    "BudgetError": "base.errors",
     "Cascade": "pipeline",
-    "Image": "image",
-    "InputError": "errors",
+    "Image": "images.image",
+    "InputError": "base.errors",
     "Pipeline": "pipeline",
     "Planar": "geometry.transform",
-    "PluginError": "errors",
-    "RegkitError": "errors",
+    "PluginError": "base.errors",
+    "RegkitError": "base.errors",
     "Result": "result",
-    "SpecError": "errors",
+    "SpecError": "base.errors",
     "Transform": "geometry.transform",
     "evaluate": "evaluation",
-    "load_pipeline": "spec",
+    "load_pipeline": "pipeline",
     "load_transform": "files.saved",
     "read_image": "files.read",
     "register": "api",
@@ -32,23 +32,23 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from regkit.api import register as register
+    from regkit.base.errors import BudgetError as BudgetError
+    from regkit.base.errors import InputError as InputError
+    from regkit.base.errors import PluginError as PluginError
+    from regkit.base.errors import RegkitError as RegkitError
+    from regkit.base.errors import SpecError as SpecError
     from regkit.batch import register_batch as register_batch
-    from regkit.errors import BudgetError as BudgetError
-    from regkit.errors import InputError as InputError
-    from regkit.errors import PluginError as PluginError
-    from regkit.errors import RegkitError as RegkitError
-    from regkit.errors import SpecError as SpecError
     from regkit.evaluation import evaluate as evaluate
     from regkit.files.read import read_image as read_image
     from regkit.files.saved import load_transform as load_transform
     from regkit.files.write import write_image as write_image
     from regkit.geometry.transform import Planar as Planar
     from regkit.geometry.transform import Transform as Transform
-    from regkit.image import Image as Image
+    from regkit.images.image import Image as Image
     from regkit.pipeline import Cascade as Cascade
     from regkit.pipeline import Pipeline as Pipeline
+    from regkit.pipeline import load_pipeline as load_pipeline
     from regkit.result import Result as Result
-    from regkit.spec import load_pipeline as load_pipeline
     from regkit.stack import register_stack as register_stack
     from regkit.warping import warp as warp
 else:

@@ -1,12 +1,14 @@
 """The one call that most users need."""
 
+from regkit.files.initial import InitialLike
 from regkit.geometry.limits import LimitsLike
-from regkit.initial import InitialLike
-from regkit.parts import Part
+from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
 from regkit.protocols import Model
 from regkit.result import Result
-from regkit.spec import DEFAULT, PipelineLike, load_pipeline
+from regkit.spec.options import Options
+from regkit.spec.parts import Part
+from regkit.spec.reading import DEFAULT
 
 
 def register(
@@ -54,16 +56,9 @@ def register(
     Raises:
         RegkitError: An image, file, name or option cannot be used.
     """
-    return load_pipeline(pipeline).register(
-        reference,
-        moving,
-        model=model,
-        limits=limits,
-        reference_mask=reference_mask,
-        moving_mask=moving_mask,
-        initial=initial,
-        mirror=mirror,
-        channel_axis=channel_axis,
-        seed=seed,
-        tolerance=tolerance,
+    method = load_pipeline(pipeline)
+    options = Options(
+        model=model, limits=limits, initial=initial, mirror=mirror, seed=seed, tolerance=tolerance
     )
+    prepared = method.prepare(reference, reference_mask=reference_mask, channel_axis=channel_axis)
+    return prepared.run(moving, options, moving_mask)

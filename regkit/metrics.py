@@ -6,12 +6,12 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regkit.arrays import Array, Points, Shape
-from regkit.errors import InputError
+from regkit.base.arrays import Array, Points, Shape
+from regkit.base.errors import InputError
 from regkit.files.read import as_image
 from regkit.geometry.matrices import lattice
 from regkit.geometry.transform import Transform
-from regkit.image import Image
+from regkit.images.image import Image
 from regkit.warping import warp
 
 POINTS_ACROSS = 32

@@ -1,25 +1,23 @@
 """Pipelines and cascades: what to run, and how to say it as a spec."""
 
 import copy
+import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from typing import Any, Self, Unpack
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self, TypeAlias, cast
 
 import attrs
 
-from regkit import parts
-from regkit.engine.curved.plan import has_curved_model
+from regkit.base.errors import SpecError
 from regkit.engine.stage import Stage, When
-from regkit.errors import SpecError, unknown
 from regkit.geometry.limits import Limits, LimitsLike
-from regkit.options import at, checked, mistake
-from regkit.parts import Part
-from regkit.prepared import ImageLike, Options, Prepared, overridden
-from regkit.protocols import Decomposition, Measure, Model, Optimizer, is_curved
+from regkit.prepared import ImageLike, Prepared
+from regkit.protocols import Decomposition, Measure, Model, Optimizer
 from regkit.result import Result
-from regkit.spec_writing import spec_of, toml_of
-
-LEAST_RESOLUTION = 8  # Fewer samples across an image leave nothing to match.
+from regkit.spec import reading
+from regkit.spec.parts import Part
+from regkit.spec.stages import Spec, bounded, check_first, check_order, stage_of
+from regkit.spec.writing import spec_of, toml_of
 
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in attrs.fields(Stage)}
 
@@ -39,7 +37,7 @@ class Method(ABC):
     def with_limits(self, limits: LimitsLike | None) -> Self:
         """A copy in which these limits replace its own, name by name."""
         changed = copy.copy(self)
-        object.__setattr__(changed, "limits", overridden(self.limits, limits))
+        object.__setattr__(changed, "limits", self.limits | Limits.of(limits))
         return changed
 
     def prepare(
@@ -58,7 +56,7 @@ class Method(ABC):
         moving: ImageLike,
         *,
         reference_mask: ImageLike | None = None,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> Result:
         """Align `moving` to `reference`. The options are those of `regkit.register`."""
         channel_axis = options.get("channel_axis")
@@ -67,7 +65,7 @@ class Method(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The spec as plain data, with every option spelled out."""
-        return spec_of(self.stages, self.limits)
+        return spec_of(Spec(self.stages, self.limits))
 
     def to_toml(self) -> str:
         """The text of a spec file, which `regkit.load_pipeline` reads back."""
@@ -113,24 +111,13 @@ class Pipeline(Method):
         then: str | Sequence[str] = (),
         name: str = "",
     ) -> None:
-        stage = Stage(
-            decomposition=parts.build("decomposition", decomposition),
-            measure=parts.build("measure", measure),
-            optimizer=parts.build("optimizer", optimizer),
-            models=_models(model),
-            resolution=checked(resolution, int | None, "resolution"),
-            keep=checked(keep, int, "keep"),
-            overlap=checked(overlap, float, "overlap"),
-            when=checked(when, When, "when"),
-            then=checked(then, tuple[str, ...], "then"),
-            name=checked(name, str, "name"),
-        )
-        _check_settings(stage)
+        settings = {"resolution": resolution, "keep": keep, "overlap": overlap, "when": when, "then": then}
+        stage = stage_of(decomposition, measure, optimizer, model, name=name, **settings)
         self.__attrs_init__(stage, Limits.of(limits))
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        _check_first(self.stage, "")
+        check_first(self.stage, "")
         return (self.stage,)
 
 
@@ -150,7 +137,7 @@ class Cascade(Method):
         if not isinstance(stages, Iterable) or isinstance(stages, str):
             raise SpecError("a cascade takes a list of pipelines, as in Cascade([coarse, fine])")
         flat = tuple(stage for index, method in enumerate(stages) for stage in _as_stages(method, index))
-        _check_order(flat)
+        check_order(flat)
         self.__attrs_init__(flat, Limits.of(limits))
 
     @property
@@ -158,62 +145,26 @@ class Cascade(Method):
         return self._stages
 
 
-def _models(model: object) -> tuple[Model, ...]:
-    if isinstance(model, list | tuple):
-        return tuple(parts.build("model", each, f"model[{index}]") for index, each in enumerate(model))
-    return () if model is None else (parts.build("model", model),)
+PipelineLike: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Method
+"""A preset's name, a spec file's path, a spec as data, or a pipeline."""
+
+
+def load_pipeline(source: PipelineLike) -> Method:
+    """The pipeline that a preset's name, a spec file's path, or a spec as a dict stands for.
+
+    Text is a path if it has a dot or a folder in it. A spec's `[run]` table is left to `regkit run`.
+    """
+    if isinstance(source, Method):
+        return source
+    spec = reading.load(source)
+    kind, content = (Pipeline, spec.stages[0]) if spec.is_one_stage else (Cascade, spec.stages)
+    method: Any = object.__new__(kind)  # the stages are built and checked already
+    method.__attrs_init__(content, spec.limits)
+    return cast(Method, method)
 
 
 def _as_stages(method: object, index: int) -> list[Stage]:
     if not isinstance(method, Method):
         raise SpecError(f"stage[{index}]: expected a Pipeline or a Cascade, not {type(method).__name__}")
     stages = (method.stage,) if isinstance(method, Pipeline) else method.stages
-    bounded = [attrs.evolve(stage, limits=stage.limits & method.limits) for stage in stages]
-    for stage in bounded:
-        if name := stage.limits.contradiction():
-            raise SpecError(f"stage[{index}].limits.{name}: it shares no value with one of its own stages'")
-    return bounded
-
-
-def _check_settings(stage: Stage) -> None:
-    if stage.resolution is not None and stage.resolution < LEAST_RESOLUTION:
-        raise mistake("resolution", f"expected {LEAST_RESOLUTION} samples or more, not {stage.resolution}")
-    if stage.keep < 1:
-        raise mistake("keep", f"expected 1 or more, not {stage.keep}")
-    if not 0 < stage.overlap <= 1:
-        raise mistake("overlap", f"expected a share above 0 and up to 1, not {stage.overlap:g}")
-    if stage.then and stage.when not in ("doubt", "failure", "rework"):
-        raise mistake(
-            "then", 'only a "doubt", "failure" or "rework" stage takes it; any other hands on to the next'
-        )
-    if stage.when == "curved" and stage.models:
-        raise mistake("model", 'a "curved" stage takes the model that is asked for; leave this or `when` out')
-    if has_curved_model(stage) and (len(stage.models) > 1 or stage.when != "always"):
-        raise mistake("model", "a curved model bends the answer that stands, so it needs a stage of its own")
-
-
-def _check_first(stage: Stage, place: str) -> None:
-    if stage.when != "always":
-        raise mistake(at(place, "when"), f'a first stage cannot be "{stage.when}": there is no answer yet')
-    if not stage.models:
-        raise mistake(place, "'model' is missing; only a later stage of a cascade may leave it out")
-
-
-def _check_order(stages: Sequence[Stage]) -> None:
-    if not stages:
-        raise SpecError("a cascade needs at least one stage")
-    _check_first(stages[0], "stage[0]")
-    earlier: set[str] = set()
-    for index, stage in enumerate(stages):
-        planar = stage.when not in ("always", "curved") or not all(map(is_curved, stage.models))
-        if planar and any(map(has_curved_model, stages[:index])):
-            raise SpecError(
-                f"stage[{index}]: a planar stage would undo the curved one before it; put it first"
-            )
-        if stage.name in earlier:
-            raise SpecError(f"stage[{index}].name: an earlier stage is already called {stage.name!r}")
-        for name in stage.then:
-            if name not in earlier:
-                raise SpecError(f"stage[{index}].then: {unknown('earlier stage', name, earlier)}")
-        if stage.name:
-            earlier.add(stage.name)
+    return bounded(stages, method.limits, f"stage[{index}]")

@@ -1,52 +1,30 @@
-"""A pipeline bound to one reference: where a user's arguments become the engine's request."""
+"""A pipeline bound to one reference: where a user's images meet the cascade."""
 
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self, TypeAlias, TypedDict
+from typing import Any, Self, TypeAlias
 
 import attrs
 from numpy.typing import ArrayLike
 
-from regkit import parts
 from regkit.cascade.run import run
-from regkit.engine.curved.plan import has_curved_model
+from regkit.engine.nonrigid.plan import has_curved_model
 from regkit.engine.picture import Picture
-from regkit.engine.request import Request
 from regkit.engine.stage import Stage
-from regkit.errors import SpecError
+from regkit.files.initial import as_initial
 from regkit.files.read import as_image
-from regkit.files.start import start_from
-from regkit.geometry.limits import Limits, LimitsLike
-from regkit.geometry.transform import Planar
-from regkit.image import Image
-from regkit.initial import InitialLike, as_initial
-from regkit.options import checked, plain
-from regkit.parts import Part
-from regkit.protocols import Model, is_curved
+from regkit.geometry.limits import Limits
+from regkit.images.image import Image
+from regkit.protocols import is_curved
 from regkit.result import Result
-from regkit.spec_writing import spec_of
+from regkit.spec import parts, reading
+from regkit.spec.options import Options
+from regkit.spec.stages import Spec
+from regkit.spec.writing import spec_of
 
 ImageLike: TypeAlias = Image | str | os.PathLike[str] | ArrayLike
 """An array, a file's path, or what `read_image` returns."""
-
-
-class Options(TypedDict, total=False):
-    """What one registration can be told besides its images. `regkit.register` explains each."""
-
-    model: Part[Model] | None
-    limits: LimitsLike | None
-    moving_mask: ImageLike | None
-    initial: InitialLike | None
-    mirror: bool
-    channel_axis: int | None
-    seed: int
-    tolerance: float | None
-
-
-def overridden(own: Limits, given: LimitsLike | None) -> Limits:
-    """`own`, with the ranges in `given` in place of those of the same name."""
-    return own if given is None else Limits.of({**own, **Limits.of(given)})
 
 
 @attrs.frozen(eq=False)
@@ -77,78 +55,38 @@ class Prepared:
         """The caches stay behind: they are quicker to rebuild than to send."""
         return type(self), (self.stages, self.limits, self.reference, self.channel_axis)
 
-    def register(
-        self,
-        moving: ImageLike,
-        *,
-        model: Part[Model] | None = None,
-        limits: LimitsLike | None = None,
-        moving_mask: ImageLike | None = None,
-        initial: InitialLike | None = None,
-        mirror: bool = False,
-        channel_axis: int | None = None,
-        seed: int = 0,
-        tolerance: float | None = None,
-    ) -> Result:
+    def register(self, moving: ImageLike, *, moving_mask: ImageLike | None = None, **options: Any) -> Result:
         """Align `moving` to the reference. The options are those of `regkit.register`."""
-        channel_axis = self.channel_axis if channel_axis is None else channel_axis
-        image = as_image(moving, mask=moving_mask, channel_axis=channel_axis, role="moving")
+        return self.run(moving, Options(**options), moving_mask)
+
+    def run(self, moving: ImageLike, options: Options, mask: ImageLike | None = None) -> Result:
+        """`register`, for options that have been checked."""
+        axis = self.channel_axis if options.channel_axis is None else options.channel_axis
+        image = as_image(moving, mask=mask, channel_axis=axis, role="moving")
         frames = {"reference": self.reference.frame, "moving": image.frame}
-        request = Request(
-            limits=overridden(self.limits, limits),
-            model=None if model is None else parts.build("model", model),
-            initial=None if initial is None else as_initial(initial, **frames),
-            placement=start_from(self.reference.frame, image.frame) if initial is None else None,
-            mirror=checked(mirror, bool, "mirror"),
-            seed=_seed(seed),
-            tolerance=_tolerance(tolerance),
-        )
-        stages = _able_to_bend(self.stages) if is_curved(request.model) else self.stages
-        outcome = run(stages, self._picture, Picture(image), request)
+        initial = None if options.initial is None else as_initial(options.initial, **frames)
+        options = attrs.evolve(options, limits=self.limits | options.limits, initial=initial)
+        stages = _able_to_bend(self.stages) if is_curved(options.model) else self.stages
+        outcome = run(stages, self._picture, Picture(image), options)
         return Result(
             transform=outcome.transform,
             verdict=outcome.verdict,
             model=parts.name_of("model", outcome.model),
             score=float(outcome.score),
             stages=tuple(outcome.records),
-            describe=partial(_spec_as_run, stages, request),
+            describe=partial(_spec_as_run, stages, options),
             reference=self.reference,
             moving=image,
-            channel_axis=channel_axis,
+            channel_axis=axis,
         )
 
 
 def _able_to_bend(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
     """The stages, and then the default's curved ones if they have none of their own."""
-    from regkit.spec import DEFAULT, load_pipeline  # it builds on this module
-
     if any(stage.when == "curved" or has_curved_model(stage) for stage in stages):
         return stages
-    return *stages, *(stage for stage in load_pipeline(DEFAULT).stages if stage.when == "curved")
+    return *stages, *(stage for stage in reading.load(reading.DEFAULT).stages if stage.when == "curved")
 
 
-def _seed(value: object) -> int:
-    seed: int = checked(value, int, "seed")
-    if seed < 0:
-        raise SpecError(f"seed: expected 0 or more, not {seed}")
-    return seed
-
-
-def _tolerance(value: object) -> float | None:
-    tolerance: float | None = None if value is None else checked(value, float, "tolerance")
-    if tolerance is not None and tolerance <= 0:
-        raise SpecError(f"tolerance: expected a distance in pixels above 0, not {tolerance:g}")
-    return tolerance
-
-
-def _spec_as_run(stages: tuple[Stage, ...], request: Request) -> dict[str, Any]:
-    """The pipeline's spec, with the call's own choices in its [run] table."""
-    choices = {
-        "model": None if request.model is None else parts.describe("model", request.model),
-        "initial": request.initial.matrix if isinstance(request.initial, Planar) else None,
-        "mirror": request.mirror,
-        "seed": request.seed,
-        "tolerance": request.tolerance,
-    }
-    given = {name: plain(value) for name, value in choices.items() if value is not None}
-    return {**spec_of(stages, request.limits), "run": given}
+def _spec_as_run(stages: tuple[Stage, ...], options: Options) -> dict[str, Any]:
+    return {**spec_of(Spec(stages, options.limits)), "run": options.run_table()}

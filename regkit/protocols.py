@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import attrs
 
-from regkit.arrays import Array, Bands, Grey, Mask, Matrix, Points
+from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points
 
 if TYPE_CHECKING:
     from regkit.engine.candidate import Candidate

@@ -10,17 +10,17 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regkit.arrays import Matrix
+from regkit.base.arrays import Matrix
+from regkit.base.checking import plain
+from regkit.base.errors import InputError
 from regkit.engine.stage import StageRecord
-from regkit.errors import InputError
 from regkit.files.atomic import check_outputs, write_text
 from regkit.files.faults import PathLike
 from regkit.files.read import read_image
 from regkit.files.saved import save_transform
 from regkit.geometry.transform import Planar, Transform
-from regkit.image import Image
+from regkit.images.image import Image
 from regkit.metrics import Metrics, compare
-from regkit.options import plain
 from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
 from regkit.warping import warp
 

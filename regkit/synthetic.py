@@ -5,7 +5,7 @@ import math
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Matrix
+from regkit.base.arrays import Array, Matrix
 from regkit.geometry import terms
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import centre_of, project, resizing, rotation, translation

@@ -6,9 +6,9 @@ import numpy as np
 from scipy import ndimage
 
 from regkit import Planar
-from regkit.geometry.curved import Curved
+from regkit.geometry.bspline import BSplineTransform
 from regkit.geometry.frame import Frame
-from regkit.geometry.spline import Grid, Knots
+from regkit.geometry.spline import ControlGrid, Knots
 from regkit.geometry.terms import compose
 from regkit.testing.scenes import texture
 
@@ -18,10 +18,10 @@ BEYOND = 60  # pixels of scene about the reference
 
 def bent(size=3.0, seed=0):
     """A homography and a random bend, whose control points move by about `size` pixels."""
-    grid = Grid(Knots.over(-0.5, 109.5, 6), Knots.over(-0.5, 89.5, 5))
+    grid = ControlGrid(Knots.over(-0.5, 109.5, 6), Knots.over(-0.5, 89.5, 5))
     planar = Planar(compose(angle=6, scale=1.05, shift_x=7, shift_y=-2, tilt_x=1e-4))
     shifts = np.random.default_rng(seed).normal(0, size, grid.shape)
-    return Curved(planar, grid, shifts, reference=REFERENCE, moving=MOVING)
+    return BSplineTransform(planar, grid, shifts, reference=REFERENCE, moving=MOVING)
 
 
 # Each takes points that run from -1 to 1 across the image, and moves them in pixels.

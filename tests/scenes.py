@@ -7,7 +7,7 @@ from skimage import data
 from regkit.engine.picture import Picture
 from regkit.geometry.matrices import centre_of, lattice, project, translation
 from regkit.geometry.terms import compose
-from regkit.image import from_array
+from regkit.images.arrays import from_array
 
 
 def photograph(size=256):

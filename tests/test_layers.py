@@ -70,7 +70,7 @@ def test_imports_point_one_way():
         ("geometry/a.py", "from ..files import read"),
         ("engine/a.py", "import regkit"),
         ("engine/a.py", "from regkit.plugins.measures.mi import MutualInformation"),
-        ("plugins/measures/a.py", "from regkit.errors import InputError"),
+        ("plugins/measures/a.py", "from regkit.base.errors import InputError"),
         ("plugins/measures/a.py", "from regkit.plugins.models.rigid import Rigid"),
         ("stray.py", ""),
     ],

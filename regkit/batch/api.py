@@ -9,15 +9,16 @@ from typing import Any
 
 import attrs
 
+from regkit.base.checking import checked, mistake, structure
+from regkit.base.errors import InputError
 from regkit.batch.pairs import Pair, read_pairs
 from regkit.batch.plan import with_folders
 from regkit.batch.running import Batch, run_batch
 from regkit.batch.workers import room_for
-from regkit.errors import InputError
 from regkit.files.faults import PathLike
 from regkit.job.options import Job, Settings
-from regkit.options import checked, mistake, structure
-from regkit.spec import DEFAULT, PipelineLike, load_pipeline
+from regkit.pipeline import PipelineLike, load_pipeline
+from regkit.spec.reading import DEFAULT
 
 
 def register_batch(

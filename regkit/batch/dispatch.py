@@ -10,11 +10,11 @@ from queue import SimpleQueue
 import cv2
 from threadpoolctl import threadpool_limits
 
+from regkit.base.errors import RegkitError
 from regkit.batch.plan import Task
 from regkit.batch.records import Record
 from regkit.batch.work import align_pair, failure
 from regkit.batch.workers import Workers, room_for
-from regkit.errors import RegkitError
 
 IN_FLIGHT = 4096  # Tasks handed out at once: enough for a large cluster, and a bound on its scheduler's load.
 

@@ -9,11 +9,11 @@ from typing import Any
 import attrs
 
 from regkit import __version__
+from regkit.base.checking import plain
+from regkit.base.errors import SpecError
 from regkit.batch.pairs import EXTRAS, IMAGES, Pair, names_of
-from regkit.errors import SpecError
 from regkit.job.options import FOR_IMAGES, Job
 from regkit.job.run_table import output_name
-from regkit.options import plain
 from regkit.pipeline import Method
 
 FOLDERS = {"output": "aligned", "transform": "transforms", "valid": "valid"}

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO, Literal
 import attrs
 from filelock import FileLock, Timeout
 
+from regkit.base.errors import InputError
 from regkit.batch.stamps import Stamp
-from regkit.errors import InputError
 from regkit.files.atomic import write_text
 from regkit.verdict.verdict import Status
 

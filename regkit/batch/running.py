@@ -9,18 +9,18 @@ from pathlib import Path
 
 import attrs
 
+from regkit.base.errors import InputError
+from regkit.base.progress import track
 from regkit.batch import records, summary
 from regkit.batch.dispatch import dispatch
 from regkit.batch.pairs import Pair
 from regkit.batch.plan import Task, plan
 from regkit.batch.records import Journal, Record
-from regkit.errors import InputError
 from regkit.files.atomic import DRAFT_PREFIX, check_outputs
 from regkit.job.fitness import check_channel_axis
 from regkit.job.options import Job
 from regkit.job.run_table import make_folders
 from regkit.pipeline import Method
-from regkit.progress import track
 
 
 @attrs.frozen

@@ -6,15 +6,15 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
+from regkit.base.errors import RegkitError
+from regkit.base.progress import listening
 from regkit.batch.plan import Task
 from regkit.batch.records import Record
 from regkit.batch.stamps import Stamp
-from regkit.errors import RegkitError
 from regkit.files.faults import reading
 from regkit.job.aligning import carry_out, prepare
 from regkit.prepared import Prepared
-from regkit.progress import listening
-from regkit.registry import cause_of
+from regkit.spec.registry import cause_of
 
 FACTS = ("status", "reason", "confidence", "overlap", "error", "model", "matrix", "parameters")
 

@@ -13,7 +13,7 @@ from typing import ParamSpec, TypeVar
 
 import cv2
 
-from regkit.errors import InputError, RegkitError
+from regkit.base.errors import InputError, RegkitError
 from regkit.files.faults import require
 
 P = ParamSpec("P")

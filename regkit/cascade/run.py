@@ -2,21 +2,24 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import cast
 
 import attrs
 
+from regkit.base.errors import SpecError
 from regkit.cascade.attempts import Attempts
 from regkit.cascade.bending import Bender
 from regkit.engine.candidate import Candidate
-from regkit.engine.curved.plan import plan
+from regkit.engine.nonrigid.plan import plan
 from regkit.engine.picture import Picture
 from regkit.engine.request import Request
 from regkit.engine.runner import Runner
 from regkit.engine.stage import Stage, StageRecord
-from regkit.errors import SpecError
+from regkit.files.start import start_from
 from regkit.geometry.limits import NAMES, Limits, is_scale
 from regkit.geometry.transform import Planar, Transform
 from regkit.protocols import Model
+from regkit.spec.options import Options
 from regkit.verdict.judge import no_answer
 from regkit.verdict.verdict import Verdict
 
@@ -34,8 +37,18 @@ class Outcome:
     records: tuple[StageRecord, ...]
 
 
-def run(stages: Sequence[Stage], reference: Picture, moving: Picture, request: Request) -> Outcome:
-    """Register one pair."""
+def run(stages: Sequence[Stage], reference: Picture, moving: Picture, options: Options) -> Outcome:
+    """Register one pair. A start in `options` must be a transform."""
+    initial = cast(Transform | None, options.initial)
+    request = Request(
+        limits=options.limits,
+        model=options.model,
+        initial=initial,
+        mirror=options.mirror,
+        seed=options.seed,
+        tolerance=options.tolerance,
+        placement=start_from(reference.image.frame, moving.image.frame) if initial is None else None,
+    )
     tolerance = request.tolerance
     stages, request, curved = plan(stages, request)
     family = _family(stages, request)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from regkit import __version__
+from regkit.base.errors import RegkitError
 from regkit.cli.terminal import BAD_INPUT, INTERRUPTED, complain, showing_progress
-from regkit.errors import RegkitError
 
 COMMANDS = {
     "demo": "Make a pair of images with different contrasts, align it, and save a picture.",

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from regkit.base.errors import InputError
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, complain
-from regkit.errors import InputError
 from regkit.exports import correct_georeferencing
 from regkit.files.atomic import check_outputs
 from regkit.files.points import Coordinates, holds_points, map_points

@@ -6,19 +6,19 @@ from typing import Annotated, Any
 import attrs
 from cyclopts import Group, Parameter
 
+from regkit.base.errors import SpecError
 from regkit.batch.pairs import Pair, pairs_with, read_pairs
 from regkit.batch.plan import FOLDERS, with_folders
 from regkit.batch.running import Batch, run_batch
 from regkit.batch.summary import tally
 from regkit.batch.workers import Workers, cluster, room_for
 from regkit.cli.terminal import ALIGNED, BAD_INPUT, NOT_TRUSTED, complain
-from regkit.errors import SpecError
 from regkit.files.formats import OTHER, named_by
 from regkit.job.flags import OUTPUTS, SEARCH, WARPING, WHOLE
 from regkit.job.options import Job, Settings
 from regkit.job.run_table import check_folders, moving_files, read_run_table
-from regkit.pipeline import Method
-from regkit.spec import DEFAULT, from_dict, is_path, load_pipeline, read_spec, within
+from regkit.pipeline import Method, load_pipeline
+from regkit.spec.reading import DEFAULT, is_path, read_spec, within
 
 DEFAULTS = Settings()
 RUNNING = Parameter(group=Group("Running", sort_key=-1))
@@ -98,7 +98,7 @@ def _from_spec(
     """Flags replace the [run] table's values."""
     with within(spec):
         tables = read_spec(spec)
-        pipeline, table = from_dict(tables), read_run_table(tables.get("run"), spec.parent)
+        pipeline, table = load_pipeline(tables), read_run_table(tables.get("run"), spec.parent)
         table = attrs.evolve(table, **given)
         check_folders(table.outputs())
         folder = folder or table.output

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from regkit.api import register
-from regkit.arrays import Array
+from regkit.base.arrays import Array
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, in_words
 from regkit.files.atomic import check_outputs
 from regkit.files.write import write_image

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from regkit import evaluation
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.atomic import check_outputs
 from regkit.files.points import TABLE_SUFFIXES
 from regkit.job.flags import AS_LIMITS, LEVELS, WHOLE
 from regkit.report.figures import check_name, save_figure
-from regkit.spec import DEFAULT, is_path
+from regkit.spec.reading import DEFAULT, is_path
 
 
 def evaluate(

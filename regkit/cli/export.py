@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from regkit import exports
+from regkit.base.checking import plain
+from regkit.base.errors import InputError
 from regkit.cli.apply import trusted
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
-from regkit.errors import InputError
 from regkit.files.atomic import check_outputs, write_text
 from regkit.files.saved import load_transform
 from regkit.geometry.transform import Transform
-from regkit.options import plain
 from regkit.warping import at_resolution
 
 

@@ -9,7 +9,7 @@ from regkit import inspection
 from regkit.files.atomic import check_outputs
 from regkit.job.flags import AS_LIMITS, WHOLE
 from regkit.report.figures import check_name, save_figure
-from regkit.spec import DEFAULT, is_path
+from regkit.spec.reading import DEFAULT, is_path
 
 
 def landscape(

@@ -9,13 +9,15 @@ from typing import Any
 import attrs
 from cyclopts import App
 
-from regkit import options, parts
+from regkit.base import checking
+from regkit.base.errors import RegkitError, SpecError, unknown
 from regkit.cli.terminal import NOT_TRUSTED
-from regkit.errors import RegkitError, SpecError, unknown
+from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.protocols import Correlating, Differentiable, KnowsChance, Readable, Trainable, Turnable
-from regkit.registry import KINDS, PLUGIN_FAULTS, Entry, Kind, cause_of, registry
-from regkit.spec import PipelineLike, is_path, load_pipeline
-from regkit.spec_writing import inline
+from regkit.spec import parts
+from regkit.spec.reading import is_path
+from regkit.spec.registry import KINDS, PLUGIN_FAULTS, Entry, Kind, cause_of, registry
+from regkit.spec.writing import inline
 
 ABILITIES: dict[Kind, dict[type, str]] = {
     "decomposition": {Turnable: "turned bands"},
@@ -151,7 +153,7 @@ def _headline(entry: Entry) -> str:
 def _facts(entry: Entry) -> Iterator[str]:
     if entry.kind == "preset":
         return
-    if fields := options.fields_of(entry.value):
+    if fields := checking.fields_of(entry.value):
         yield "options: " + ", ".join(f"{name}{_default(field.default)}" for name, field in fields.items())
     offered = []
     for protocol, words in ABILITIES.get(entry.kind, {}).items():
@@ -167,4 +169,4 @@ def _default(default: object) -> str:
         return " (required)"
     if isinstance(default, attrs.Factory):  # type: ignore[arg-type]
         return " (computed)" if default.takes_self else _default(default.factory())  # type: ignore[attr-defined]
-    return f" = {inline(options.plain(default))}"
+    return f" = {inline(checking.plain(default))}"

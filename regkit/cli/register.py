@@ -9,7 +9,8 @@ from regkit.job.aligning import prepare
 from regkit.job.fitness import check_channel_axis
 from regkit.job.flags import OUTPUTS, SEARCH
 from regkit.job.options import Job
-from regkit.spec import DEFAULT, is_path, load_pipeline
+from regkit.pipeline import load_pipeline
+from regkit.spec.reading import DEFAULT, is_path
 
 DEFAULTS = Job()
 

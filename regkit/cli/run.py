@@ -5,14 +5,15 @@ from pathlib import Path
 
 import attrs
 
+from regkit.base.errors import InputError
 from regkit.cli.aligning import align
 from regkit.cli.terminal import ALIGNED, BAD_INPUT, complain
-from regkit.errors import InputError
 from regkit.files.atomic import check_outputs
 from regkit.job.aligning import prepare
 from regkit.job.options import Job
 from regkit.job.run_table import Run, jobs_of, make_folders, read_run_table
-from regkit.spec import from_dict, read_spec, within
+from regkit.pipeline import load_pipeline
+from regkit.spec.reading import read_spec, within
 
 
 def run(spec: Path, /, *, overwrite: bool = False, json: bool = False) -> int:
@@ -25,7 +26,7 @@ def run(spec: Path, /, *, overwrite: bool = False, json: bool = False) -> int:
     """
     with within(spec):
         tables = read_spec(spec)
-        pipeline, table = from_dict(tables), read_run_table(tables.get("run"), spec.parent)
+        pipeline, table = load_pipeline(tables), read_run_table(tables.get("run"), spec.parent)
         table = attrs.evolve(table, overwrite=overwrite or table.overwrite)
         jobs = jobs_of(table, spec)
     prepared = prepare(pipeline, table.reference, table)

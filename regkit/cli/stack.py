@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from regkit.base.checking import NONE
+from regkit.base.errors import SpecError
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
-from regkit.errors import SpecError
 from regkit.files.atomic import check_outputs
 from regkit.job.flags import AS_LIMITS, FILL, OUTPUTS, READING, SEARCH, WARPING, WHOLE
-from regkit.options import NONE
-from regkit.spec import DEFAULT, is_path
+from regkit.spec.reading import DEFAULT, is_path
 from regkit.stack import StackResult, register_stack
 from regkit.stack.api import PIPELINE
 from regkit.stack.sources import open_stack

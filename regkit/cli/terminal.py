@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from regkit.progress import listening
+from regkit.base.progress import listening
 
 if TYPE_CHECKING:
     from regkit.result import Result

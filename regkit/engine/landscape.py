@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from regkit.arrays import Array, Matrix, Vector
+from regkit.base.arrays import Array, Matrix, Vector
 from regkit.engine.candidate import Candidate
 from regkit.engine.motion import Motion
 from regkit.engine.objective import Objective

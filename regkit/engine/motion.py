@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regkit.arrays import Array, Matrix, Vector
-from regkit.engine.objective import Forces
+from regkit.base.arrays import Array, Matrix, Vector
+from regkit.engine.objective import ScoreDerivatives
 from regkit.geometry.matrices import inverted
 
 # The powers of x and y in the monomials 1, x, y, xx, xy, yy.
@@ -51,7 +51,7 @@ class Motion:
         self._motion = motion * self.units
         self._powers: dict[bytes, tuple[Array, Array]] = {}
 
-    def equations(self, forces: Sequence[Forces]) -> tuple[Vector, Array]:
+    def equations(self, forces: Sequence[ScoreDerivatives]) -> tuple[Vector, Array]:
         """The score's gradient, and minus its Hessian, by the parameters in their units."""
         moments = np.zeros(125)
         for fields, matrix in forces:

@@ -8,10 +8,10 @@ import attrs
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Bands, Mask, Matrix
-from regkit.engine.overlay import Overlay, Pair
+from regkit.base.arrays import Array, Bands, Mask, Matrix
+from regkit.base.threads import in_parallel
+from regkit.engine.sampling_grid import Pair, SamplingGrid
 from regkit.geometry.transform import Transform
-from regkit.parallel import in_parallel
 from regkit.protocols import Measure
 
 _FEWEST = 16  # samples; no measure means anything on fewer
@@ -26,7 +26,7 @@ class Tally:
     evaluations: int = 0
 
 
-class Forces(NamedTuple):
+class ScoreDerivatives(NamedTuple):
     """How the score in one window changes if each sample is fetched from (dx, dy) further along.
 
     Attributes:
@@ -58,7 +58,7 @@ def chance(measure: Measure, reference: Bands, moving: Bands, mask: Mask) -> flo
 class Objective:
     """Scores poses on one overlay. A pose with too little overlap scores minus infinity."""
 
-    def __init__(self, overlay: Overlay, measure: Measure, least_overlap: float, tally: Tally) -> None:
+    def __init__(self, overlay: SamplingGrid, measure: Measure, least_overlap: float, tally: Tally) -> None:
         self.overlay, self.measure = overlay, measure
         self._least_overlap, self._tally = least_overlap, tally
         self._trained: dict[int, tuple[Bands, Callable[[Bands], Bands]]] = {}
@@ -95,16 +95,16 @@ class Objective:
         pairs, shares, overlap = self._pairs(pose)
         return self._finish(pairs, shares, overlap, [self.measure.score(*pair[:3]) for pair in pairs])
 
-    def forces(self, pose: Transform) -> tuple[float, list[Forces]]:
+    def forces(self, pose: Transform) -> tuple[float, list[ScoreDerivatives]]:
         """The score, and how it changes as samples move. The measure must have `terms`."""
         pairs, shares, overlap = self._pairs(pose)
         self._tally.paths.add("terms")
 
-        def pull(index: int) -> tuple[float, Forces]:
+        def pull(index: int) -> tuple[float, ScoreDerivatives]:
             pair, share = pairs[index], np.float32(shares[index])
             score, slope, curvature = self.measure.terms(*pair[:3])  # type: ignore[attr-defined]
             fields = _fields(pair.moving, slope, curvature)
-            return score, Forces(
+            return score, ScoreDerivatives(
                 fields if share == 1 else np.multiply(fields, share, out=fields), pair.matrix
             )
 

@@ -5,7 +5,7 @@ import itertools
 import cv2
 import numpy as np
 
-from regkit.arrays import Array
+from regkit.base.arrays import Array
 from regkit.engine.picture import Picture
 from regkit.geometry.matrices import scaling, translation
 from regkit.geometry.transform import Transform

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Grey, Mask, Matrix, Points, Shape, Vector
+from regkit.base.arrays import Array, Grey, Mask, Matrix, Points, Shape, Vector
 from regkit.engine.pyramid import Pyramid
 from regkit.engine.reduced import Reduced, enlarged, factor_for, padding_in
-from regkit.engine.tones import normalize, value_range
-from regkit.image import Image
-from regkit.windows import whole
+from regkit.images.image import Image
+from regkit.images.intensity import normalize, value_range
+from regkit.images.windows import whole
 
 T = TypeVar("T")
 

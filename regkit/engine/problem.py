@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from regkit.arrays import Array, Matrix, Vector
+from regkit.base.arrays import Array, Matrix, Vector
 from regkit.engine.candidate import Candidate, distinct, is_sound
 from regkit.engine.landscape import Landscape
 from regkit.engine.objective import Objective, Tally
-from regkit.engine.overlay import Overlay
 from regkit.engine.picture import Picture
+from regkit.engine.sampling_grid import SamplingGrid
 from regkit.engine.shifts import ShiftBox, ShiftSearch
 from regkit.engine.space import Space
 from regkit.engine.stage import Stage
@@ -141,7 +141,7 @@ class Problem:
     def _landscape(self, start: Transform | None, *, roam: bool) -> Landscape:
         vector = self._nearest(start)
         stage, matrix = self._stage, self._space.matrix(vector)
-        overlay = Overlay(
+        overlay = SamplingGrid(
             self.reference, self.moving, stage.decomposition, self.resolution, Planar(matrix), roam=roam
         )
         objective = Objective(overlay, stage.measure, stage.overlap, self._tally)

@@ -6,9 +6,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Grey, Mask, Matrix, Shape
-from regkit.engine.fill import paint_over
+from regkit.base.arrays import Array, Grey, Mask, Matrix, Shape
 from regkit.geometry.matrices import is_affine, scaling
+from regkit.images.padding import inpaint
 
 _NATIVE = 0.25  # variance, in pixels squared, of the blur that any sharp image is taken to have
 _WANTED = 0.5  # that of every sampled image: more loses detail, less lets interpolation bias a shift
@@ -72,7 +72,7 @@ class Pyramid:
         self._matrix = matrix
         self._weights: list[Array] = [mask.view(np.uint8) * np.uint8(255)]
         if not mask.all():
-            pixels = paint_over(np.where(mask, pixels, np.float32(0)), mask.astype(np.float32))
+            pixels = inpaint(np.where(mask, pixels, np.float32(0)), mask.astype(np.float32))
             # Pinholes are painted over well enough to count, and as gaps they would leave no window whole.
             self._weights = [cv2.morphologyEx(self._weights[0], cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))]
         self._levels = [pixels]

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Grey, Mask, Matrix, Shape, Window
-from regkit.engine.fill import find_padding
+from regkit.base.arrays import Array, Grey, Mask, Matrix, Shape, Window
 from regkit.engine.pyramid import Pyramid, reach_of
-from regkit.engine.tones import normalize, value_range
 from regkit.geometry.matrices import resizing, translation
-from regkit.image import Image
-from regkit.windows import cells, shape_of
+from regkit.images.image import Image
+from regkit.images.intensity import normalize, value_range
+from regkit.images.padding import find_padding
+from regkit.images.windows import cells, shape_of
 
 LEAST_SIDE = 700
 """Pixels across the reduced copy, which has up to twice as many. With fewer, the search would need crops."""

@@ -7,17 +7,17 @@ from contextlib import contextmanager
 import attrs
 import numpy as np
 
-from regkit.arrays import Matrix
+from regkit.base.arrays import Matrix
+from regkit.base.errors import BudgetError, PluginError, RegkitError
 from regkit.engine.candidate import Candidate, distinct, scale_at_centre
-from regkit.engine.curved.plan import resolutions
+from regkit.engine.nonrigid.plan import resolutions
 from regkit.engine.objective import Tally
 from regkit.engine.picture import Picture
 from regkit.engine.problem import Problem
 from regkit.engine.request import Request
 from regkit.engine.space import Space
 from regkit.engine.stage import Stage, StageRecord
-from regkit.errors import BudgetError, PluginError, RegkitError
-from regkit.geometry.curved import planar_part
+from regkit.geometry.bspline import planar_part
 from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import centre_of, lattice, local_linear, translation
 from regkit.geometry.transform import Transform
@@ -102,7 +102,7 @@ class Runner:
 
     def bend(self, stage: Stage, model: Model, start: Candidate, reached: float = 0) -> Candidate:
         """Run a stage with a curved model on a candidate, which is bent up to a resolution of `reached`."""
-        from regkit.engine.curved.problem import CurvedProblem  # it needs scipy, which is slow to import
+        from regkit.engine.nonrigid.problem import CurvedProblem  # it needs scipy, which is slow to import
 
         began, tally, limits = time.perf_counter(), Tally(), stage.limits & self.request.limits
         best = attrs.evolve(start, model=model)

@@ -13,13 +13,13 @@ import attrs
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Matrix, Shape, Vector
+from regkit.base.arrays import Array, Matrix, Shape, Vector
+from regkit.base.progress import track
+from regkit.base.threads import in_parallel
 from regkit.engine.picture import Picture
-from regkit.engine.turned import Turned, features, spectrum
+from regkit.engine.spectra import RotatedSpectra, features, spectrum
 from regkit.engine.views import View, half_turned, quick_view, rounded, zoom_for
 from regkit.geometry.matrices import inverted, project, scale_of, scaling, split_turn, squeeze_of, translation
-from regkit.parallel import in_parallel
-from regkit.progress import track
 from regkit.protocols import Decomposition, Measure
 
 _SMALLEST = 20  # pixels across; a smaller footprint matches anything
@@ -40,7 +40,7 @@ class ShiftBox(NamedTuple):
 class _Pairing(NamedTuple):
     """Turned copies of one image, and the linear map of the other, the still one."""
 
-    turned: Turned
+    turned: RotatedSpectra
     linear: Matrix
     turns_moving: bool
 
@@ -68,7 +68,7 @@ class ShiftSearch:
     resolution: int | None
     overlap: float
     box: ShiftBox | None
-    _turned: dict[tuple[object, ...], Turned] = attrs.Factory(dict)
+    _turned: dict[tuple[object, ...], RotatedSpectra] = attrs.Factory(dict)
     _lock: threading.Lock = attrs.Factory(threading.Lock)
 
     def best(
@@ -125,7 +125,7 @@ class ShiftSearch:
                 picture, turns = (
                     (moving, angles + radians) if turns_moving else (reference, -angles - radians)
                 )
-                self._turned[key] = Turned(picture, self.decomposition, self.measure, own, turns)
+                self._turned[key] = RotatedSpectra(picture, self.decomposition, self.measure, own, turns)
         return _Pairing(self._turned[key], other, turns_moving)
 
     def _search(self, pairing: _Pairing, both_ways: bool, each: int) -> list[_Peak]:
@@ -185,7 +185,7 @@ class ShiftSearch:
         scores, places = (np.concatenate(parts) for parts in zip(*found, strict=True))
         return scores, np.stack([dx[places % width], dy[places // width]], axis=-1)
 
-    def _fft_shape(self, still: tuple[int, ...], turned: Turned) -> Shape:
+    def _fft_shape(self, still: tuple[int, ...], turned: RotatedSpectra) -> Shape:
         """Shifts wrap around, which is harmless while no two that fall together both have enough overlap."""
         filled, lengths = math.sqrt(turned.area / turned.mask.size), []
         for side, canvas in zip(still, turned.mask.shape, strict=True):

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Matrix, Points, Shape, Vector
-from regkit.geometry.curved import planar_part
+from regkit.base.arrays import Array, Matrix, Points, Shape, Vector
+from regkit.geometry.bspline import planar_part
 from regkit.geometry.limits import Limits, is_scale
 from regkit.geometry.matrices import centre_of, inverted, lattice, project, translation
 from regkit.geometry.transform import Planar, Transform

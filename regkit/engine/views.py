@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Bands, Mask, Matrix, Shape
+from regkit.base.arrays import Array, Bands, Mask, Matrix, Shape
+from regkit.base.errors import PluginError
 from regkit.engine.picture import Picture
 from regkit.engine.pyramid import pull
-from regkit.errors import PluginError
 from regkit.geometry.matrices import (
     centre_of,
     inverted,

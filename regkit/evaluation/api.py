@@ -7,17 +7,18 @@ from itertools import product
 import attrs
 import numpy as np
 
-from regkit.errors import InputError
+from regkit.base.checking import checked, mistake
+from regkit.base.errors import InputError
+from regkit.base.progress import track
 from regkit.evaluation.outcomes import Attempt, Evaluation, attempt
 from regkit.evaluation.samples import Sample
 from regkit.evaluation.trials import Trial, draw, usual_distortion
 from regkit.geometry.limits import Limits, LimitsLike
-from regkit.options import checked, mistake
-from regkit.parts import Part
+from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
-from regkit.progress import track
 from regkit.protocols import Model
-from regkit.spec import DEFAULT, PipelineLike, load_pipeline
+from regkit.spec.parts import Part
+from regkit.spec.reading import DEFAULT
 
 MOST_ATTEMPTS = 10**6
 

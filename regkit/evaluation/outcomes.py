@@ -4,18 +4,17 @@ import math
 import statistics
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from regkit.errors import BudgetError
+from regkit.base.errors import BudgetError
 from regkit.evaluation.trials import Trial
 from regkit.files.faults import PathLike
 from regkit.files.sheets import write_sheet
 from regkit.geometry.transform import Transform
 from regkit.metrics import mean_distance
 from regkit.pipeline import Method
-from regkit.prepared import Options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +43,7 @@ class Attempt:
     transform: Transform | None
 
 
-def attempt(name: str, pipeline: Method, trial: Trial, **options: Unpack[Options]) -> Attempt:
+def attempt(name: str, pipeline: Method, trial: Trial, **options: Any) -> Attempt:
     """Run a pipeline on a trial. The options are those of `regkit.register`."""
     points, targets = trial.points()
     start, transform = time.perf_counter(), None

@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regkit.arrays import Points
-from regkit.errors import InputError
+from regkit.base.arrays import Points
+from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
 from regkit.files.tables import read_table
 from regkit.job.patterns import home

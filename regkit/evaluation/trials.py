@@ -7,8 +7,8 @@ from typing import Self
 import attrs
 import numpy as np
 
-from regkit.arrays import Points, Shape
-from regkit.errors import InputError
+from regkit.base.arrays import Points, Shape
+from regkit.base.errors import InputError
 from regkit.evaluation.samples import Sample
 from regkit.files.read import as_image
 from regkit.geometry import terms
@@ -16,7 +16,7 @@ from regkit.geometry.limits import Limits, is_scale
 from regkit.geometry.matrices import centre_of, translation
 from regkit.geometry.ranges import by_term
 from regkit.geometry.transform import Planar
-from regkit.image import Image
+from regkit.images.image import Image
 from regkit.metrics import shared_points
 from regkit.warping import warp
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from regkit.arrays import Matrix
+from regkit.base.arrays import Matrix
 from regkit.exports.needs import frames_for, matrix_for
 from regkit.geometry.matrices import is_affine
 from regkit.geometry.transform import Transform

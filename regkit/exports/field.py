@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from regkit.arrays import Array
-from regkit.errors import InputError
+from regkit.base.arrays import Array
+from regkit.base.errors import InputError
 from regkit.exports.itk import spacing_and_direction
 from regkit.exports.needs import frames_for
 from regkit.files.atomic import atomic_write

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.exports.needs import frames_for, matrix_for
 from regkit.files.atomic import atomic_write, check_outputs
 from regkit.files.faults import PathLike, reading

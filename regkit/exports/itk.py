@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regkit.arrays import Array, Matrix
+from regkit.base.arrays import Array, Matrix
 from regkit.exports.needs import frames_for, matrix_for
 from regkit.files.tfm import format_tfm, spell, to_physical
 from regkit.geometry.frame import Frame

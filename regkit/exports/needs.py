@@ -1,7 +1,7 @@
 """What a tool needs of a transform before it can take it."""
 
-from regkit.arrays import Matrix
-from regkit.errors import InputError
+from regkit.base.arrays import Matrix
+from regkit.base.errors import InputError
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import is_affine
 from regkit.geometry.transform import Planar, Transform

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
 
 DRAFT_PREFIX = ".regkit-"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import TypeAlias
 
-from regkit.errors import InputError, RegkitError
+from regkit.base.errors import InputError, RegkitError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

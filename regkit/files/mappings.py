@@ -5,9 +5,9 @@ from typing import Any
 
 import attrs
 
-from regkit.errors import InputError, unknown
-from regkit.geometry.curved import Curved, Uncurved
-from regkit.geometry.spline import Grid, Knots
+from regkit.base.errors import InputError, unknown
+from regkit.geometry.bspline import BSplineTransform, InverseBSplineTransform
+from regkit.geometry.spline import ControlGrid, Knots
 from regkit.geometry.transform import Chain, Planar, Transform
 
 
@@ -26,20 +26,22 @@ class Kind:
     load: Callable[[Mapping[str, Any]], Transform]
 
 
-def _dump_curved(curved: Curved) -> dict[str, Any]:
+def _dump_curved(curved: BSplineTransform) -> dict[str, Any]:
     return {"planar": curved.planar.matrix, "grid": attrs.asdict(curved.grid), "shifts": curved.shifts}
 
 
-def _load_curved(data: Mapping[str, Any]) -> Curved:
-    grid = Grid(Knots(**data["grid"]["x"]), Knots(**data["grid"]["y"]))
-    return Curved(Planar(data["planar"]), grid, data["shifts"])
+def _load_curved(data: Mapping[str, Any]) -> BSplineTransform:
+    grid = ControlGrid(Knots(**data["grid"]["x"]), Knots(**data["grid"]["y"]))
+    return BSplineTransform(Planar(data["planar"]), grid, data["shifts"])
 
 
 KINDS = {
     "planar": Kind(Planar, lambda planar: {"matrix": planar.matrix}, lambda data: Planar(data["matrix"])),
-    "curved": Kind(Curved, _dump_curved, _load_curved),
+    "curved": Kind(BSplineTransform, _dump_curved, _load_curved),
     "uncurved": Kind(
-        Uncurved, lambda back: _dump_curved(back.curved), lambda data: _load_curved(data).inverse
+        InverseBSplineTransform,
+        lambda back: _dump_curved(back.curved),
+        lambda data: _load_curved(data).inverse,
     ),
     "chain": Kind(
         Chain,

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from regkit.arrays import Points
-from regkit.errors import InputError, unknown
+from regkit.base.arrays import Points
+from regkit.base.errors import InputError, unknown
 from regkit.files.atomic import check_outputs, write_text
 from regkit.files.faults import PathLike, reading
 from regkit.files.start import reproject

@@ -8,11 +8,12 @@ from pathlib import Path
 import attrs
 import numpy as np
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.faults import PathLike, reading, require
 from regkit.files.formats import identify
-from regkit.files.formats.header import Page, Request
-from regkit.image import Image, from_array
+from regkit.files.formats.header import Page, ReadOptions
+from regkit.images.arrays import from_array
+from regkit.images.image import Image
 
 
 def read_image(
@@ -40,7 +41,7 @@ def read_image(
         The image. Its `mask` is False where pixels are transparent, nodata, NaN or infinite. A huge
         TIFF is lazy: its file must stay as it is while the image is in use.
     """
-    return _read(path, Request(page, channel_axis, max_pixels, labels), channel)
+    return _read(path, ReadOptions(page, channel_axis, max_pixels, labels), channel)
 
 
 def page_counts(path: PathLike) -> list[int]:
@@ -51,7 +52,7 @@ def page_counts(path: PathLike) -> list[int]:
 
 
 @attrs.frozen
-class _Counting(Request):
+class _Counting(ReadOptions):
     """Takes the first page, and notes how many there were to choose from."""
 
     counts: list[int] = attrs.Factory(list)
@@ -61,7 +62,7 @@ class _Counting(Request):
         return super().choose(counts, what)
 
 
-def _read(path: PathLike, request: Request, channel: int | None = None) -> Image:
+def _read(path: PathLike, request: ReadOptions, channel: int | None = None) -> Image:
     with reading(path, "an image"):
         kind = identify(Path(path))
     with reading(path, f"{kind.name} (is it truncated or damaged?)"):

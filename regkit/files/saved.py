@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from regkit import __version__
-from regkit.errors import InputError
+from regkit.base.checking import plain
+from regkit.base.errors import InputError
 from regkit.files import tfm
 from regkit.files.atomic import write_text
 from regkit.files.faults import PathLike, reading
@@ -18,7 +19,6 @@ from regkit.files.formats import OTHER, named_by
 from regkit.files.mappings import dump_mapping, load_mapping
 from regkit.geometry.frame import Frame, Georeference, Physical, PixelSize
 from regkit.geometry.transform import Transform
-from regkit.options import plain
 from regkit.warping import at_resolution
 
 FORMAT = "regkit-transform"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regkit.arrays import Matrix, Points
-from regkit.errors import InputError
+from regkit.base.arrays import Matrix, Points
+from regkit.base.errors import InputError
 from regkit.files.faults import require
 from regkit.geometry.frame import Frame, Georeference
 from regkit.geometry.matrices import centre_of, lattice, project, translation

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import attrs
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.faults import PathLike, reading
 
 DELIMITERS = ",;\t|"

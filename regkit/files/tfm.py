@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from regkit.arrays import Array, Matrix
-from regkit.errors import InputError
+from regkit.base.arrays import Array, Matrix
+from regkit.base.errors import InputError
 from regkit.geometry.frame import Frame, Physical
 from regkit.geometry.matrices import rotation, translation
 from regkit.geometry.transform import Planar

@@ -4,7 +4,7 @@ import math
 from importlib import import_module
 from pathlib import Path
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike, require
 from regkit.files.formats import FORMATS, named_by

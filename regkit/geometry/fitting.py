@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regkit.arrays import Matrix, Points
-from regkit.errors import InputError
+from regkit.base.arrays import Matrix, Points
+from regkit.base.errors import InputError
 from regkit.geometry.matrices import translation
 
 _THIN = 0.05  # points whose spread across their line is less than this share of that along it fix no shear

@@ -7,8 +7,8 @@ from typing import Literal, Self
 import attrs
 import numpy as np
 
-from regkit.arrays import Matrix, Shape
-from regkit.errors import InputError
+from regkit.base.arrays import Matrix, Shape
+from regkit.base.errors import InputError
 from regkit.geometry.matrices import translation
 
 

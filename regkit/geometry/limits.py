@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from regkit.errors import SpecError, unknown
+from regkit.base.errors import SpecError, unknown
 
 Range: TypeAlias = tuple[float, float]
 LimitsLike: TypeAlias = Mapping[str, float | Sequence[float]]
@@ -74,6 +74,10 @@ class Limits(Mapping[str, Range]):
         """The ranges that both allow."""
         names = sorted({*self, *other})
         return Limits(tuple((n, _common([part[n] for part in (self, other) if n in part])) for n in names))
+
+    def __or__(self, other: "Limits") -> "Limits":
+        """These, with the other's ranges in place of those of the same name."""
+        return Limits.of({**self, **other}) if other else self
 
     def on(self, parameter: str) -> Range | None:
         """The range of a model's parameter, if any limit bears on it: `shift` bears on `shift_x` too."""

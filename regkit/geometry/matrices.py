@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Matrix, Points, Shape, Vector
+from regkit.base.arrays import Array, Matrix, Points, Shape, Vector
 
 
 def translation(x: float, y: float) -> Matrix:

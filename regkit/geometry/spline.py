@@ -6,8 +6,8 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Points, Vector
-from regkit.errors import InputError
+from regkit.base.arrays import Array, Points, Vector
+from regkit.base.errors import InputError
 
 # The four weights in a cell as polynomials of the place in it, a row for each power, and their derivatives.
 _WEIGHTS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
@@ -55,7 +55,7 @@ class Knots:
 
 
 @attrs.frozen(slots=False)
-class Grid:
+class ControlGrid:
     """A grid of control points. Their shifts, (2, rows, columns) with x first, make a smooth field."""
 
     x: Knots

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from regkit.arrays import Matrix
+from regkit.base.arrays import Matrix
 from regkit.geometry.matrices import local_linear, split_turn
 
 

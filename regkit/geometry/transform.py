@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regkit.arrays import Array, Matrix, Points, Shape
-from regkit.errors import InputError
+from regkit.base.arrays import Array, Matrix, Points, Shape
+from regkit.base.errors import InputError
 from regkit.geometry import terms
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import centre_of, project, translation

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from regkit.engine.overlay import Overlay, Pair
+from regkit.base.errors import InputError
 from regkit.engine.picture import Picture
-from regkit.errors import InputError
+from regkit.engine.sampling_grid import Pair, SamplingGrid
 from regkit.files.read import as_image
 from regkit.geometry.transform import Planar, Transform
 from regkit.prepared import ImageLike
@@ -32,7 +32,7 @@ def aligned_bands(
 ) -> Pair:
     """Both images' bands on one grid. Without a transform, the images are already aligned."""
     pictures, pose = pictures_of(reference, moving), transform or Planar()
-    overlay = Overlay(*pictures, decomposition, affordable(pictures, decomposition), pose, whole=True)
+    overlay = SamplingGrid(*pictures, decomposition, affordable(pictures, decomposition), pose, whole=True)
     pair = max(overlay.at(pose), key=lambda pair: int(np.count_nonzero(pair.mask)), default=None)
     if pair is None or not pair.mask.any():
         raise InputError("the images do not overlap under this transform")

@@ -6,15 +6,15 @@ import attrs
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from regkit import parts
-from regkit.arrays import Array, Vector
-from regkit.errors import InputError
+from regkit.base.arrays import Array, Vector
+from regkit.base.checking import checked, mistake
+from regkit.base.errors import InputError
 from regkit.geometry.transform import Transform
 from regkit.inspection.bands import aligned_bands
-from regkit.options import checked, mistake
-from regkit.parts import Part
 from regkit.prepared import ImageLike
 from regkit.protocols import Decomposition
+from regkit.spec import parts
+from regkit.spec.parts import Part
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

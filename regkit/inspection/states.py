@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from regkit import parts
-from regkit.arrays import Array, Mask, Vector
+from regkit.base.arrays import Array, Mask, Vector
 from regkit.engine.objective import encoder
 from regkit.geometry.transform import Transform
 from regkit.inspection.bands import aligned_bands
-from regkit.parts import Part
 from regkit.prepared import ImageLike
 from regkit.protocols import Decomposition
 from regkit.report.blends import overlay, plain
 from regkit.report.pictures import Picture
+from regkit.spec import parts
+from regkit.spec.parts import Part
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

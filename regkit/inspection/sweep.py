@@ -7,25 +7,26 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Vector
+from regkit.base.arrays import Array, Vector
+from regkit.base.checking import checked, mistake
+from regkit.base.errors import InputError, unknown
+from regkit.base.progress import track
 from regkit.engine.objective import Objective, Tally
-from regkit.engine.overlay import Overlay
 from regkit.engine.request import Request
 from regkit.engine.runner import Runner
+from regkit.engine.sampling_grid import SamplingGrid
 from regkit.engine.stage import Stage
-from regkit.errors import InputError, unknown
+from regkit.files.initial import InitialLike, as_initial
 from regkit.files.start import start_from
 from regkit.geometry.limits import Limits, LimitsLike, is_scale
 from regkit.geometry.matrices import centre_of, translation
 from regkit.geometry.ranges import by_term
 from regkit.geometry.terms import compose
 from regkit.geometry.transform import Planar
-from regkit.initial import InitialLike, as_initial
 from regkit.inspection.bands import affordable, pictures_of
-from regkit.options import checked, mistake
+from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
-from regkit.progress import track
-from regkit.spec import DEFAULT, PipelineLike, load_pipeline
+from regkit.spec.reading import DEFAULT
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -103,7 +104,7 @@ def landscape(
     centre = start(centre_of(pictures[1].shape))
 
     resolution = chosen.resolution or affordable(pictures, chosen.decomposition)
-    overlay = Overlay(*pictures, chosen.decomposition, resolution, start, roam=True)
+    overlay = SamplingGrid(*pictures, chosen.decomposition, resolution, start, roam=True)
     objective = Objective(overlay, chosen.measure, chosen.overlap, Tally())
     objective.score(start)  # A measure that trains does so on the first pose, which should not be a corner.
     scores = []

@@ -3,13 +3,13 @@
 from functools import partial
 from pathlib import Path
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.formats import identify, named_by
 from regkit.files.read import read_image
 from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Planar, Transform
-from regkit.image import Image
+from regkit.images.image import Image
 from regkit.job.fitness import affine_only
 from regkit.job.options import WARP_OPTIONS, Job
 from regkit.pipeline import Method

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import attrs
 
-from regkit import parts
+from regkit.base.errors import InputError, SpecError
 from regkit.engine.stage import Stage
-from regkit.errors import InputError, SpecError
 from regkit.files.formats import identify
 from regkit.geometry.limits import is_scale
 from regkit.geometry.matrices import is_affine
 from regkit.protocols import Model
+from regkit.spec import parts
 
 
 def check_channel_axis(channel_axis: int | None, images: Iterable[Path]) -> None:

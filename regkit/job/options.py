@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import attrs
 from cyclopts import Parameter
 
-from regkit import parts
-from regkit.errors import SpecError
+from regkit.base.errors import SpecError
 from regkit.geometry.limits import Limits
 from regkit.job.flags import (
     ANTIALIAS,
@@ -22,6 +21,7 @@ from regkit.job.flags import (
     WHOLE,
     Page,
 )
+from regkit.spec import parts
 from regkit.warping import CanvasName, Interpolation
 
 WARP_OPTIONS = ("interpolation", "labels", "fill", "canvas", "antialias")

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 
 WILDCARD = re.compile(r"[*?[]")
 

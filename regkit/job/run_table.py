@@ -6,13 +6,13 @@ from typing import Any
 
 import attrs
 
-from regkit.errors import InputError, SpecError
+from regkit.base.checking import structure
+from regkit.base.errors import InputError, SpecError
 from regkit.files.formats import named_by
 from regkit.job.fitness import check_channel_axis
 from regkit.job.options import Job
 from regkit.job.patterns import expand, home, is_pattern
-from regkit.options import structure
-from regkit.spec import within
+from regkit.spec.reading import within
 
 ENDINGS = {"transform": ".json", "report": ".html", "valid": ".valid.png"}
 

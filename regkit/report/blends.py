@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Grey
+from regkit.base.arrays import Array, Grey
 
 NO_DATA = (38, 50, 72)  # A blue that no grey and no overlay makes.
 SQUARES = 8  # Along a checkerboard's longer side.

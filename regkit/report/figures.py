@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike
 from regkit.geometry.transform import Planar

@@ -11,13 +11,13 @@ import jinja2
 import PIL.Image
 
 from regkit import __version__
-from regkit.arrays import Array, Points
-from regkit.errors import InputError
+from regkit.base.arrays import Array, Points
+from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
 from regkit.geometry.transform import Planar
 from regkit.report.pictures import Pictures
 from regkit.report.words import describe
-from regkit.spec_writing import toml_of
+from regkit.spec.writing import toml_of
 
 if TYPE_CHECKING:
     from regkit.result import Result

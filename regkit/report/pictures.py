@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Grey, Points, Shape
-from regkit.errors import InputError, unknown
+from regkit.base.arrays import Array, Grey, Points, Shape
+from regkit.base.errors import InputError, unknown
 from regkit.geometry.transform import Transform
 from regkit.report import blends
 from regkit.report.screen import Screen

@@ -5,11 +5,11 @@ from typing import Self
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Grey, Points, Shape
+from regkit.base.arrays import Array, Grey, Points, Shape
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import lattice, resizing, scaling, translation
 from regkit.geometry.transform import Planar, Transform
-from regkit.image import Image
+from regkit.images.image import Image
 from regkit.metrics import shared_points
 from regkit.warping import warp
 

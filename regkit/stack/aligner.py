@@ -6,13 +6,14 @@ from functools import cached_property
 
 import attrs
 
-from regkit import parts
-from regkit.geometry.curved import planar_part
+from regkit.geometry.bspline import planar_part
 from regkit.geometry.transform import Planar, Transform
-from regkit.image import Image
+from regkit.images.image import Image
 from regkit.pipeline import Method
-from regkit.prepared import Options, Prepared
+from regkit.prepared import Prepared
 from regkit.result import Result
+from regkit.spec import parts
+from regkit.spec.options import Options
 from regkit.verdict.verdict import Verdict
 
 
@@ -47,11 +48,11 @@ class Recipe:
 
     def unreadable(self, error: Exception, start: Transform) -> Result:
         """The result for a frame that cannot be read."""
-        model = self.options.get("model") or self.pipeline.stages[0].models[0]
+        model = self.options.model or self.pipeline.stages[0].models[0]
         return Result(
             transform=start,
             verdict=Verdict(status="failed", reason=f"The frame cannot be read: {error}."),
-            model=parts.name_of("model", parts.build("model", model)),
+            model=parts.name_of("model", model),
             score=0.0,
         )
 
@@ -80,6 +81,5 @@ class Aligner:
         return wide if is_matched(wide) or not is_matched(quick) else quick
 
     def _register(self, prepared: Prepared, frame: Image, start: Transform) -> Result:
-        options: Options = {**self.recipe.options, "initial": as_planar(start)}
-        result = prepared.register(frame, **options)
+        result = prepared.run(frame, attrs.evolve(self.recipe.options, initial=as_planar(start)))
         return attrs.evolve(result, reference=None, moving=None)

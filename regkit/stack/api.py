@@ -5,18 +5,20 @@ from typing import Literal, TypeAlias
 import attrs
 from threadpoolctl import threadpool_limits
 
-from regkit.errors import InputError
+from regkit.base.checking import checked
+from regkit.base.errors import InputError
+from regkit.base.progress import track
 from regkit.files.read import as_image
 from regkit.geometry.limits import LimitsLike
 from regkit.geometry.transform import Planar
-from regkit.image import Image
-from regkit.options import checked
-from regkit.parts import Part
-from regkit.prepared import ImageLike, Options
-from regkit.progress import track
+from regkit.images.image import Image
+from regkit.pipeline import PipelineLike, load_pipeline
+from regkit.prepared import ImageLike
 from regkit.protocols import Model
 from regkit.result import Result
-from regkit.spec import DEFAULT, PipelineLike, load_pipeline
+from regkit.spec.options import Options
+from regkit.spec.parts import Part
+from regkit.spec.reading import DEFAULT
 from regkit.stack import template, tracking
 from regkit.stack.aligner import Aligner, Recipe, is_matched
 from regkit.stack.result import StackResult

@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regkit.errors import InputError
-from regkit.image import Image
+from regkit.base.errors import InputError
+from regkit.images.image import Image
 
 CHANNEL_AXES = "CS"
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 import attrs
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.atomic import check_outputs
 from regkit.files.faults import PathLike
 from regkit.files.sheets import TRANSFORM_COLUMNS, transform_cells, write_sheet

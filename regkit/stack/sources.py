@@ -12,11 +12,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.faults import PathLike, reading
 from regkit.files.formats import OTHER, identify, named_by
 from regkit.files.read import as_image, page_counts, read_image
-from regkit.image import Image, channel_axis_of
+from regkit.images.arrays import channel_axis_of
+from regkit.images.image import Image
 from regkit.job.patterns import expand, is_pattern
 from regkit.prepared import ImageLike
 from regkit.stack.frames import Stack, stack_of

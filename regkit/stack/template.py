@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from regkit.progress import track
+from regkit.base.progress import track
 from regkit.stack.aligner import Aligner
 from regkit.stack.frames import Mean
 from regkit.stack.tracking import follow

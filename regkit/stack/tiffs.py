@@ -11,11 +11,11 @@ from xml.etree import ElementTree
 import attrs
 import tifffile
 
-from regkit.errors import InputError, unknown
+from regkit.base.errors import InputError, unknown
 from regkit.files.faults import reading
 from regkit.files.formats import tiff
-from regkit.files.formats.header import Request
-from regkit.image import Image
+from regkit.files.formats.header import ReadOptions
+from regkit.images.image import Image
 from regkit.stack.frames import CHANNEL_AXES, Layout, Stack, stack_of
 
 _DAMAGED = "TIFF (is it truncated or damaged?)"
@@ -46,18 +46,20 @@ def _of_pages(file: tifffile.TiffFile, found: list[Any], axis: str | None) -> St
     if axis is not None or any(set(tiff.axes_of(series)) - {*"YX", *CHANNEL_AXES} for series in found):
         raise InputError(f"it holds {len(found)} separate series; save the one to align as a file of its own")
     return stack_of(
-        len(found), lambda n: tiff.read_page(file, found[n], tiff.axes_of(found[n]), (), Request())
+        len(found), lambda n: tiff.read_page(file, found[n], tiff.axes_of(found[n]), (), ReadOptions())
     )
 
 
 def _of_series(file: tifffile.TiffFile, series: Any, axis: str | None) -> Stack:
     layout = Layout(_labelled(series, axis), series.shape, _tags(file, series))
-    sample = tiff.read_page(file, series, layout.axes, layout.pages(0)[0], Request())
+    sample = tiff.read_page(file, series, layout.axes, layout.pages(0)[0], ReadOptions())
     # A turned page's frame is that of the upright image, and would be turned again.
     frame = sample.frame if series.keyframe.tags.valueof("Orientation", 1) == 1 else None
 
     def read(index: int) -> list[Image]:
-        return [tiff.read_page(file, series, layout.axes, at, Request(), frame) for at in layout.pages(index)]
+        return [
+            tiff.read_page(file, series, layout.axes, at, ReadOptions(), frame) for at in layout.pages(index)
+        ]
 
     stack, stored = Stack(read, layout, sample), layout.sizes(lambda axis: axis in f"YX{CHANNEL_AXES}")
     if sample.pixels.size == math.prod(stored) and sample.pixels.dtype == series.dtype:

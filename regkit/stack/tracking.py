@@ -10,9 +10,9 @@ from itertools import islice
 import attrs
 import cv2
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.geometry.transform import Planar, Transform
-from regkit.image import Image
+from regkit.images.image import Image
 from regkit.result import Result
 from regkit.stack.aligner import Aligner, Recipe, is_matched
 from regkit.verdict.verdict import Rival

@@ -8,14 +8,14 @@ from typing import Any, BinaryIO
 import attrs
 import numpy as np
 
-from regkit.arrays import Array
-from regkit.errors import InputError
+from regkit.base.arrays import Array
+from regkit.base.errors import InputError
+from regkit.base.progress import track
 from regkit.files.atomic import atomic_write
 from regkit.files.formats import named_by
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Planar, Transform
-from regkit.image import Image
-from regkit.progress import track
+from regkit.images.image import Image
 from regkit.stack.frames import CHANNEL_AXES, Layout, Stack
 from regkit.warping import warp
 

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Points
+from regkit.base.arrays import Array, Points
 from regkit.geometry.matrices import centre_of, lattice
 from regkit.pipeline import Pipeline
 from regkit.protocols import Bending

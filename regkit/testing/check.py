@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 
-from regkit.errors import PluginError
-from regkit.registry import PLUGIN_FAULTS, cause_of
+from regkit.base.errors import PluginError
+from regkit.spec.registry import PLUGIN_FAULTS, cause_of
 
 Rule: TypeAlias = Callable[[Any], None]
 """It takes a plugin, and raises if the plugin breaks it. Its docstring says what must hold."""

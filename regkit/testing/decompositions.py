@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regkit.arrays import Bands, Grey, Mask, Shape
+from regkit.base.arrays import Bands, Grey, Mask, Shape
 from regkit.engine.picture import Picture
 from regkit.engine.views import moved, whole_view
 from regkit.files.read import as_image

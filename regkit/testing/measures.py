@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from regkit.arrays import Bands, Mask
+from regkit.base.arrays import Bands, Mask
 from regkit.engine import objective
 from regkit.geometry.matrices import translation
 from regkit.protocols import Measure

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from regkit.arrays import Matrix
+from regkit.base.arrays import Matrix
 from regkit.engine.space import Space
 from regkit.geometry.limits import Limits, is_scale
 from regkit.geometry.matrices import lattice, project

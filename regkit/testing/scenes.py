@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from regkit.arrays import Grey, Mask, Matrix, Shape
+from regkit.base.arrays import Grey, Mask, Matrix, Shape
 from regkit.geometry.matrices import centre_of, lattice, project, translation
 from regkit.geometry.transform import Transform
 from regkit.pipeline import Pipeline

@@ -9,12 +9,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from regkit import options
-from regkit.arrays import Array
+from regkit.base import checking
+from regkit.base.arrays import Array
+from regkit.base.errors import SpecError
 from regkit.engine.candidate import Candidate
 from regkit.engine.problem import Problem
-from regkit.errors import SpecError
-from regkit.spec_writing import inline
+from regkit.spec.writing import inline
 from regkit.testing.check import ConformanceError, Rule, Suite, require
 
 
@@ -81,7 +81,7 @@ def frozen(plugin: Any) -> None:
         raise ConformanceError(f"its options can be changed; {remedy}") from None
     else:
         raise ConformanceError(f"it can be changed; {remedy}")
-    for name, field in options.fields_of(type(plugin)).items():
+    for name, field in checking.fields_of(type(plugin)).items():
         require(
             field.repr, f"its repr hides {name!r}", "drop repr=False, as cached work is found by the repr"
         )
@@ -90,14 +90,14 @@ def frozen(plugin: Any) -> None:
 def spec_options(plugin: object) -> None:
     """A spec can hold its options, and gives them back as they were."""
     remedy = "annotate each option as a number, bool, text, Literal, path, or a tuple of those"
-    table = tomllib.loads(f"options = {inline(options.unstructure(plugin))}")["options"]
+    table = tomllib.loads(f"options = {inline(checking.unstructure(plugin))}")["options"]
     try:
-        twin = options.structure(type(plugin), table)
+        twin = checking.structure(type(plugin), table)
     except SpecError as error:
         raise ConformanceError(
             f"a spec that spells out its options is refused ({error}); {remedy}"
         ) from error
-    for name, field in options.fields_of(type(plugin)).items():
+    for name, field in checking.fields_of(type(plugin)).items():
         given, found = getattr(plugin, field.name), getattr(twin, field.name)
         require(repr(found) == repr(given), f"{name} = {given!r} comes back from a spec as {found!r}", remedy)
 

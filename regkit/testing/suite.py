@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from regkit import parts
-from regkit.errors import SpecError, unknown
-from regkit.parts import Part
-from regkit.registry import Kind, registry
+from regkit.base.errors import SpecError, unknown
+from regkit.spec import parts
+from regkit.spec.parts import Part
+from regkit.spec.registry import Kind, registry
 from regkit.testing import decompositions, measures, models, optimizers, shared
 from regkit.testing.check import Check, ConformanceError, Suite
 

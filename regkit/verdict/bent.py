@@ -9,10 +9,10 @@ import math
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Points
-from regkit.geometry.curved import Curved
+from regkit.base.arrays import Array, Points
+from regkit.geometry.bspline import BSplineTransform
 from regkit.protocols import Bending
-from regkit.verdict import misfit
+from regkit.verdict import residuals
 from regkit.verdict.judge import SIGNIFICANT
 from regkit.verdict.survey import Survey
 from regkit.verdict.verdict import Verdict
@@ -39,7 +39,7 @@ def combined(flat: Verdict, bent: Verdict) -> Verdict:
 
 def inspected(verdict: Verdict, survey: Survey, bending: Bending, tolerance: float) -> Verdict:
     """Fail an answer that folds, or whose tiles ask for a further bend past the tolerance."""
-    if isinstance(survey.transform, Curved) and survey.transform.least_area <= 0:
+    if isinstance(survey.transform, BSplineTransform) and survey.transform.least_area <= 0:
         return _failed(verdict, "The mapping folds over itself; use a stiffer model.")
     if not math.isfinite(verdict.error):
         return verdict
@@ -47,15 +47,15 @@ def inspected(verdict: Verdict, survey: Survey, bending: Bending, tolerance: flo
     # A bend's error is local, so the tiles' offsets do not average out as they do about a planar answer.
     scatter = float(np.median(np.hypot(*matches.offsets.T))) / survey.rate
     verdict = attrs.evolve(verdict, error=verdict.error + scatter)
-    fit = misfit.fit(matches, _bumps(matches.centres))
-    if not misfit.predicts_better(matches, fit.losses, misfit.losses(matches, matches.offsets)):
+    fit = residuals.fit(matches, _bumps(matches.centres))
+    if not residuals.predicts_better(matches, fit.losses, residuals.losses(matches, matches.offsets)):
         return verdict
     left = fit.size / survey.rate
     verdict = attrs.evolve(verdict, error=max(verdict.error, left))
     if left <= tolerance or verdict.status == "ambiguous":
         return verdict
     remedy = 'try model="bspline"' if bending.motions else "lower its stiffness or its spacing"
-    return _failed(verdict, misfit.in_words(left, tolerance, f"the model is too stiff, so {remedy}"))
+    return _failed(verdict, residuals.in_words(left, tolerance, f"the model is too stiff, so {remedy}"))
 
 
 def _failed(verdict: Verdict, reason: str) -> Verdict:

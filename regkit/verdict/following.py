@@ -1,9 +1,9 @@
 """Turning the tiles' own matches into a better transform."""
 
-from regkit.arrays import Points
+from regkit.base.arrays import Points
 from regkit.engine.picture import Picture
 from regkit.geometry.transform import Transform
-from regkit.verdict import misfit
+from regkit.verdict import residuals
 from regkit.verdict.survey import Survey
 
 
@@ -19,6 +19,6 @@ def tile_landmarks(
     if survey.empty or len(survey.matches.centres) < max(2 * parameters, 8):
         return None
     matches = survey.matches
-    family = next((name for name, count in misfit.FAMILIES.items() if count >= min(parameters, 8)))
-    moves = misfit.fit(matches, misfit.motions(family, matches.centres)).moves
+    family = next((name for name, count in residuals.FAMILIES.items() if count >= min(parameters, 8)))
+    moves = residuals.fit(matches, residuals.motions(family, matches.centres)).moves
     return transform.inverse(matches.centres + moves / survey.rate), matches.centres

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from regkit.arrays import Array
+from regkit.base.arrays import Array
 from regkit.engine.candidate import scale_at_centre
 from regkit.engine.picture import Picture
 from regkit.geometry.matrices import inverted, local_linear, scaling, squeeze_of, translation

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from regkit.arrays import Array
+from regkit.base.arrays import Array
 from regkit.engine.space import Space
-from regkit.verdict import misfit
+from regkit.verdict import residuals
+from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.survey import Survey
-from regkit.verdict.tiles import Matches
 from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
 
 SIGNIFICANT = 7.0
@@ -65,8 +65,8 @@ def judge(
         return no_answer("The images share no area with detail in both; check the masks, limits and start.")
     matches, strength = survey.matches, max(survey.strength, 1e-9)
     rivals = sorted((rival for rival in rivals if not rival.empty), key=lambda rival: -rival.strength)
-    stiff = misfit.fit(
-        matches, misfit.motions("affine" if len(matches.centres) > 8 else "translation", matches.centres)
+    stiff = residuals.fit(
+        matches, residuals.motions("affine" if len(matches.centres) > 8 else "translation", matches.centres)
     )
     tolerance = default_tolerance(size) if tolerance is None else tolerance
     bar = _TRUSTED[int(np.count_nonzero(space.free) > 4)]
@@ -119,7 +119,7 @@ def _tie(survey: Survey, rivals: Sequence[Survey]) -> _Finding | None:
     return _Finding("ambiguous", f"{others} about as well (see the rivals); give limits that leave only one.")
 
 
-def _patchy(matches: Matches) -> _Finding | None:
+def _patchy(matches: BlockMatches) -> _Finding | None:
     """Images that match very well in places are of one kind, and should then match in most."""
     if matches.agree.mean() >= _MOSTLY or np.sort(matches.heights[matches.agree])[-5:].mean() < _VERY_WELL:
         return None
@@ -162,7 +162,7 @@ def _name_of_motion(names: Sequence[str], weights: Array, stiffness: Array) -> s
     return "the angle" if name == "angle" else name
 
 
-def _held_back(survey: Survey, space: Space, correction: misfit.Fit) -> _Finding | None:
+def _held_back(survey: Survey, space: Space, correction: residuals.Fit) -> _Finding | None:
     """An answer at one of its limits, which the tiles would move further."""
     pressed = space.pressed(survey.transform)
     if not pressed or (survey.significance >= SIGNIFICANT and correction.size / survey.rate < _PRESSED):
@@ -173,25 +173,27 @@ def _held_back(survey: Survey, space: Space, correction: misfit.Fit) -> _Finding
 def _too_stiff(survey: Survey, space: Space, tolerance: float, matched: bool) -> _Finding | None:
     """Look for a smooth motion, past the tolerance, that predicts tiles that it was not fitted to."""
     matches = survey.matches
-    still = misfit.losses(matches, matches.offsets)
-    richest = misfit.fit(matches, misfit.motions("polynomial", matches.centres))
+    still = residuals.losses(matches, matches.offsets)
+    richest = residuals.fit(matches, residuals.motions("polynomial", matches.centres))
     # A model that is much too stiff hides the match, but then most tiles find it on their own.
     explained = np.mean(richest.losses < 0) > 0.6 and len(richest.losses) > 20
     if richest.size / survey.rate <= 0.7 * tolerance or not (matched or explained):
         return None
-    fits = {name: misfit.fit(matches, misfit.motions(name, matches.centres)) for name in misfit.FAMILIES}
+    fits = {
+        name: residuals.fit(matches, residuals.motions(name, matches.centres)) for name in residuals.FAMILIES
+    }
     family = "translation"
     for name, fit in fits.items():
         further = np.linalg.norm(fit.moves - fits[family].moves, axis=1).mean() / survey.rate
-        if further > tolerance / 3 and misfit.predicts_better(matches, fit.losses, fits[family].losses):
+        if further > tolerance / 3 and residuals.predicts_better(matches, fit.losses, fits[family].losses):
             family = name
     left = fits[family].size / survey.rate
-    if left <= tolerance or not misfit.predicts_better(matches, fits[family].losses, still):
+    if left <= tolerance or not residuals.predicts_better(matches, fits[family].losses, still):
         return None
-    if misfit.FAMILIES[family] > len(set(space.names) - {"shear_y"}):
+    if residuals.FAMILIES[family] > len(set(space.names) - {"shear_y"}):
         remedy = f'the model is too stiff, so try model="{family}"'
     else:
         remedy = (
             "widen the limits" if space.limited.any() else "refine it with a finer stage or a looser model"
         )
-    return _Finding("failed", misfit.in_words(left, tolerance, remedy))
+    return _Finding("failed", residuals.in_words(left, tolerance, remedy))

@@ -12,7 +12,7 @@ from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import project
 from regkit.geometry.transform import Transform
 from regkit.protocols import Model
-from regkit.verdict import misfit
+from regkit.verdict import residuals
 from regkit.verdict.guessing import plausibility
 from regkit.verdict.judge import ALIKE, SIGNIFICANT, judge
 from regkit.verdict.survey import Survey
@@ -136,10 +136,10 @@ class Panel:
             space = self._runner.space_of(Candidate(transform, 0.0, model), limits)
             nearest = space.transform(space.nearest(transform.matrix, points))
             offsets = (nearest(points) - matches.centres) * survey.rate
-            fit = misfit.fit(matches, space.motions(nearest, matches.centres), offsets)
+            fit = residuals.fit(matches, space.motions(nearest, matches.centres), offsets)
             fitted = offsets - fit.moves
             if best is None or (
-                misfit.predicts_better(matches, fit.losses, best.losses)
+                residuals.predicts_better(matches, fit.losses, best.losses)
                 and np.linalg.norm(fitted - places, axis=1).mean() > _VISIBLE
             ):
                 chosen, best, places = model, fit, fitted

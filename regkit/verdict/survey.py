@@ -6,15 +6,15 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Points
-from regkit.edges import Orientation
+from regkit.base.arrays import Array, Points
 from regkit.engine.objective import gradients
-from regkit.engine.overlay import Overlay
+from regkit.engine.orientation import Orientation
 from regkit.engine.picture import Picture
-from regkit.engine.turned import spectrum
+from regkit.engine.sampling_grid import SamplingGrid
+from regkit.engine.spectra import spectrum
 from regkit.geometry.matrices import project, translation
 from regkit.geometry.transform import Planar, Transform
-from regkit.verdict.tiles import Matches, match_tiles, tiled
+from regkit.verdict.block_matching import BlockMatches, match_tiles, tiled
 
 _RESOLUTION = 128  # samples across; finer tells near misses from hits, coarser forgives parallax
 _FEWEST = 64  # samples in the overlap; fewer are no evidence
@@ -37,7 +37,7 @@ class Survey:
         self, reference: Picture, moving: Picture, transform: Transform, resolution: int = _RESOLUTION
     ) -> None:
         self.transform = transform
-        overlay = Overlay(reference, moving, Orientation(), resolution, transform, whole=True)
+        overlay = SamplingGrid(reference, moving, Orientation(), resolution, transform, whole=True)
         pair = next(overlay.at(transform), None)
         self._count = 0 if pair is None else int(np.count_nonzero(pair.mask))
         self.rate, self.overlap = overlay.rate, overlay.overlap(self._count, transform)
@@ -124,6 +124,6 @@ class Survey:
         )
 
     @cached_property
-    def matches(self) -> Matches:
+    def matches(self) -> BlockMatches:
         """Where each tile would go on its own."""
         return match_tiles(self._first, self._second, self._mask, self._to_reference)

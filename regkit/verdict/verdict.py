@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Points
+from regkit.base.arrays import Array, Points
 from regkit.geometry.transform import Transform
 
 Status: TypeAlias = Literal["aligned", "ambiguous", "failed"]

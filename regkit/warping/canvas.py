@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias, get_args
 import attrs
 import numpy as np
 
-from regkit.arrays import Shape
-from regkit.errors import InputError, unknown
+from regkit.base.arrays import Shape
+from regkit.base.errors import InputError, unknown
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import lattice, translation
 from regkit.geometry.transform import Planar, Transform

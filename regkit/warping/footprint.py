@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Mask, Matrix, Shape
+from regkit.base.arrays import Array, Mask, Matrix, Shape
 from regkit.geometry.matrices import project
 from regkit.geometry.transform import Transform
 

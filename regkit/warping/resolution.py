@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from regkit.arrays import Shape
-from regkit.errors import InputError
+from regkit.base.arrays import Shape
+from regkit.base.errors import InputError
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import resizing
 from regkit.geometry.transform import Planar, Transform

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 import cv2
 import numpy as np
 
-from regkit.arrays import Array, Mask, Matrix, Shape
+from regkit.base.arrays import Array, Mask, Matrix, Shape
 from regkit.geometry.matrices import is_affine
 
 Interpolation: TypeAlias = Literal["nearest", "linear", "cubic"]

@@ -8,13 +8,13 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from regkit.arrays import Array, Mask, Shape, Window
+from regkit.base.arrays import Array, Mask, Shape, Window
 from regkit.geometry.matrices import is_affine, lattice, translation
 from regkit.geometry.transform import Planar, Transform
+from regkit.images.windows import blocks, is_huge, shape_of, whole
 from regkit.warping import sampling
 from regkit.warping.canvas import Canvas
 from regkit.warping.footprint import by_matrix, by_points, positions
-from regkit.windows import blocks, is_huge, shape_of, whole
 
 Reader: TypeAlias = Callable[[Window], tuple[Array, Mask | None]]
 """Gives a window of the moving image: its pixels, channels last, and its mask, or None if all is valid."""

@@ -9,15 +9,16 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regkit.arrays import Array, Mask, Window
-from regkit.errors import InputError, unknown
+from regkit.base.arrays import Array, Mask, Window
+from regkit.base.errors import InputError, unknown
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
-from regkit.image import Image, channel_axis_of, from_array, holds, numeric, present
+from regkit.images.arrays import channel_axis_of, from_array, numeric
+from regkit.images.image import Image, holds, present
+from regkit.images.windows import is_huge, relative, shape_of, whole
 from regkit.warping.canvas import CanvasName, canvas_for
 from regkit.warping.sampling import Interpolation
 from regkit.warping.tiles import Resampler, has_gaps
-from regkit.windows import is_huge, relative, shape_of, whole
 
 
 @overload

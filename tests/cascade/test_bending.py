@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import regkit
-from regkit.engine.curved.landscapes import LEAST_AREA
+from regkit.engine.nonrigid.landscapes import LEAST_AREA
 from regkit.geometry.matrices import lattice
 from regkit.plugin import Bending, compose
 from regkit.testing.scenes import texture
@@ -116,7 +116,7 @@ def test_the_verdict_fails_a_fold():
     @attrs.frozen
     class Folding:
         def optimize(self, problem, starts):
-            (start,) = regkit.parts.build("optimizer", "gauss-newton").optimize(problem, starts)
+            (start,) = regkit.spec.parts.build("optimizer", "gauss-newton").optimize(problem, starts)
             shifts = start.transform.shifts.copy()
             shifts[0, 2, 2] = 60
             return [attrs.evolve(start, transform=attrs.evolve(start.transform, shifts=shifts))]

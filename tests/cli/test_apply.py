@@ -12,7 +12,7 @@ from regkit.files.saved import save_transform
 from regkit.files.write import write_image
 from regkit.geometry.frame import Frame, Georeference
 from regkit.geometry.transform import Planar
-from regkit.image import Image
+from regkit.images.image import Image
 
 PIXELS = np.random.default_rng(0).integers(1, 60000, (40, 50), dtype=np.uint16)
 SHIFT = Planar([[1, 0, 3], [0, 1, 0]], reference=Frame((40, 50)), moving=Frame((40, 50)))

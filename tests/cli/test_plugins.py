@@ -6,7 +6,7 @@ import pytest
 
 import regkit
 from regkit.plugin import hookimpl
-from regkit.registry import Registry
+from regkit.spec.registry import Registry
 
 
 def test_the_list_shows_sources_options_fast_paths_and_failures(command, monkeypatch):
@@ -61,7 +61,7 @@ class Cost:
 def test_a_package_that_fails_is_told_what_to_change(command, monkeypatch):
     hooks = SimpleNamespace(regkit_measures=hookimpl(lambda: {"cost": Cost}))
     registry = Registry(lambda: [("lab-tools", lambda: hooks)])
-    for module in "regkit.cli.plugins", "regkit.parts":
+    for module in "regkit.cli.plugins", "regkit.spec.parts":
         monkeypatch.setattr(f"{module}.registry", lambda: registry)
     status, output, _ = command("plugins check lab-tools")
     assert status == 1

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from regkit.base.progress import track
 from regkit.cli import main, terminal
-from regkit.progress import track
 
 
 @pytest.mark.parametrize(

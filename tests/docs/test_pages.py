@@ -16,7 +16,7 @@ import pytest
 
 import regkit
 from regkit.cli import build_app, main
-from regkit.registry import Registry, registry
+from regkit.spec.registry import Registry, registry
 from regkit.synthetic import two_contrast_pair
 
 ROOT = Path(__file__).parents[2]

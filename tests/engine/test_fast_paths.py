@@ -4,7 +4,7 @@ import attrs
 import pytest
 
 import regkit
-from regkit.edges import Orientation
+from regkit.engine.orientation import Orientation
 from regkit.geometry.terms import compose
 from regkit.plugins.measures.ncc import Ncc
 from tests.scenes import error, pair, photograph

@@ -15,13 +15,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 from regkit import exports
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.read import read_image
 from regkit.files.write import write_image
 from regkit.geometry.frame import Frame, Georeference
 from regkit.geometry.terms import compose
 from regkit.geometry.transform import Planar
-from regkit.image import Image
+from regkit.images.image import Image
 from regkit.warping import warp
 
 MOVING = np.random.default_rng(0).integers(0, 256, (60, 70)).astype(np.float32)

@@ -1,6 +1,6 @@
 import pytest
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.atomic import atomic_write, check_outputs, write_text
 
 

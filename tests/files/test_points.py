@@ -5,7 +5,7 @@ import pytest
 import rasterio.warp
 from numpy.testing import assert_allclose
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.points import map_points
 from regkit.geometry.frame import Frame, Georeference
 from regkit.geometry.transform import Planar

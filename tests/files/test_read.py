@@ -14,7 +14,7 @@ import tifffile
 from astropy.io import fits
 from numpy.testing import assert_allclose, assert_array_equal
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files import faults
 from regkit.files.read import as_image, read_image
 from regkit.files.start import start_from

@@ -6,7 +6,7 @@ import pytest
 import SimpleITK
 from numpy.testing import assert_allclose
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.saved import load_record, load_transform, save_transform
 from regkit.geometry.frame import Frame, Physical, PixelSize
 from regkit.geometry.transform import Planar

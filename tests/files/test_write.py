@@ -4,12 +4,12 @@ import rasterio
 import tifffile
 from numpy.testing import assert_array_equal
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.formats import tiff
 from regkit.files.read import read_image
 from regkit.files.write import write_image
 from regkit.geometry.frame import Frame, Georeference, PixelSize
-from regkit.image import Image
+from regkit.images.image import Image
 
 DATA = np.random.default_rng(0).integers(1, 120, (20, 30, 5))
 GEO = Georeference((5e5, 30, 0, 4e6, 0, -30), rasterio.CRS.from_epsg(32618).to_wkt())

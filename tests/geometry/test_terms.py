@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regkit.errors import InputError, SpecError
+from regkit.base.errors import InputError, SpecError
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import project, squeeze_of

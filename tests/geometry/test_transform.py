@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.files.saved import load_transform, save_transform
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import centre_of, lattice, translation

@@ -6,7 +6,7 @@ import tifffile
 
 from regkit import InputError, read_image, register_stack, write_image
 from regkit.geometry.frame import Frame, PixelSize
-from regkit.image import Image
+from regkit.images.image import Image
 
 TRUTH = [(0, 0), (3, 1), (5, 2)]
 SIZES = {"Z": 2, "C": 2, "Q": 2, "S": 3}

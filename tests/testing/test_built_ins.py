@@ -1,6 +1,6 @@
 from regkit import testing
-from regkit.parts import PROTOCOLS
-from regkit.registry import Registry
+from regkit.spec.parts import PROTOCOLS
+from regkit.spec.registry import Registry
 
 DEFAULTS = [entry.name for kind in PROTOCOLS for entry in Registry(list).entries(kind)]
 VARIANTS = [

@@ -3,12 +3,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 from regkit.geometry.frame import Frame, Georeference
 from regkit.geometry.matrices import lattice, resizing, translation
 from regkit.geometry.terms import compose
 from regkit.geometry.transform import Chain, Planar
-from regkit.image import Image
+from regkit.images.image import Image
 from regkit.warping import at_resolution, tiles, warp
 
 NOISE = np.random.default_rng(0).random((70, 90), np.float32)

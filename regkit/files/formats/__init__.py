@@ -4,7 +4,7 @@ from pathlib import Path
 
 import attrs
 
-from regkit.errors import InputError
+from regkit.base.errors import InputError
 
 _INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64")
 

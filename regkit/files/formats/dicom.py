@@ -8,14 +8,14 @@ import pydicom
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 from pydicom.pixels.utils import pixel_array
 
-from regkit.arrays import Array, Mask
-from regkit.errors import InputError
-from regkit.files.formats.header import Request, slice_of_patient
+from regkit.base.arrays import Array, Mask
+from regkit.base.errors import InputError
+from regkit.files.formats.header import ReadOptions, slice_of_patient
 from regkit.geometry.frame import Frame, PixelSize
-from regkit.image import Image
+from regkit.images.image import Image
 
 
-def read(path: Path, request: Request) -> Image:
+def read(path: Path, request: ReadOptions) -> Image:
     header = pydicom.dcmread(path, stop_before_pixels=True)
     if "Rows" not in header:
         raise InputError("this DICOM file holds no image, or is truncated")

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from astropy.io import fits
 
-from regkit.errors import InputError
-from regkit.files.formats.header import Request
+from regkit.base.errors import InputError
+from regkit.files.formats.header import ReadOptions
 from regkit.geometry.frame import Frame, PixelSize
-from regkit.image import Image
+from regkit.images.image import Image
 
 
-def read(path: Path, request: Request) -> Image:
+def read(path: Path, request: ReadOptions) -> Image:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.filterwarnings("error", "File may have been truncated")
@@ -26,7 +26,7 @@ def read(path: Path, request: Request) -> Image:
             if request.page and len(images[0].shape) == 2:
                 unit, request = (
                     images[request.choose([len(images)], "image")[0]],
-                    Request(max_pixels=request.max_pixels),
+                    ReadOptions(max_pixels=request.max_pixels),
                 )
             else:
                 unit = images[0]

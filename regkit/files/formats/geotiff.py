@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from regkit import windows
-from regkit.arrays import Mask, Shape, Window
+from regkit.base.arrays import Mask, Shape, Window
 from regkit.files.faults import require
 from regkit.geometry.frame import Georeference
-from regkit.image import Image, present
+from regkit.images import windows
+from regkit.images.image import Image, present
 
 # GDAL would keep written tiles in a twentieth of the machine's memory.
 GDAL_CACHE = 2**26

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from regkit.arrays import Array
-from regkit.errors import InputError
+from regkit.base.arrays import Array
+from regkit.base.errors import InputError
 from regkit.geometry.frame import Physical
-from regkit.image import Image
+from regkit.images.image import Image
 
 MAX_PIXELS = 2**30
 """The most pixels in one image that is read whole: 32,768 a side."""
@@ -25,7 +25,7 @@ Page: TypeAlias = int | Sequence[int]
 
 
 @attrs.frozen
-class Request:
+class ReadOptions:
     """What the caller wants of a file. See `read_image`."""
 
     page: Page | None = None

@@ -7,15 +7,15 @@ import nibabel
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from regkit.files.formats.header import Request, slice_of_patient
+from regkit.files.formats.header import ReadOptions, slice_of_patient
 from regkit.geometry.frame import Frame, Physical, PixelSize
-from regkit.image import Image
+from regkit.images.image import Image
 
 _IN_MM = {"meter": 1e3, "mm": 1.0, "micron": 1e-3, "unknown": 1.0}
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
-def read(path: Path, request: Request) -> Image:
+def read(path: Path, request: ReadOptions) -> Image:
     volume: Any = nibabel.load(path, mmap=False)
     width, height, *rest = volume.shape
     request.check_size(height, width)

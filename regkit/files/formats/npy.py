@@ -5,11 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from regkit.files.formats.header import Request
-from regkit.image import Image, find_channel_axis, from_array
+from regkit.files.formats.header import ReadOptions
+from regkit.images.arrays import find_channel_axis, from_array
+from regkit.images.image import Image
 
 
-def read(path: Path, request: Request) -> Image:
+def read(path: Path, request: ReadOptions) -> Image:
     # Mapping reads only the wanted page, finds a short file at once, and never unpickles.
     stored = np.lib.format.open_memmap(path, mode="r")
     shape = stored.shape

@@ -8,12 +8,12 @@ import numpy as np
 import PIL.Image
 from PIL import ExifTags, JpegImagePlugin, PngImagePlugin
 
-from regkit.arrays import Array
-from regkit.errors import InputError
+from regkit.base.arrays import Array
+from regkit.base.errors import InputError
 from regkit.files.formats import identify, named_by
-from regkit.files.formats.header import Request, printed_at, upright
+from regkit.files.formats.header import ReadOptions, printed_at, upright
 from regkit.geometry.frame import Frame
-from regkit.image import Image
+from regkit.images.image import Image
 
 JPEG_QUALITY = 95
 
@@ -23,7 +23,7 @@ _JFIF_UNITS = {1: 25.4, 2: 10.0}
 _AS_STORED = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F", "RGB", "RGBA")
 
 
-def read(path: Path, request: Request) -> Image:
+def read(path: Path, request: ReadOptions) -> Image:
     try:
         picture = _OPENERS.get(identify(path).name, PIL.Image.open)(path)
     except PIL.UnidentifiedImageError as error:

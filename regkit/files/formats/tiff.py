@@ -13,17 +13,18 @@ import attrs
 import numpy as np
 import tifffile
 
-from regkit.arrays import Array, Window
-from regkit.errors import InputError
+from regkit.base.arrays import Array, Window
+from regkit.base.errors import InputError
 from regkit.files.faults import reading
 from regkit.files.formats import geotiff
-from regkit.files.formats.header import Request, upright
+from regkit.files.formats.header import ReadOptions, upright
 from regkit.files.formats.tiff_look import Look, look_of
 from regkit.files.formats.tiff_pages import decode, sizes_of, window_reader
 from regkit.files.formats.tiff_tags import NODATA_TAG, frame_of, size_tags
 from regkit.geometry.frame import Frame
-from regkit.image import MOST_CHANNELS_FIRST, Image, find_channel_axis
-from regkit.windows import blocks, is_huge, whole
+from regkit.images.arrays import MOST_CHANNELS_FIRST, find_channel_axis
+from regkit.images.image import Image
+from regkit.images.windows import blocks, is_huge, whole
 
 # Classic TIFF's offsets end at 4 GiB; the margin is for tags.
 BIGTIFF_BYTES = 2**32 - 2**25
@@ -78,7 +79,7 @@ def main_series(file: tifffile.TiffFile) -> list[Any]:
     ] or file.series[:1]
 
 
-def _choose(file: tifffile.TiffFile, request: Request) -> tuple[Any, tuple[int, ...]]:
+def _choose(file: tifffile.TiffFile, request: ReadOptions) -> tuple[Any, tuple[int, ...]]:
     """The series that holds the wanted page, and the page's index in it."""
     found = main_series(file)
     if len(found) == 1:
@@ -86,7 +87,7 @@ def _choose(file: tifffile.TiffFile, request: Request) -> tuple[Any, tuple[int, 
     starts = np.cumsum([0] + [math.prod(_page_counts(series)) for series in found])
     (page,) = request.choose([int(starts[-1])])
     which = int(np.searchsorted(starts, page, side="right")) - 1
-    return found[which], Request(page - int(starts[which])).choose(_page_counts(found[which]))
+    return found[which], ReadOptions(page - int(starts[which])).choose(_page_counts(found[which]))
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -99,7 +100,7 @@ class _Stored:
     """Gives the windows of a page. It holds no file open, and can be sent to another process."""
 
     path: Path
-    request: Request
+    request: ReadOptions
     look: Look
     stamp: tuple[int, int]
 
@@ -124,7 +125,7 @@ class _Stored:
         return _Stored, (self.path, self.request, self.look, self.stamp)
 
 
-def read(path: Path, request: Request) -> Image:
+def read(path: Path, request: ReadOptions) -> Image:
     with opened(path) as file:
         series, index = _choose(file, request)
         height, width, channels = sizes_of(series, axes_of(series))
@@ -144,7 +145,7 @@ def read_page(
     series: Any,
     axes: str,
     index: tuple[int, ...],
-    request: Request,
+    request: ReadOptions,
     frame: Frame | None = None,
 ) -> Image:
     """One page of an open file, by its index along those of `axes` that are for pages.

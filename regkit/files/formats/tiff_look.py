@@ -7,11 +7,12 @@ import attrs
 import numpy as np
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from regkit.arrays import Array, Window
+from regkit.base.arrays import Array, Window
 from regkit.files.formats import geotiff
 from regkit.files.formats.tiff_tags import is_placed, nodata_of
 from regkit.geometry.frame import Georeference
-from regkit.image import Image, is_opacity, opaque
+from regkit.images.arrays import is_opacity
+from regkit.images.image import Image, opaque
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from regkit.arrays import Array, Window
-from regkit.errors import InputError
+from regkit.base.arrays import Array, Window
+from regkit.base.errors import InputError
 from regkit.files.faults import require
 from regkit.files.formats.tiff_segments import Segments, is_segmented
-from regkit.windows import whole
+from regkit.images.windows import whole
 
 
 def sizes_of(series: Any, axes: str) -> tuple[int, int, int]:

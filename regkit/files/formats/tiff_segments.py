@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from regkit.arrays import Array, Window
-from regkit.parallel import in_parallel
-from regkit.windows import relative, shape_of
+from regkit.base.arrays import Array, Window
+from regkit.base.threads import in_parallel
+from regkit.images.windows import relative, shape_of
 
 # Bytes of decoded tiles that are kept for each file: enough for a slanted row of blocks across a wide scene.
 CACHE = 2**27

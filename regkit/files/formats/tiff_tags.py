@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from regkit.arrays import Shape
+from regkit.base.arrays import Shape
 from regkit.files.formats.header import printed_at
 from regkit.geometry.frame import Frame, PixelSize
 

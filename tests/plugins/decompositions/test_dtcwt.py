@@ -3,7 +3,7 @@ import sys
 import numpy as np
 import pytest
 
-from regkit.errors import SpecError
+from regkit.base.errors import SpecError
 from regkit.plugins.decompositions import dual_tree
 from regkit.plugins.decompositions.dtcwt import Dtcwt
 

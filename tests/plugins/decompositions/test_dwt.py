@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import pywt
 
-from regkit.errors import SpecError
+from regkit.base.errors import SpecError
 from regkit.plugins.decompositions.dwt import Dwt
 
 IMAGE = np.random.default_rng(0).normal(size=(64, 96)).astype(np.float32)

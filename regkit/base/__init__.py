@@ -1,0 +1,1 @@
+"""What everything else builds on: errors, array types, option checking, progress and threads."""

@@ -1,0 +1,77 @@
+"""Copies of one image at many angles, ready to be correlated."""
+
+import math
+import threading
+
+import numpy as np
+
+from regkit.base.arrays import Array, Bands, Mask, Matrix, Shape
+from regkit.engine.objective import encoder
+from regkit.engine.picture import Picture
+from regkit.engine.views import View, moved, view_within, whole_view
+from regkit.geometry.matrices import rotation, scaling, translation
+from regkit.protocols import Decomposition, Measure
+
+_WIDEST = 1.4  # times the image's size: a turned copy's corners past this cost more than they tell
+
+
+def features(measure: Measure, bands: Bands, mask: Mask) -> Bands:
+    """What a measure correlates."""
+    if not mask.any():
+        return np.zeros((1, *mask.shape), np.float32)
+    return np.asarray(measure.features(encoder(measure, bands, mask)(bands), mask), np.float32)  # type: ignore[attr-defined]
+
+
+def spectrum(values: Array, shape: Shape) -> Array:
+    """The real FFT of the last two axes, padded to `shape`."""
+    return np.fft.rfft2(values, shape, norm="ortho")  # with the default norm, numpy works in float64
+
+
+class RotatedSpectra:
+    """Copies of one image at several angles, each centred on the same canvas.
+
+    Attributes:
+        matrices: From the image's pixels to each copy's samples.
+        mask: The share of the copies that are valid at each sample.
+        area: The mean number of valid samples.
+    """
+
+    def __init__(
+        self, picture: Picture, decomposition: Decomposition, measure: Measure, linear: Matrix, angles: Array
+    ) -> None:
+        step, zoom = decomposition.step, abs(linear[0, 0])
+        centre = np.mean(picture.bounds(np.eye(3)), axis=0)
+        turns = np.array([rotation(angle) for angle in angles]) @ linear @ translation(*-centre)
+        half = np.abs(turns[:, :2, :2] @ (picture.outline - centre).T).max((0, 2))
+        if len(angles) > 1:
+            # A ring, or two far patches, is wider than its area suggests, and has nothing in the middle.
+            gap = np.linalg.norm(picture.probes - centre, axis=1).min()
+            half = np.minimum(half, zoom * (_WIDEST / 2 * picture.size + gap))
+        if hasattr(decomposition, "turn"):
+            source = whole_view(picture, decomposition, linear)
+            width, height = np.ceil(2 * half / step).astype(int).tolist()
+            matrices = translation((width - 1) / 2, (height - 1) / 2) @ scaling(1 / step) @ turns
+            mappings = source.matrix @ np.linalg.inv(matrices)
+            views = [
+                View(*moved(source, mapping, (height, width), decomposition), matrix)
+                for mapping, matrix in zip(mappings, matrices, strict=True)
+            ]
+        else:
+            views = [view_within(picture, decomposition, turn, (-half, half)) for turn in turns]
+        self.matrices = np.array([view.matrix for view in views])
+        self.mask: Array = np.asarray(np.mean([view.mask for view in views], axis=0, dtype=np.float32))
+        self.area = float(self.mask.sum())
+        self._features = np.stack(np.broadcast_arrays(*(features(measure, *v[:2]) for v in views)), axis=1)
+        self._spectra: dict[Shape, tuple[Array, Array]] = {}
+        self._lock = threading.Lock()
+
+    def spectra(self, shape: Shape) -> tuple[Array, Array]:
+        """Conjugate spectra of the features, (bands, angles, ...), and of the mask."""
+        with self._lock:
+            if shape not in self._spectra:
+                both = (
+                    spectrum(self._features, shape),
+                    spectrum(self.mask, shape) * math.sqrt(math.prod(shape)),
+                )
+                self._spectra[shape] = np.conj(both[0], out=both[0]), np.conj(both[1])
+        return self._spectra[shape]

@@ -1,0 +1,1 @@
+"""Images as users give them: values, masks, grids, and what is padding."""

@@ -1,0 +1,101 @@
+"""Padding: finding it, and painting over whatever is masked so that its edge is not a feature."""
+
+import cv2
+import numpy as np
+
+from regkit.base.arrays import Array, Grey, Mask
+
+_SQUARE = np.ones((3, 3), np.uint8)
+_FLAT = np.ones((5, 5), np.uint8)  # a smaller patch of one value happens by chance in dark noise
+_LEAST_BORDER = 0.03  # of the frame's border; less is a clipped highlight, not padding
+_ABRUPT = (
+    0.55  # share of the rise that comes in the first pixel: a cut edge has about 1, an object's outline less
+)
+_LINED = 0.6  # share of a boundary that must be cut, and must have texture behind it
+
+
+def find_padding(grey: Array, valid: Mask | None) -> Mask | None:
+    """Return where `grey` is padding of one constant value, or None if it has none.
+
+    Padding touches the border and cuts a textured picture off abruptly. An empty background does not:
+    objects fade into it, or are themselves plain, and then their outline is all there is to align.
+    """
+    border = _border(grey) if valid is None else _border(grey)[_border(valid)]
+    values, counts = np.unique(border, return_counts=True)
+    common = [values[i] for i in np.argsort(-counts)[:3] if counts[i] >= _LEAST_BORDER * 2 * sum(grey.shape)]
+    found = [padding for value in common if (padding := _padding_of(grey, value, valid)) is not None]
+    return np.logical_or.reduce(found) if found else None
+
+
+def _padding_of(grey: Array, value: float, valid: Mask | None) -> Mask | None:
+    same = (grey == value) if valid is None else (grey == value) & valid
+    flat = _touching_border(cv2.morphologyEx(same.view(np.uint8), cv2.MORPH_OPEN, _FLAT))
+    # Growing the flat part back takes in the thin tips of a turned picture's corners.
+    flat = cv2.dilate(flat, _FLAT, iterations=2) & same.view(np.uint8)
+    if not flat.any():
+        return None
+    content = flat == 0 if valid is None else (flat == 0) & valid
+    outlines, _ = cv2.findContours(content.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
+        return None
+    hull = cv2.fillConvexPoly(np.zeros_like(flat), cv2.convexHull(np.concatenate(outlines)), 1)
+    # A clipped sky is as flat and abrupt as padding, but it reaches into the picture's convex hull.
+    clipped = not (content & (grey > value)).any()
+    for region in ((flat > hull).view(np.uint8),) if clipped else (flat, (flat > hull).view(np.uint8)):
+        if _cuts_off_texture(grey, value, region, valid):
+            padding: Mask = cv2.dilate(region, _SQUARE).view(np.bool_)  # the next pixel may be a blend
+            return padding
+    return None
+
+
+def _border(image: Array) -> Array:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def _touching_border(region: Array) -> Array:
+    framed = cv2.copyMakeBorder(region, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(1,))
+    cv2.floodFill(framed, None, (0, 0), (2,))
+    touching: Array = (framed[1:-1, 1:-1] == 2).view(np.uint8)
+    return touching
+
+
+def _cuts_off_texture(grey: Array, value: float, region: Array, valid: Mask | None) -> bool:
+    """Walk six pixels out of `region` along rows and columns, wherever it ends, and look at the profiles."""
+    profiles, stride = [], max(min(grey.shape) // 80, 1)
+    for view in (np.s_[::stride, :], np.s_[::stride, ::-1]):
+        for turn in (np.asarray, np.transpose):
+            inside = np.ascontiguousarray(turn(region)[view]).view(np.bool_)
+            ends = inside[:, :-6] > inside[:, 1:-5]
+            rows, columns = np.divmod(np.flatnonzero(ends), ends.shape[1])
+            steps = rows[:, None], columns[:, None] + np.arange(1, 7)
+            usable = ~inside[steps].any(1)
+            if valid is not None:
+                usable &= turn(valid)[view][steps].all(1)
+            profiles.append(turn(grey)[view][steps][usable])
+    values = np.concatenate(profiles).astype(np.float64)
+    rise = np.abs(values - float(value))
+    if len(rise) < 8:
+        return False
+    # The second pixel stands for the edge, since the first may be blended with the padding.
+    levels = np.unique(np.append(values, value))
+    if len(levels) < 5:
+        return False
+    # A rise of a grey level or two is noise on a dark background.
+    abrupt = rise[:, 1] > np.maximum(_ABRUPT * rise.max(1), 2.5 * np.diff(levels).min())
+    textured = np.unique(values[:, 2:]).size > 4
+    return bool(textured and abrupt.mean() > _LINED)
+
+
+def inpaint(pixels: Grey, weight: Grey) -> Grey:
+    """Replace the pixels of weight 0, which must be 0, by a smooth continuation of the others."""
+    if min(pixels.shape) < 2 or max(pixels.shape) <= 8:
+        return np.asarray(pixels + (1 - weight) * (pixels.sum() / max(weight.sum(), 1e-9)), np.float32)
+    height, width = pixels.shape
+    coarse_weight = cv2.pyrDown(weight)
+    # Where a quarter of the neighbours are valid, they alone decide.
+    boost = 1 / np.maximum(coarse_weight, np.float32(0.25))
+    coarse = inpaint(cv2.pyrDown(pixels) * boost, coarse_weight * boost)
+    painted: Grey = cv2.pyrUp(coarse, dstsize=(width, height))
+    painted *= 1 - weight
+    painted += pixels
+    return painted

@@ -1,0 +1,112 @@
+"""Building stages from what a user wrote, and checking that they can run in their order."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import attrs
+
+from regkit.base.checking import at, checked, mistake
+from regkit.base.errors import SpecError, unknown
+from regkit.engine.nonrigid.plan import has_curved_model
+from regkit.engine.stage import Stage, When
+from regkit.geometry.limits import Limits
+from regkit.protocols import Model, is_curved
+from regkit.spec import parts
+
+LEAST_RESOLUTION = 8  # Fewer samples across an image leave nothing to match.
+
+SETTINGS: dict[str, Any] = {
+    "resolution": int | None,
+    "keep": int,
+    "overlap": float,
+    "when": When,
+    "then": tuple[str, ...],
+    "name": str,
+}
+
+
+@attrs.frozen
+class Spec:
+    """What a spec says: the stages, and the limits that the answer must keep to."""
+
+    stages: tuple[Stage, ...]
+    limits: Limits
+
+    @property
+    def is_one_stage(self) -> bool:
+        """Whether it can be written with no [[stage]]."""
+        return len(self.stages) == 1 and not self.stages[0].limits
+
+
+def stage_of(
+    decomposition: object, measure: object, optimizer: object, model: object = None, **settings: object
+) -> Stage:
+    """The stage with these parts and `SETTINGS`."""
+    stage = Stage(
+        decomposition=parts.build("decomposition", decomposition),
+        measure=parts.build("measure", measure),
+        optimizer=parts.build("optimizer", optimizer),
+        models=_models(model),
+        **{name: checked(value, SETTINGS[name], name) for name, value in settings.items()},
+    )
+    _check_settings(stage)
+    return stage
+
+
+def bounded(stages: Iterable[Stage], limits: Limits, place: str) -> list[Stage]:
+    """The stages, each held to these limits as well as its own."""
+    held = [attrs.evolve(stage, limits=stage.limits & limits) for stage in stages]
+    for stage in held:
+        if name := stage.limits.contradiction():
+            raise SpecError(f"{place}.limits.{name}: it shares no value with one of its own stages'")
+    return held
+
+
+def _models(model: object) -> tuple[Model, ...]:
+    if isinstance(model, list | tuple):
+        return tuple(parts.build("model", each, f"model[{index}]") for index, each in enumerate(model))
+    return () if model is None else (parts.build("model", model),)
+
+
+def _check_settings(stage: Stage) -> None:
+    if stage.resolution is not None and stage.resolution < LEAST_RESOLUTION:
+        raise mistake("resolution", f"expected {LEAST_RESOLUTION} samples or more, not {stage.resolution}")
+    if stage.keep < 1:
+        raise mistake("keep", f"expected 1 or more, not {stage.keep}")
+    if not 0 < stage.overlap <= 1:
+        raise mistake("overlap", f"expected a share above 0 and up to 1, not {stage.overlap:g}")
+    if stage.then and stage.when not in ("doubt", "failure", "rework"):
+        raise mistake(
+            "then", 'only a "doubt", "failure" or "rework" stage takes it; any other hands on to the next'
+        )
+    if stage.when == "curved" and stage.models:
+        raise mistake("model", 'a "curved" stage takes the model that is asked for; leave this or `when` out')
+    if has_curved_model(stage) and (len(stage.models) > 1 or stage.when != "always"):
+        raise mistake("model", "a curved model bends the answer that stands, so it needs a stage of its own")
+
+
+def check_first(stage: Stage, place: str) -> None:
+    if stage.when != "always":
+        raise mistake(at(place, "when"), f'a first stage cannot be "{stage.when}": there is no answer yet')
+    if not stage.models:
+        raise mistake(place, "'model' is missing; only a later stage of a cascade may leave it out")
+
+
+def check_order(stages: Sequence[Stage]) -> None:
+    if not stages:
+        raise SpecError("a cascade needs at least one stage")
+    check_first(stages[0], "stage[0]")
+    earlier: set[str] = set()
+    for index, stage in enumerate(stages):
+        planar = stage.when not in ("always", "curved") or not all(map(is_curved, stage.models))
+        if planar and any(map(has_curved_model, stages[:index])):
+            raise SpecError(
+                f"stage[{index}]: a planar stage would undo the curved one before it; put it first"
+            )
+        if stage.name in earlier:
+            raise SpecError(f"stage[{index}].name: an earlier stage is already called {stage.name!r}")
+        for name in stage.then:
+            if name not in earlier:
+                raise SpecError(f"stage[{index}].then: {unknown('earlier stage', name, earlier)}")
+        if stage.name:
+            earlier.add(stage.name)
