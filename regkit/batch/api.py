@@ -11,10 +11,10 @@ import attrs
 
 from regkit.base.checking import checked, mistake, structure
 from regkit.base.errors import InputError
+from regkit.base.threads import room_for
 from regkit.batch.pairs import Pair, read_pairs
 from regkit.batch.plan import with_folders
 from regkit.batch.running import Batch, run_batch
-from regkit.batch.workers import room_for
 from regkit.files.faults import PathLike
 from regkit.job.options import Job, Settings
 from regkit.pipeline import PipelineLike, load_pipeline

@@ -4,17 +4,14 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
 from queue import SimpleQueue
 
-import cv2
-from threadpoolctl import threadpool_limits
-
 from regkit.base.errors import RegkitError
+from regkit.base.threads import limited, room_for
 from regkit.batch.plan import Task
 from regkit.batch.records import Record
 from regkit.batch.work import align_pair, failure
-from regkit.batch.workers import Workers, room_for
+from regkit.batch.workers import Workers
 
 IN_FLIGHT = 4096  # Tasks handed out at once: enough for a large cluster, and a bound on its scheduler's load.
 
@@ -24,7 +21,7 @@ def dispatch(tasks: Iterable[Task], executor: Executor, threads: int) -> Generat
     waiting = deque(sorted(tasks, key=lambda task: str(task.reference)))
     try:
         try:
-            with _threads_restored():
+            with limited(threads):
                 yield from _drain(waiting, executor, threads)
         except BrokenProcessPool:
             # One death ruins a standard pool for good, so the rest go to processes that can bear one.
@@ -66,14 +63,3 @@ def _submit(executor: Executor, task: Task, threads: int) -> Future[Record]:
         raise
     except Exception as error:  # Each kind of executor has its own way to say that it has shut down.
         raise BrokenExecutor from error
-
-
-@contextmanager
-def _threads_restored() -> Iterator[None]:
-    """Workers that are threads of this process limit the whole of it."""
-    before = cv2.getNumThreads()
-    try:
-        with threadpool_limits():
-            yield
-    finally:
-        cv2.setNumThreads(before)

@@ -3,11 +3,9 @@
 import threading
 from pathlib import Path
 
-import cv2
-from threadpoolctl import threadpool_limits
-
 from regkit.base.errors import RegkitError
 from regkit.base.progress import listening
+from regkit.base.threads import limited
 from regkit.batch.plan import Task
 from regkit.batch.records import Record
 from regkit.batch.stamps import Stamp
@@ -25,10 +23,9 @@ _kept = threading.local()
 def align_pair(task: Task, threads: int) -> Record:
     """Align one pair and write its outputs. Whatever goes wrong becomes its record."""
     try:
-        _limit_threads(threads)
         # Taken first, so that a file that changes while it is read is noticed by the next run.
         stamps = {role: _stamp(path) for role, path in task.inputs().items()}
-        with listening(lambda *_: None):
+        with limited(threads), listening(lambda *_: None):
             result, written = carry_out(_prepared(task, stamps), task.reference, task.moving, task.job)
         facts = result.to_dict()
     except Exception as error:
@@ -46,13 +43,6 @@ def failure(task: Task, error: BaseException) -> Record:
     """The record of a pair that gave no result."""
     reason = str(error) if isinstance(error, RegkitError) else cause_of(error)
     return Record(name=task.name, status="error", reason=reason)
-
-
-def _limit_threads(threads: int) -> None:
-    if getattr(_kept, "threads", None) != threads or cv2.getNumThreads() != threads:
-        cv2.setNumThreads(threads)
-        threadpool_limits(threads)
-        _kept.threads = threads
 
 
 def _stamp(path: Path) -> Stamp:

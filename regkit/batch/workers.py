@@ -11,20 +11,14 @@ from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from typing import ParamSpec, TypeVar
 
-import cv2
-
 from regkit.base.errors import InputError, RegkitError
+from regkit.base.threads import room_for
 from regkit.files.faults import require
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 ATTEMPTS = 2  # A worker may be killed through no fault of its call, but a call that kills one kills the next.
-
-
-def room_for(threads: int) -> int:
-    """How many workers with this many threads each fill the cores that this process may use."""
-    return max(cv2.getNumThreads() // threads, 1)
 
 
 class Workers(Executor):
@@ -39,7 +33,7 @@ class Workers(Executor):
     """
 
     def __init__(self, count: int | None = None) -> None:
-        self._tenders = ThreadPoolExecutor(room_for(1) if count is None else count)
+        self._tenders = ThreadPoolExecutor(room_for() if count is None else count)
         self._pools: dict[int, ProcessPoolExecutor] = {}
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:

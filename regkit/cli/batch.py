@@ -7,11 +7,12 @@ import attrs
 from cyclopts import Group, Parameter
 
 from regkit.base.errors import SpecError
+from regkit.base.threads import room_for
 from regkit.batch.pairs import Pair, pairs_with, read_pairs
 from regkit.batch.plan import FOLDERS, with_folders
 from regkit.batch.running import Batch, run_batch
 from regkit.batch.summary import tally
-from regkit.batch.workers import Workers, cluster, room_for
+from regkit.batch.workers import Workers, cluster
 from regkit.cli.terminal import ALIGNED, BAD_INPUT, NOT_TRUSTED, complain
 from regkit.files.formats import OTHER, named_by
 from regkit.job.flags import OUTPUTS, SEARCH, WARPING, WHOLE

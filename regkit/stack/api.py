@@ -3,11 +3,11 @@
 from typing import Literal, TypeAlias
 
 import attrs
-from threadpoolctl import threadpool_limits
 
 from regkit.base.checking import checked
 from regkit.base.errors import InputError
 from regkit.base.progress import track
+from regkit.base.threads import limited
 from regkit.files.read import as_image
 from regkit.geometry.limits import LimitsLike
 from regkit.geometry.transform import Planar
@@ -75,7 +75,7 @@ def register_stack(
     options = Options(model=model, limits=limits, seed=seed, tolerance=tolerance)
     chosen = None if mask is None else as_image(mask, role="mask")
     # BLAS's threads spin while they wait, on the cores that other frames need.
-    with open_stack(frames, axis=axis, channel_axis=channel_axis) as stack, threadpool_limits(1, "blas"):
+    with open_stack(frames, axis=axis, channel_axis=channel_axis) as stack, limited(1, blas_only=True):
         # Met now, a wrong channel or mask is an error. Met later, it would flag every frame.
         as_image(stack.sample if channel is None else stack.sample.channel(channel), mask=chosen, role="the")
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import islice
 
 import attrs
-import cv2
 
 from regkit.base.errors import InputError
+from regkit.base.threads import room_for
 from regkit.geometry.transform import Planar, Transform
 from regkit.images.image import Image
 from regkit.result import Result
@@ -44,7 +44,7 @@ def follow(aligner: Aligner, indices: Iterable[int]) -> Iterator[Result]:
     """Align these frames to one image, each from the last trusted answer before it."""
     last: Transform = Planar(reference=aligner.reference.frame, moving=aligner.reference.frame)
     coming, held = iter(indices), deque[tuple[Image, Transform, Future[Result]] | InputError]()
-    with ThreadPoolExecutor(min(max(cv2.getNumThreads(), 1), AHEAD)) as pool:
+    with ThreadPoolExecutor(min(room_for(), AHEAD)) as pool:
         while True:
             for index in islice(coming, AHEAD - len(held)):
                 try:
