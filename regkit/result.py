@@ -56,8 +56,11 @@ class Result:
 
     @property
     def ok(self) -> bool:
-        """True only if the alignment can be trusted."""
+        """True only if the alignment can be trusted. It is also the result's truth value."""
         return self.verdict.ok
+
+    def __bool__(self) -> bool:
+        return self.ok
 
     @property
     def status(self) -> Status:

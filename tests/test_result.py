@@ -50,6 +50,12 @@ def test_a_failure_is_strict_json_too():
     assert failed.reason in repr(failed)
 
 
+def test_only_a_trusted_result_is_true(result):
+    doubted = [attrs.evolve(result.verdict, status=status) for status in ("ambiguous", "failed")]
+    assert result
+    assert not any(attrs.evolve(result, verdict=verdict) for verdict in doubted)
+
+
 def test_a_curved_transform_has_a_null_matrix(result):
     assert attrs.evolve(result, transform=Chain((result.transform,))).to_dict()["matrix"] is None
 

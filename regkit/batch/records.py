@@ -54,6 +54,9 @@ class Record:
         """True only if the alignment can be trusted."""
         return self.status == "aligned"
 
+    def __bool__(self) -> bool:
+        return self.ok
+
 
 class Journal:
     """The records in a batch's folder. Get one from `opened`.

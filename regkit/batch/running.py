@@ -44,6 +44,9 @@ class Batch:
         """True only if every alignment can be trusted."""
         return all(record.ok for record in self.records)
 
+    def __bool__(self) -> bool:
+        return self.ok
+
 
 def run_batch(
     pairs: Sequence[Pair],

@@ -74,7 +74,7 @@ class Aligner:
 
     def surely(self, frame: Image, start: Transform, attempt: Result | None = None) -> Result:
         """Refine from `start`, unless that `attempt` has been made, and then search widely if in doubt."""
-        quick = attempt or self.quickly(frame, start)
+        quick = self.quickly(frame, start) if attempt is None else attempt
         if quick.ok or self._wide is None:
             return quick
         wide = self._register(self._wide, frame, start)

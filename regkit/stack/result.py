@@ -60,6 +60,9 @@ class StackResult(Sequence[Result]):
         """True only if every frame's alignment can be trusted."""
         return not self.flagged
 
+    def __bool__(self) -> bool:
+        return self.ok
+
     def write(self, frames: StackLike, path: PathLike, *, overwrite: bool = False, **options: Any) -> None:
         """Write an aligned stack as a TIFF or `.npy` file, with all of its channels, planes and metadata.
 

@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -24,6 +26,8 @@ def test_a_bad_pair_costs_only_itself_and_comes_first(study):
     batch = register_batch(pairs, "out", model="rigid")
     assert [record.status for record in batch.records] == ["aligned", "failed", "error", "error"]
     assert not batch.ok
+    assert not batch
+    assert list(map(bool, batch.records)) == [True, False, False, False]
     assert batch.records[3].reason.endswith("no.png: no such file")
     rows = study.summary()
     assert [row["name"] for row in rows] == ["broken.png", "c.png", "b.png", "a.png"]
@@ -142,3 +146,20 @@ def test_a_mistake_is_met_before_any_work(study, pairs, options, cause):
 def test_a_channel_axis_that_no_file_would_heed_is_refused(study):
     with pytest.raises(RegkitError, match="channel_axis is for"):
         register_batch([study.scan("a.png", 5)], "out", channel_axis=0)
+
+
+def test_blas_gets_its_threads_back_while_the_workers_live(study):
+    pairs = study.table(2)
+    script = (
+        "import concurrent.futures, numpy, regkit, threadpoolctl\n"
+        "def threads(): return {p['filepath']: p['num_threads'] for p in threadpoolctl.threadpool_info()}\n"
+        "before = threads()\n"
+        "with concurrent.futures.ThreadPoolExecutor(2) as pool:\n"
+        f"    assert regkit.register_batch({pairs}, 'out', executor=pool)\n"
+        "    print(max(before.values()), before.items() <= threads().items())"
+    )
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2", "OMP_NUM_THREADS": "2"}
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment)
+    if run.stdout.startswith("1 "):
+        pytest.skip("BLAS has one thread here to begin with")
+    assert run.stdout.split() == ["2", "True"], run.stderr

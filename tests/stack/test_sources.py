@@ -74,6 +74,7 @@ def test_a_frame_that_cannot_be_read_is_flagged_and_keeps_its_place(film, shifts
         Path(name).write_text("damaged")
     results = register_stack("*.png")
     assert (results.flagged, results.anchor) == ([0, 2], 1)
+    assert not results
     assert "2.png" in results[2].reason
     assert shifts(results)[3] == pytest.approx((2, 1), abs=0.02)
     results.write("*.png", "out.tif")
