@@ -17,11 +17,15 @@ from scipy import ndimage
 from regkit import exports
 from regkit.base.errors import InputError
 from regkit.files.read import read_image
+from regkit.files.start import reproject, start_from
 from regkit.files.write import write_image
+from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import Frame, Georeference
+from regkit.geometry.matrices import lattice, project
 from regkit.geometry.terms import compose
 from regkit.geometry.transform import Planar
 from regkit.images.image import Image
+from regkit.metrics import shared_points
 from regkit.warping import warp
 
 MOVING = np.random.default_rng(0).integers(0, 256, (60, 70)).astype(np.float32)
@@ -113,3 +117,19 @@ def test_gdal_warps_a_corrected_copy_into_place(tmp_path):
 def test_perspective_is_never_dropped(export):
     with pytest.raises(InputError, match="a homography cannot be exported"):
         export(HOMOGRAPHY)
+
+
+@pytest.mark.parametrize("error", [{}, {"shift_x": 3, "shift_y": -2}, {"shift_x": 3, "angle": 1}])
+@pytest.mark.parametrize("west", [465_000, 560_000], ids=["inside", "across the edge"])
+def test_a_scene_in_another_system_is_corrected_in_its_own(error, west):
+    true = Frame((384, 384), geo=Georeference((13, 0.01, 0, 61, 0, -0.005), "EPSG:4326"))
+    chip = Frame((128, 128), geo=Georeference((west, 550, 0, 6_690_000, 0, -550), "EPSG:32633"))
+    stated = attrs.evolve(true, geo=true.geo.with_matrix(true.geo.matrix @ compose(**error)))
+    points = shared_points(start_from(chip, true))
+    ground = reproject(project(true.geo.matrix, points), true.geo.crs, chip.geo.crs)
+    found = fit_landmarks(points, project(np.linalg.inv(chip.geo.matrix), ground))
+    exported = exports.to_gdal(Planar(found, reference=chip, moving=stated))
+    assert exported["crs"] == true.geo.crs
+    corners, miss = lattice(true.shape, 2), np.linalg.inv(true.geo.matrix) @ Georeference(**exported).matrix
+    assert_allclose(project(miss, corners), corners, atol=0.1)
+    assert (exported["geotransform"][2] != 0) == ("angle" in error)
