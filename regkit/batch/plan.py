@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ class Task:
     Attributes:
         name: What the records call it.
         recipe: A digest of all but the files that decides its outputs.
+        drafts: Where each output is to be written. The batch itself puts them in place.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Task:
     job: Job
     pipeline: Method
     recipe: str
+    drafts: Mapping[Path, Path] = attrs.Factory(dict)
 
     def inputs(self) -> dict[str, Path]:
         """The files that it reads, by role."""
@@ -51,7 +53,7 @@ def with_folders(job: Job, folder: Path, *, images: bool, valid: bool) -> Job:
     folders |= job.outputs() | ({} if images else {"output": None})
     job = attrs.evolve(job, **folders)
     job.check()
-    job.check_search()
+    _ = job.options  # A mistake in them is met now, and not in every pair.
     return job
 
 
@@ -64,9 +66,7 @@ def plan(pairs: Sequence[Pair], pipeline: Method, job: Job) -> list[Task]:
         own: dict[str, Any] = {role: path.absolute() for role, path in pair.files().items()}
         reference, moving = map(own.pop, IMAGES)
         own |= {kind: shared[kind] / output_name(kind, name) for kind in kinds}
-        # Whether an output may be replaced is settled before any task runs.
-        own_job = Job(**{**shared, **own, "overwrite": True})
-        tasks.append(Task(name.as_posix(), reference, moving, own_job, pipeline, recipe))
+        tasks.append(Task(name.as_posix(), reference, moving, Job(**shared | own), pipeline, recipe))
     return tasks
 
 

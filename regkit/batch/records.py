@@ -32,6 +32,7 @@ class Record:
         status: The result's, or "error" if there is none: then `reason` gives the cause.
         matrix: None if the transform is curved, like `parameters`.
         written: The files written, as "output", "transform" and "valid", from the batch's folder.
+        digests: Their SHA-256 digests, likewise by kind.
         recipe: A digest of the pipeline, the options and regkit's version.
         inputs: The state of each file that was read, by role.
     """
@@ -46,6 +47,7 @@ class Record:
     matrix: list[list[float]] | None = None
     parameters: Mapping[str, float] | None = None
     written: Mapping[str, str] = attrs.field(factory=dict)
+    digests: Mapping[str, str] = attrs.field(factory=dict, repr=False)
     recipe: str = attrs.field(default="", repr=False)
     inputs: Mapping[str, Stamp] = attrs.field(factory=dict, repr=False)
 
@@ -63,12 +65,16 @@ class Journal:
 
     Attributes:
         records: The last record of each pair, by name.
-        claimed: The files that the batch has set out to write, and so may replace, from its folder.
+        written: The files of each pair's last result, by kind, even if its record has become void.
+        digests: For each file that the batch has written, those of all that it has put there.
+        claimed: The files that a run set out to write, if no digests have been recorded since.
     """
 
     def __init__(self, file: BinaryIO, path: Path) -> None:
         self._file, self._synced = file, time.monotonic()
         self.records: dict[str, Record] = {}
+        self.written: dict[str, Mapping[str, str]] = {}
+        self.digests: dict[str, set[str]] = {}
         self.claimed: set[str] = set()
         _check_header(file.readline(), path)
         line = b"\n"
@@ -80,15 +86,15 @@ class Journal:
         if not line.endswith(b"\n"):
             file.write(b"\n")
 
-    def begin(self, pairs: Iterable[str], files: Iterable[str]) -> None:
-        """Note what is about to be done, in case the run is killed.
-
-        These pairs' old records become void, and these files will not be taken for a user's.
-        """
-        event = {"void": sorted(self.records.keys() & pairs), "claim": sorted(set(files) - self.claimed)}
-        if any(event.values()):
-            self._append(event)
+    def begin(self, pairs: Iterable[str]) -> None:
+        """Make these pairs' records void, in case the run is killed while it does them again."""
+        if void := sorted(self.records.keys() & pairs):
+            self._append({"void": void})
             os.fsync(self._file.fileno())
+
+    def vouch(self, digests: Mapping[str, str]) -> None:
+        """Record that files with these names and digests are the batch's own."""
+        self._append({"wrote": digests})
 
     def add(self, record: Record) -> None:
         """Record a pair that has finished."""
@@ -103,14 +109,20 @@ class Journal:
         self._take(event)
 
     def _take(self, event: dict[str, Any]) -> None:
-        if "claim" in event:
-            self.claimed.update(event["claim"])
+        if "void" in event:
+            self.claimed.update(event.get("claim", ()))
             for name in event["void"]:
                 self.records.pop(name, None)
-            return
-        fields = event["pair"]
-        stamps = {role: Stamp(**stamp) for role, stamp in fields["inputs"].items()}
-        self.records[fields["name"]] = Record(**{**fields, "inputs": stamps})
+        elif "wrote" in event:
+            self.claimed.clear()
+            for name, digest in event["wrote"].items():
+                self.digests.setdefault(name, set()).add(digest)
+        else:
+            stamps = {role: Stamp(**stamp) for role, stamp in event["pair"]["inputs"].items()}
+            record = Record(**{**event["pair"], "inputs": stamps})
+            self.records[record.name] = record
+            if record.status != "error":
+                self.written[record.name] = record.written
 
 
 @contextmanager

@@ -1,10 +1,8 @@
 """Running a batch: what is left to do, doing it, and summing up."""
 
-import os
-import shutil
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import attrs
@@ -12,11 +10,14 @@ import attrs
 from regkit.base.errors import InputError
 from regkit.base.progress import track
 from regkit.batch import records, summary
+from regkit.batch.dating import adopt_by_date
 from regkit.batch.dispatch import dispatch
+from regkit.batch.outputs import Outputs, from_folder
 from regkit.batch.pairs import Pair
 from regkit.batch.plan import Task, plan
 from regkit.batch.records import Journal, Record
-from regkit.files.atomic import DRAFT_PREFIX, check_outputs
+from regkit.batch.stamps import Stamp
+from regkit.batch.work import failure
 from regkit.job.fitness import check_channel_axis
 from regkit.job.options import Job
 from regkit.job.run_table import make_folders
@@ -77,24 +78,21 @@ def run_batch(
     tasks, sheet, index = plan(pairs, pipeline, job), folder / summary.SHEET, folder / summary.INDEX
     make_folders([sheet])
     with records.opened(folder) as journal:
-        left = {task.name: task for task in tasks if not _is_done(task, journal, folder)}
-        outputs = [sheet, index, *(path for task in left.values() for path in task.job.outputs().values())]
+        adopt_by_date(journal, folder)
         inputs = {*sources, *(path for task in tasks for path in task.inputs().values())}
-        journal.begin(left, _cleared(outputs, inputs, journal, folder, overwrite=job.overwrite))
-        with closing(dispatch(left.values(), executor, threads)) as finishing:
-            for _ in track("pairs", range(len(left))):
-                record = next(finishing)
-                journal.add(_settled(record, left[record.name], folder))
-        found = tuple(journal.records[task.name] for task in tasks)
-        summary.write(folder, pairs, found)
+        outputs = Outputs(folder, journal, inputs, overwrite=job.overwrite)
+        left = {task.name: _drafted(task, outputs) for task in tasks if not _is_done(task, journal, folder)}
+        paths = [path for task in left.values() for path in task.job.outputs().values()]
+        with outputs.writing([sheet, index, *paths]):
+            journal.begin(left)
+            with closing(dispatch(left.values(), executor, threads)) as finishing:
+                for _ in track("pairs", range(len(left))):
+                    record = next(finishing)
+                    journal.add(_settled(record, left[record.name], outputs, journal, folder))
+            found = tuple(journal.records[task.name] for task in tasks)
+            summary.write(outputs.draft(sheet), outputs.draft(index), pairs, found)
+            outputs.put({path: Stamp.of(outputs.draft(path)).sha256 for path in (sheet, index)})
     return Batch(found, len(tasks) - len(left), sheet, index)
-
-
-def _from_folder(path: Path | str, folder: Path) -> str:
-    """A path as the records hold it, so that the folder can be moved."""
-    with suppress(ValueError):  # on another drive
-        path = os.path.relpath(path, folder)
-    return Path(path).as_posix()
 
 
 def _is_done(task: Task, journal: Journal, folder: Path) -> bool:
@@ -106,34 +104,24 @@ def _is_done(task: Task, journal: Journal, folder: Path) -> bool:
         and (record.recipe, record.inputs.keys()) == (task.recipe, inputs.keys())
         and all(record.inputs[role].fits(path) for role, path in inputs.items())
         and all(
-            kind in outputs and _from_folder(outputs[kind], folder) == path and outputs[kind].is_file()
+            kind in outputs and from_folder(outputs[kind], folder) == path and outputs[kind].is_file()
             for kind, path in record.written.items()
         )
     )
 
 
-def _cleared(
-    outputs: Sequence[Path], inputs: Collection[Path], journal: Journal, folder: Path, *, overwrite: bool
-) -> Iterable[str]:
-    """The outputs as the records hold them, once it is sure that every one may be written."""
-    claims = {path: _from_folder(path, folder) for path in outputs}
-    make_folders(outputs)
-    check_outputs(outputs, inputs=inputs, overwrite=True)
-    if not overwrite:
-        check_outputs(path for path, claim in claims.items() if claim not in journal.claimed)
-    for parent in {path.parent for path in outputs}:
-        for drafts in parent.glob(f"{DRAFT_PREFIX}*/"):  # what a killed run was writing
-            if all(
-                _from_folder(parent / draft.name, folder) in journal.claimed for draft in drafts.iterdir()
-            ):
-                shutil.rmtree(drafts, ignore_errors=True)
-    return claims.values()
+def _drafted(task: Task, outputs: Outputs) -> Task:
+    return attrs.evolve(task, drafts={path: outputs.draft(path) for path in task.job.outputs().values()})
 
 
-def _settled(record: Record, task: Task, folder: Path) -> Record:
-    """The record as it is kept. An earlier answer's image must not pass for this one's, so it is removed."""
-    for kind, path in task.job.outputs().items():
-        if record.status != "error" and kind not in record.written:
-            path.unlink(missing_ok=True)
-    written = {kind: _from_folder(path, folder) for kind, path in record.written.items()}
-    return attrs.evolve(record, written=written)
+def _settled(record: Record, task: Task, outputs: Outputs, journal: Journal, folder: Path) -> Record:
+    """The record as it is kept, once the pair's new files have taken the place of all its old ones."""
+    paths = task.job.outputs()
+    earlier = {kind: folder / name for kind, name in journal.written.get(task.name, {}).items()}
+    outputs.remove(path for kind, path in (earlier | paths).items() if kind not in record.digests)
+    try:
+        outputs.put({paths[kind]: digest for kind, digest in record.digests.items()})
+    except InputError as error:
+        outputs.remove(paths.values())
+        return failure(task, error)
+    return attrs.evolve(record, written={kind: from_folder(paths[kind], folder) for kind in record.digests})

@@ -21,20 +21,20 @@ _VERDICT = ("status", "ok", "confidence", "overlap", "error", "model")
 _FILES = {"output": "aligned", "transform": "transform", "valid": "valid"}
 
 
-def write(folder: Path, pairs: Sequence[Pair], records: Sequence[Record]) -> None:
+def write(sheet: Path, index: Path, pairs: Sequence[Pair], records: Sequence[Record]) -> None:
     """Write both. They hold no times, so the same batch gives the same files."""
     ranked = sorted(
         zip(pairs, records, strict=True),
         key=lambda item: (STATUSES.index(item[1].status), item[1].confidence, item[1].name),
     )
-    write_sheet(folder / SHEET, _rows(ranked), overwrite=True)
+    write_sheet(sheet, _rows(ranked), overwrite=True)
     page = Template(files(__package__).joinpath("index.html").read_text(encoding="utf-8")).substitute(
         tally=tally(records),
         sheet=SHEET,
         extent=f"The {LISTED:,} least trusted." if len(ranked) > LISTED else "Least trusted first.",
         rows="\n".join(_page_row(*item) for item in ranked[:LISTED]),
     )
-    write_text(folder / INDEX, page.encode(errors="backslashreplace").decode(), overwrite=True)
+    write_text(index, page.encode(errors="backslashreplace").decode(), overwrite=True)
 
 
 def tally(records: Iterable[Record]) -> str:

@@ -21,19 +21,21 @@ _kept = threading.local()
 
 
 def align_pair(task: Task, threads: int) -> Record:
-    """Align one pair and write its outputs. Whatever goes wrong becomes its record."""
+    """Align one pair and write its drafts. Whatever goes wrong becomes its record."""
     try:
         # Taken first, so that a file that changes while it is read is noticed by the next run.
         stamps = {role: _stamp(path) for role, path in task.inputs().items()}
         with limited(threads), listening(lambda *_: None):
-            result, written = carry_out(_prepared(task, stamps), task.reference, task.moving, task.job)
+            prepared = _prepared(task, stamps)
+            result, written = carry_out(prepared, task.reference, task.moving, task.job, task.drafts)
+        digests = {kind: Stamp.of(task.drafts[path]).sha256 for kind, path in written.items()}
         facts = result.to_dict()
     except Exception as error:
         return failure(task, error)
     return Record(
         name=task.name,
         **{name: facts[name] for name in FACTS},
-        written={kind: str(path) for kind, path in written.items()},
+        digests=digests,
         recipe=task.recipe,
         inputs=stamps,
     )

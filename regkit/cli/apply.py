@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from regkit.base.errors import InputError
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, complain
 from regkit.exports import correct_georeferencing
-from regkit.files.atomic import check_outputs
+from regkit.files.atomic import check_outputs, drafting, remove_outputs
 from regkit.files.points import Coordinates, holds_points, map_points
 from regkit.files.read import read_image
 from regkit.files.saved import load_record, load_transform
@@ -89,7 +89,7 @@ def apply(
         _refuse("an image", **for_points)
         check_channel_axis(channel_axis, [source])
 
-    if not (force or trusted(transform)):
+    if not (force or trusted(transform, output, valid)):
         return NOT_TRUSTED
     mapping = load_transform(transform)
     mapping = mapping.inverse if inverse else mapping
@@ -115,20 +115,26 @@ def apply(
         check_format(valid, image.validity(), frame=mapping.reference, labels=True)
     given = {name: value for name, value in drawing.items() if value is not None}
     aligned = warp(image, mapping, labels=labels, **given)
-    write_image(output, aligned, overwrite=overwrite, labels=labels)
-    if valid:
-        write_image(valid, aligned.validity(), overwrite=overwrite, labels=True)
+    with drafting(output, valid, overwrite=overwrite) as drafts:
+        write_image(drafts[output], aligned, labels=labels)
+        if valid:
+            write_image(drafts[valid], aligned.validity(), labels=True)
     return ALIGNED
 
 
-def trusted(path: Path) -> bool:
-    """Whether a saved transform may be used unasked. If not, the user is told why."""
+def trusted(path: Path, *outputs: Path | None) -> bool:
+    """Whether a saved transform may be used unasked. If not, the user is told why.
+
+    The outputs, which have been checked, are then removed: an earlier transform's would pass for this one's.
+    """
     record = load_record(path)
-    if record.get("ok") is False:
-        complain(
-            f"{path} is not trusted, so nothing was written; --force uses it. {record.get('reason', '')}"
-        )
-    return record.get("ok") is not False
+    if record.get("ok") is not False:
+        return True
+    gone = "".join(f", and the earlier {old} was removed" for old in outputs if old and old.exists())
+    remove_outputs(*outputs)
+    reason = record.get("reason", "")
+    complain(f"{path} is not trusted, so nothing was written{gone}; --force uses it. {reason}")
+    return False
 
 
 def _refuse(subject: str, **options: object) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from regkit import evaluation
 from regkit.base.errors import InputError
-from regkit.files.atomic import check_outputs
+from regkit.files.atomic import check_outputs, drafting
 from regkit.files.points import TABLE_SUFFIXES
 from regkit.job.flags import AS_LIMITS, LEVELS, WHOLE
 from regkit.report.figures import check_name, save_figure
@@ -68,7 +68,8 @@ def evaluate(
         seed=seed,
     )
     print(found.table())
-    if rows:
-        found.save(rows, overwrite=overwrite)
-    if plot:
-        save_figure(found.figure(), plot, overwrite=overwrite)
+    with drafting(rows, plot, overwrite=overwrite) as drafts:
+        if rows:
+            found.save(drafts[rows])
+        if plot:
+            save_figure(found.figure(), drafts[plot])

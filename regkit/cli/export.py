@@ -46,7 +46,7 @@ def export(
         raise InputError(f"{output}: ITK reads this format only from a name that ends with .tfm or .txt")
     if to == "field" and not output:
         raise InputError("a displacement field cannot be printed; name a file, as in -o field.mha")
-    if not (force or trusted(transform)):
+    if not (force or trusted(transform, output)):
         return NOT_TRUSTED
     mapping = load_transform(transform)
     mapping = mapping if scale is None else at_resolution(mapping, scale)

@@ -8,7 +8,7 @@ import attrs
 from regkit.base.errors import InputError
 from regkit.cli.aligning import align
 from regkit.cli.terminal import ALIGNED, BAD_INPUT, complain
-from regkit.files.atomic import check_outputs
+from regkit.files.atomic import check_outputs, remove_outputs
 from regkit.job.aligning import prepare
 from regkit.job.options import Job
 from regkit.job.run_table import Run, jobs_of, make_folders, read_run_table
@@ -40,6 +40,8 @@ def run(spec: Path, /, *, overwrite: bool = False, json: bool = False) -> int:
         except InputError as error:
             complain(error)
             status = BAD_INPUT
+            if job.overwrite:  # In a folder of new outputs, an old one would pass for one of them.
+                remove_outputs(*{*job.outputs().values()} - {*table.outputs().values()})
     return status
 
 

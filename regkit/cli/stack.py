@@ -5,18 +5,19 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from regkit.base.checking import NONE
 from regkit.base.errors import SpecError
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
-from regkit.files.atomic import check_outputs
-from regkit.job.flags import AS_LIMITS, FILL, OUTPUTS, READING, SEARCH, WARPING, WHOLE
+from regkit.files.atomic import check_outputs, drafting
+from regkit.job.flags import FILL, OUTPUTS, READING, SEARCH, WARPING, WHOLE
+from regkit.job.options import Search
 from regkit.spec.reading import DEFAULT, is_path
-from regkit.stack import StackResult, register_stack
-from regkit.stack.api import PIPELINE
+from regkit.stack import StackResult
+from regkit.stack.api import PIPELINE, align_stack
 from regkit.stack.sources import open_stack
 from regkit.stack.writing import rehearse
 from regkit.warping import Interpolation
 
+DEFAULTS = Search()
 FLAGGED_SHOWN = 5  # The table has the rest.
 
 
@@ -29,16 +30,12 @@ def stack(
     plot: Annotated[Path | None, OUTPUTS] = None,
     overwrite: Annotated[bool, OUTPUTS] = False,
     reference: Annotated[str, SEARCH, Parameter(metavar="WHICH", allow_leading_hyphen=True)] = "first",
-    model: Annotated[str | None, SEARCH, Parameter(metavar="NAME")] = None,
+    search: Search = DEFAULTS,
     mask: Annotated[Path | None, SEARCH] = None,
-    limits: Annotated[dict[str, Any] | None, SEARCH, AS_LIMITS] = None,
     pipeline: Annotated[str, SEARCH] = PIPELINE,
     fallback: Annotated[str, SEARCH] = DEFAULT,
-    seed: Annotated[int, SEARCH, WHOLE] = 0,
-    tolerance: Annotated[float | None, SEARCH] = None,
     channel: Annotated[int | None, READING, WHOLE] = None,
     axis: Annotated[str | None, READING, Parameter(metavar="LETTER")] = None,
-    channel_axis: Annotated[int | None, READING, WHOLE] = None,
     interpolation: Annotated[Interpolation | None, WARPING] = None,
     labels: Annotated[bool, WARPING] = False,
     fill: Annotated[float | tuple[float, ...] | None, WARPING, FILL] = None,
@@ -53,16 +50,14 @@ def stack(
         plot: A plot of the drift, as .png, .pdf or .svg. By default it goes beside the output.
         overwrite: Replace outputs that exist. An input is never replaced.
         reference: What each frame is compared with: first, previous, template, or a frame's number from 0.
-        model: The answers' family. By default it is the pipeline's: rigid.
+        search.model: The answers' family. By default it is the pipeline's: rigid.
         mask: An image that is nonzero where every frame is to be used.
-        limits: Ranges about the neighbour's answer, as in angle=2,shift=20.
+        search.limits: Ranges about the neighbour's answer, as in angle=2,shift=20.
         pipeline: The preset or spec file that refines a neighbour's answer.
         fallback: The one that searches widely for a frame in doubt, or none.
-        seed: For optimizers that draw random numbers.
-        tolerance: The misfit, in pixels, past which the model is too stiff. By default 1% of the size.
         channel: Fit on this channel, from 0. All channels are warped.
         axis: The axis of a TIFF that holds the frames, such as Z. By default it is T, or else the first.
-        channel_axis: Whether a .npy file's channels come first (0) or last (-1).
+        search.channel_axis: Whether a .npy file's channels come first (0) or last (-1).
         interpolation: By default linear, or nearest for labels.
         labels: The values are labels, which must not be mixed.
         fill: The value where there is no data, or one for each channel.
@@ -73,7 +68,7 @@ def stack(
         table, plot = table or output.with_suffix(".csv"), plot or output.with_suffix(".drift.png")
     elif idle := [name for name, value in drawing.items() if value is not None and value is not False]:
         raise SpecError(f"{idle[0]} bears on the aligned stack, so it needs an output (-o)")
-    with open_stack(frames, axis=axis, channel_axis=channel_axis) as source:
+    with open_stack(frames, axis=axis, channel_axis=search.channel_axis) as source:
         inputs = [*source.files, mask, *filter(is_path, (pipeline, fallback))]
         if output:
             rehearse(output, source, **drawing)
@@ -83,27 +78,24 @@ def stack(
 
         figures.check_name(plot)
     which: Any = int(reference) if reference.removeprefix("-").isdecimal() else reference
-    results = register_stack(
+    results = align_stack(
         frames,
+        search.options,
         reference=which,
-        model=model,
         channel=channel,
         mask=mask,
         pipeline=pipeline,
-        fallback=None if fallback == NONE else fallback,
-        limits=limits,
+        fallback=fallback,
         axis=axis,
-        channel_axis=channel_axis,
-        seed=seed,
-        tolerance=tolerance,
     )
     print(*_summary(results), sep="\n", flush=True)
-    if table:
-        results.write_table(table, overwrite=overwrite)
-    if plot:
-        figures.save_figure(results.figure(), plot, overwrite=overwrite)
-    if output:
-        results.write(frames, output, overwrite=overwrite, **drawing)
+    with drafting(output, table, plot, overwrite=overwrite) as drafts:
+        if output:
+            results.write(frames, drafts[output], **drawing)
+        if table:
+            results.write_table(drafts[table])
+        if plot:
+            figures.save_figure(results.figure(), drafts[plot])
     for path in filter(None, (output, table, plot)):
         print(f"  wrote {path}")
     return ALIGNED if results.ok else NOT_TRUSTED

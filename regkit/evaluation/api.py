@@ -17,6 +17,7 @@ from regkit.geometry.limits import Limits, LimitsLike
 from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
 from regkit.protocols import Model
+from regkit.spec.options import Options
 from regkit.spec.parts import Part
 from regkit.spec.reading import DEFAULT
 
@@ -50,9 +51,9 @@ def evaluate(
         seed: Decides the distortions, the noise, and the optimizers' random numbers.
     """
     levels = sorted(set(checked(noise, tuple[float, ...], "noise")))
-    for name, value, least in (("trials", trials, 1), ("seed", seed, 0)):
-        if checked(value, int, name) < least:
-            raise mistake(name, f"expected {least} or more, not {value}")
+    options = Options(model=model, limits=limits, seed=seed)
+    if checked(trials, int, "trials") < 1:
+        raise mistake("trials", f"expected 1 or more, not {trials}")
     if not levels or levels[0] < 0:
         raise mistake("noise", f"expected levels of 0 or more, not {noise!r}")
     if checked(within, float, "within") <= 0:
@@ -77,9 +78,7 @@ def evaluate(
         distorted = original.distorted(draw(bounds, random))
         for level in levels:
             trial = distorted.noisy(level, np.random.default_rng([seed, index, turn, 1]))
-            attempts += [
-                attempt(n, m, trial, model=model, limits=limits, seed=seed) for n, m in methods.items()
-            ]
+            attempts += [attempt(name, method, trial, options) for name, method in methods.items()]
     return Evaluation(tuple(attempts), within)
 
 

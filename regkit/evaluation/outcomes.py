@@ -4,7 +4,7 @@ import math
 import statistics
 import time
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -15,6 +15,7 @@ from regkit.files.sheets import write_sheet
 from regkit.geometry.transform import Transform
 from regkit.metrics import mean_distance
 from regkit.pipeline import Method
+from regkit.spec.options import Options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,12 +44,12 @@ class Attempt:
     transform: Transform | None
 
 
-def attempt(name: str, pipeline: Method, trial: Trial, **options: Any) -> Attempt:
-    """Run a pipeline on a trial. The options are those of `regkit.register`."""
+def attempt(name: str, pipeline: Method, trial: Trial, options: Options) -> Attempt:
+    """Run a pipeline on a trial."""
     points, targets = trial.points()
     start, transform = time.perf_counter(), None
     try:
-        result = pipeline.register(trial.reference, trial.moving, **options)
+        result = pipeline.prepare(trial.reference).run(trial.moving, options)
         status, reason, transform = str(result.status), result.reason, result.transform
     except BudgetError as error:
         status, reason = "refused", str(error)

@@ -1,5 +1,6 @@
 """Carrying out a job: read, check what can be checked, align and write."""
 
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -19,26 +20,29 @@ from regkit.warping import warp
 
 
 def prepare(pipeline: Method, reference: Path, job: Job) -> Prepared:
-    stages = affine_only(pipeline.stages, job.model) if job.georeferencing_only else pipeline.stages
+    stages = pipeline.stages
+    if job.georeferencing_only:
+        stages = affine_only(stages, job.options.model)
     _, fitted = _read(reference, "reference", job)
     return Prepared.of(stages, pipeline.limits, fitted, job.reference_mask, None)
 
 
-def carry_out(prepared: Prepared, reference: Path, moving: Path, job: Job) -> tuple[Result, dict[str, Path]]:
-    """Align one file and write what `job` asks for. Return the result, and the files by their options."""
+def carry_out(
+    prepared: Prepared, reference: Path, moving: Path, job: Job, drafts: Mapping[Path, Path]
+) -> tuple[Result, dict[str, Path]]:
+    """Align one file, and write what `job` asks for to each output's draft.
+
+    Returns:
+        The result, and the outputs that were drafted, by their options.
+    """
     whole, fitted = _read(moving, "moving", job)
     _rehearse(moving, whole, prepared.reference.frame, job)
-    result = prepared.register(
-        fitted,
-        model=job.model,
-        limits=job.limits,
-        moving_mask=job.moving_mask,
-        initial=job.initial,
-        mirror=job.mirror,
-        seed=job.seed or 0,
-        tolerance=job.tolerance,
-    )
-    return result, _write(result, reference, moving, whole, job)
+    result = prepared.run(fitted, job.options, job.moving_mask)
+    # The transform and the report are written whatever the verdict, which they state.
+    stating = ("transform", "report")
+    written = {kind: path for kind, path in job.outputs().items() if result or job.force or kind in stating}
+    _write(result, reference, moving, whole, job, {kind: drafts[path] for kind, path in written.items()})
+    return result, written
 
 
 def _read(path: Path, role: str, job: Job) -> tuple[Image, Image]:
@@ -79,25 +83,19 @@ def _draw(moving: Image, transform: Transform, job: Job) -> Image:
     return warp(moving, transform, **{name: getattr(job, name) for name in job.changed(*WARP_OPTIONS)})
 
 
-def _write(result: Result, reference: Path, path: Path, moving: Image, job: Job) -> dict[str, Path]:
-    """The transform and the report are written whatever the verdict, which they state."""
-    written = {}
-    if job.transform:
-        result.save(job.transform, overwrite=job.overwrite)
-        written["transform"] = job.transform
-    if job.report:
+def _write(result: Result, reference: Path, path: Path, moving: Image, job: Job, to: dict[str, Path]) -> None:
+    """A draft may be there already, from a worker that died."""
+    if "transform" in to:
+        result.save(to["transform"], overwrite=True)
+    if "report" in to:
         # A report gets passed around, so it names no folders.
-        result.report(job.report, names=(reference.name, path.name), overwrite=job.overwrite)
-        written["report"] = job.report
-    if job.output is None or not (result.ok or job.force):
-        return written
-    if job.georeferencing_only:
+        result.report(to["report"], names=(reference.name, path.name), overwrite=True)
+    if "output" in to and job.georeferencing_only:
         from regkit.exports import correct_georeferencing
 
-        correct_georeferencing(path, job.output, result.transform, overwrite=job.overwrite)
-    else:
+        correct_georeferencing(path, to["output"], result.transform, overwrite=True)
+    elif "output" in to:
         aligned = _draw(moving, result.transform, job)
-        write_image(job.output, aligned, overwrite=job.overwrite, labels=job.labels)
-        if job.valid:
-            write_image(job.valid, aligned.validity(), overwrite=job.overwrite, labels=True)
-    return job.outputs()
+        write_image(to["output"], aligned, overwrite=True, labels=job.labels)
+        if "valid" in to:
+            write_image(to["valid"], aligned.validity(), overwrite=True, labels=True)

@@ -20,9 +20,9 @@ def check_channel_axis(channel_axis: int | None, images: Iterable[Path]) -> None
         raise SpecError("channel_axis is for .npy files; other formats say where their channels are")
 
 
-def affine_only(stages: tuple[Stage, ...], model: object) -> tuple[Stage, ...]:
+def affine_only(stages: tuple[Stage, ...], model: Model | None) -> tuple[Stage, ...]:
     """The stages without the models that georeferencing cannot hold, or an error if none is left."""
-    choices = [stage.models for stage in stages] if model is None else [(parts.build("model", model),)]
+    choices = [stage.models for stage in stages] if model is None else [(model,)]
     for models in choices:
         if models and not any(map(_is_affine, models)):
             name = parts.name_of("model", models[0])

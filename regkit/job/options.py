@@ -1,5 +1,6 @@
 """The options that `regkit register` takes as flags, and `regkit run` from a spec's [run] table."""
 
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +9,6 @@ import attrs
 from cyclopts import Parameter
 
 from regkit.base.errors import SpecError
-from regkit.geometry.limits import Limits
 from regkit.job.flags import (
     ANTIALIAS,
     AS_LIMITS,
@@ -21,7 +21,7 @@ from regkit.job.flags import (
     WHOLE,
     Page,
 )
-from regkit.spec import parts
+from regkit.spec.options import Options
 from regkit.warping import CanvasName, Interpolation
 
 WARP_OPTIONS = ("interpolation", "labels", "fill", "canvas", "antialias")
@@ -30,30 +30,56 @@ FOR_IMAGES = (*WARP_OPTIONS, "valid", "georeferencing_only", "force")
 
 @Parameter(name="*")
 @attrs.frozen(kw_only=True)
-class Settings:
-    """How to align files, and how to draw the aligned image.
+class Search:
+    """The flags for `Options` that every command which aligns files has.
 
     An option that is not given is None or False, so that one given at its default value can replace a spec's.
+
+    Args:
+        model: The answer's family, such as rigid or affine. By default the pipeline chooses.
+        limits: Ranges, as in angle=10,scale=0.9:1.1,shift=20. One number means plus or minus.
+        seed: For optimizers that draw random numbers. The default is 0.
+        tolerance: The misfit, in pixels, past which a model is too stiff. By default 1% of the size.
+        channel_axis: The axis of a .npy file that holds channels.
+    """
+
+    model: Annotated[str | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="NAME")] = None
+    limits: Annotated[dict[str, Any] | None, SEARCH, AS_LIMITS] = None
+    seed: Annotated[int | None, SEARCH, WHOLE] = None
+    tolerance: Annotated[float | None, SEARCH] = None
+    channel_axis: Annotated[int | None, READING, WHOLE] = None
+
+    @cached_property
+    def options(self) -> Options:
+        """Those that are fields of `Options`, checked."""
+        given = self.changed(*(name for name in attrs.fields_dict(Options) if hasattr(self, name)))
+        return Options(**{name: getattr(self, name) for name in given})
+
+    def changed(self, *names: str) -> list[str]:
+        """Those of these options, or of all, that are not at their defaults."""
+        fields = attrs.fields_dict(type(self))
+        return [name for name in names or fields if getattr(self, name) != fields[name].default]
+
+
+@Parameter(name="*")
+@attrs.frozen(kw_only=True)
+class Settings(Search):
+    """How to align files, and how to draw the aligned image.
 
     Args:
         georeferencing_only: Make the output a copy of the moving GeoTIFF with corrected georeferencing.
         force: Write the aligned image even if the result is not trusted.
         overwrite: Replace outputs that exist. An input is never replaced.
-        model: The answer's family, such as rigid or affine. By default the pipeline chooses.
-        limits: Ranges, as in angle=10,scale=0.9:1.1,shift=20. One number means plus or minus.
         reference_mask: An image that is nonzero where the reference is to be used.
         moving_mask: The same for the moving image.
         initial: A saved transform or an ITK .tfm to start from.
         mirror: The moving image may be a mirror image.
-        seed: For optimizers that draw random numbers. The default is 0.
-        tolerance: The misfit, in pixels, past which a model is too stiff. By default 1% of the size.
         channel: Fit on this channel of both images, from 0. All channels are warped.
         reference_channel: The same for the reference alone.
         moving_channel: The same for the moving image alone.
         page: The page or slice of both files, from 0.
         reference_page: The same for the reference alone.
         moving_page: The same for the moving image alone.
-        channel_axis: The axis of a .npy file that holds channels.
         max_pixels: Refuse a file that claims more pixels than this. The default is 2^30, or 2^36 if tiled.
         interpolation: By default linear, or nearest for labels.
         labels: The values are labels, which must not be mixed.
@@ -66,16 +92,12 @@ class Settings:
     force: Annotated[bool, OUTPUTS] = False
     overwrite: Annotated[bool, OUTPUTS] = False
 
-    model: Annotated[str | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="NAME")] = None
-    limits: Annotated[dict[str, Any] | None, SEARCH, AS_LIMITS] = None
     reference_mask: Annotated[Path | None, SEARCH] = None
     moving_mask: Annotated[Path | None, SEARCH] = None
     initial: Annotated[
         Path | list[Any] | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="PATH")
     ] = None
     mirror: Annotated[bool, SEARCH] = False
-    seed: Annotated[int | None, SEARCH, WHOLE] = None
-    tolerance: Annotated[float | None, SEARCH] = None
 
     channel: Annotated[int | None, READING, WHOLE] = None
     reference_channel: Annotated[int | None, READING, WHOLE] = None
@@ -83,7 +105,6 @@ class Settings:
     page: Page = None
     reference_page: Page = None
     moving_page: Page = None
-    channel_axis: Annotated[int | None, READING, WHOLE] = None
     max_pixels: Annotated[int | None, READING, WHOLE] = None
 
     interpolation: Annotated[Interpolation | None, WARPING] = None
@@ -92,17 +113,6 @@ class Settings:
     fill: Annotated[Real | tuple[Real, ...] | None, WARPING, FILL] = None
     canvas: Annotated[CanvasName | None, WARPING] = None
     antialias: Annotated[bool | None, WARPING, ANTIALIAS] = None
-
-    def check_search(self) -> None:
-        """Refuse limits or a model that no pair could use."""
-        Limits.of(self.limits)
-        if self.model is not None:
-            parts.build("model", self.model)
-
-    def changed(self, *names: str) -> list[str]:
-        """Those of these options, or of all, that are not at their defaults."""
-        fields = attrs.fields_dict(type(self))
-        return [name for name in names or fields if getattr(self, name) != fields[name].default]
 
     def chosen(self, role: str, what: str) -> Any:
         """The "channel" or "page" that is chosen for the "reference" or the "moving" image."""

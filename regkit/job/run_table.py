@@ -32,7 +32,7 @@ def read_run_table(table: Any, folder: Path) -> Run:
         raise SpecError("run.pipeline: it belongs at the top of the spec, above [run]")
     given = structure(Run, table, "run")
     with within("run", "."):
-        given.check_search()
+        _ = given.options  # A mistake in them is met now, and not in every pair.
     values = attrs.asdict(given, recurse=False)
     paths: dict[str, Any] = {name: folder / home(v) for name, v in values.items() if isinstance(v, Path)}
     return attrs.evolve(given, **paths)

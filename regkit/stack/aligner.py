@@ -54,6 +54,7 @@ class Recipe:
             verdict=Verdict(status="failed", reason=f"The frame cannot be read: {error}."),
             model=parts.name_of("model", model),
             score=0.0,
+            channel_axis=self.options.channel_axis,
         )
 
 

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
-from regkit.base.checking import checked
+from regkit.base.checking import NONE, checked
 from regkit.base.errors import InputError
 from regkit.base.progress import track
 from regkit.base.threads import limited
@@ -69,10 +69,37 @@ def register_stack(
     Raises:
         RegkitError: The stack or an option cannot be used.
     """
+    options = Options(model=model, limits=limits, seed=seed, tolerance=tolerance, channel_axis=channel_axis)
+    return align_stack(
+        frames,
+        options,
+        reference=reference,
+        channel=channel,
+        mask=mask,
+        pipeline=pipeline,
+        fallback=fallback,
+        axis=axis,
+    )
+
+
+def align_stack(
+    frames: StackLike,
+    options: Options,
+    *,
+    reference: Reference,
+    channel: int | None,
+    mask: ImageLike | None,
+    pipeline: PipelineLike,
+    fallback: PipelineLike | None,
+    axis: str | None,
+) -> StackResult:
+    """`register_stack`, for options that have been checked."""
     reference, method = checked(reference, Reference, "reference"), load_pipeline(pipeline)
+    wider = None if fallback is None or fallback == NONE else load_pipeline(fallback)
     # The fallback must answer in the same family as the pipeline.
-    model = model or next(stage.models[-1] for stage in reversed(method.stages) if stage.models)
-    options = Options(model=model, limits=limits, seed=seed, tolerance=tolerance)
+    model = options.model or next(stage.models[-1] for stage in reversed(method.stages) if stage.models)
+    channel_axis = options.channel_axis
+    options = attrs.evolve(options, model=model, channel_axis=frame_channel_axis(channel_axis))
     chosen = None if mask is None else as_image(mask, role="mask")
     # BLAS's threads spin while they wait, on the cores that other frames need.
     with open_stack(frames, axis=axis, channel_axis=channel_axis) as stack, limited(1, blas_only=True):
@@ -82,11 +109,9 @@ def register_stack(
         def read(index: int) -> Image:
             return as_image(stack.fitted(index, channel), mask=chosen, role="the")
 
-        recipe = Recipe(read, method, None if fallback is None else load_pipeline(fallback), options)
+        recipe = Recipe(read, method, wider, options)
         anchor = _anchor(recipe, reference, len(stack))
-        found = _align(recipe, reference, anchor, len(stack))
-        axis_of_arrays = frame_channel_axis(channel_axis)
-        results = tuple(attrs.evolve(result, channel_axis=axis_of_arrays) for result in found)
+        results = tuple(_align(recipe, reference, anchor, len(stack)))
     return StackResult(results, anchor, axis=axis, channel_axis=channel_axis)
 
 

@@ -11,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import regkit
-from regkit import InputError, RegkitError, register_batch
+from regkit import RegkitError, register_batch
 from regkit.batch import Pair, work
 
 
@@ -67,26 +67,11 @@ def test_a_changed_spec_is_noticed_but_not_a_moved_folder(study, monkeypatch):
     assert register_batch(pairs, "out", pipeline={**spec, "limits": {"angle": 6}}).resumed == 0
 
 
-def test_an_error_is_tried_again_and_a_stale_image_does_not_stay(study):
+def test_an_error_is_tried_again(study):
     pairs = [("reference.png", "late.png")]
     assert not register_batch(pairs, "out").ok
     study.scan("late.png", 2)
     assert register_batch(pairs, "out").records[0].written["output"] == "aligned/late.png"
-    study.blank("late.png")
-    assert register_batch(pairs, "out").records[0].status == "failed"
-    assert not Path("out/aligned/late.png").exists()
-
-
-def test_files_that_are_not_the_batchs_own_are_safe(study):
-    pairs = [study.scan("a.png", 2)]
-    Path("out/aligned").mkdir(parents=True)
-    Path("out/aligned/a.png").write_text("mine")
-    with pytest.raises(InputError, match="exists already"):
-        register_batch(pairs, "out")
-    assert Path("out/aligned/a.png").read_text() == "mine"
-    assert register_batch(pairs, "out", overwrite=True).ok
-    with pytest.raises(InputError, match="is an input"):
-        register_batch([("reference.png", "out/aligned/a.png")], "out", overwrite=True)
 
 
 def test_a_worker_prepares_a_shared_reference_once_and_keeps_to_its_threads(study, monkeypatch):

@@ -103,9 +103,8 @@ def test_a_killed_run_resumes_to_the_same_table(study):
         hang_up.register(pipe, select.POLLERR)
         assert hang_up.poll(60_000), "the worker outlived its parent"
     study.mend("2.png")
-    Path("out/aligned/3.png").write_text("written, but not yet recorded")
-    Path("out/aligned/.regkit-killed").mkdir()
-    Path("out/aligned/.regkit-killed/2.png").write_text("half written")
+    (drafts,) = Path("out/aligned").glob(".regkit-*")
+    (drafts / "3.png").write_text("written, but not yet put in place")
     assert register_batch("pairs.csv", "out").resumed == 2
     assert recorded() == sorted(path.name for path in Path("out/aligned").iterdir())
     for name in ("summary.csv", "index.html", "aligned/3.png"):
