@@ -21,6 +21,8 @@ from regkit.files.saved import save_transform
 from regkit.geometry.transform import Planar, Transform
 from regkit.images.image import Image
 from regkit.metrics import Metrics, compare
+from regkit.report.alignment import Alignment
+from regkit.spec.writing import toml_of
 from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
 from regkit.warping import warp
 
@@ -152,7 +154,11 @@ class Result:
 
         check_name(path)
         check_outputs([path], overwrite=overwrite)
-        write_text(path, page(self, (str(names[0]), str(names[1]))), overwrite=overwrite)
+        stages, spec = plain(self.stages), toml_of(self.spec)
+        text = page(
+            self._alignment(), names=list(map(str, names)), model=self.model, stages=stages, spec=spec
+        )
+        write_text(path, text, overwrite=overwrite)
 
     def figure(self, *pictures: str, into: "Figure | None" = None) -> "Figure":
         """The report's pictures as a matplotlib figure.
@@ -164,7 +170,7 @@ class Result:
         """
         from regkit.report.figures import figure_of
 
-        return figure_of(self, pictures, into)
+        return figure_of(self._alignment(), pictures, into)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as data that strict JSON can hold. A curved transform's "matrix" is None."""
@@ -187,7 +193,11 @@ class Result:
     def _repr_html_(self) -> str:
         from regkit.report.page import fragment
 
-        return fragment(self)
+        kept = self.reference is not None and self.moving is not None
+        return fragment(self.transform, self.verdict, self.model, self._alignment() if kept else None)
+
+    def _alignment(self) -> Alignment:
+        return Alignment(*self.images(), self.transform, self.verdict)
 
     def __getstate__(self) -> dict[str, Any]:
         """The spec travels as data, so that the receiver needs none of the plugins."""

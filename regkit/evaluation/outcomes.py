@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from regkit.base.errors import BudgetError
+from regkit.evaluation.summary import Summary
 from regkit.evaluation.trials import Trial
 from regkit.files.faults import PathLike
 from regkit.files.sheets import write_sheet
@@ -60,30 +61,6 @@ def attempt(name: str, pipeline: Method, trial: Trial, options: Options) -> Atte
     )
 
 
-@attrs.frozen
-class Summary:
-    """One pipeline's attempts at one level of noise.
-
-    Attributes:
-        solved: How many came within the tolerance, trusted or not.
-        inaccuracy: The median of those, or None if there are none.
-        false_trust: How many were trusted, yet off by more than three tolerances.
-        doubted: How many were solved, yet not trusted.
-        refused: How many searches were not started.
-        seconds: The median time of all.
-    """
-
-    pipeline: str
-    noise: float
-    trials: int
-    solved: int
-    inaccuracy: float | None
-    false_trust: int
-    doubted: int
-    refused: int
-    seconds: float
-
-
 @attrs.frozen(eq=False)
 class Evaluation:
     """All attempts, and the inaccuracy in pixels up to which one counts as solved."""
@@ -109,7 +86,7 @@ class Evaluation:
         """Success, inaccuracy, false trust and time, against noise."""
         from regkit.evaluation.plot import plot
 
-        return plot(self, into)
+        return plot(self.summaries(), self.tolerance, into)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write every attempt as a row of a CSV table."""

@@ -1,28 +1,25 @@
 """An evaluation as a figure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
+from regkit.evaluation.summary import Summary
 from regkit.report.figures import new_figure
 
-if TYPE_CHECKING:
-    from regkit.evaluation.outcomes import Evaluation, Summary
 
-
-def plot(evaluation: "Evaluation", into: Figure | None) -> Figure:
+def plot(summaries: Sequence[Summary], tolerance: float, into: Figure | None) -> Figure:
     """Four panels, with a line for each pipeline or, at a single level of noise, a bar."""
     panels: dict[str, Callable[[Summary], float]] = {
-        f"within {evaluation.tolerance:g} px (%)": lambda row: 100 * row.solved / row.trials,
+        f"within {tolerance:g} px (%)": lambda row: 100 * row.solved / row.trials,
         "median inaccuracy of those (px)": lambda row: float(
             "nan" if row.inaccuracy is None else row.inaccuracy
         ),
         "false trust (%)": lambda row: 100 * row.false_trust / row.trials,
         "median time (s)": lambda row: row.seconds,
     }
-    summaries, figure = evaluation.summaries(), new_figure(9, 6.5, into)
+    figure = new_figure(9, 6.5, into)
     names = list(dict.fromkeys(row.pipeline for row in summaries))
     for axes, (title, value) in zip(figure.subplots(2, 2).flat, panels.items(), strict=True):
         marks = []

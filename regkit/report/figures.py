@@ -4,7 +4,6 @@ import io
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -14,10 +13,8 @@ from regkit.base.errors import InputError
 from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike
 from regkit.geometry.transform import Planar
+from regkit.report.alignment import Alignment
 from regkit.report.pictures import Picture, Pictures
-
-if TYPE_CHECKING:
-    from regkit.result import Result
 
 SUFFIXES = (".png", ".pdf", ".svg")
 PANEL_INCHES = 3.6
@@ -60,17 +57,17 @@ def draw(axes: Axes, picture: Picture) -> None:
     axes.set_axis_off()
 
 
-def figure_of(result: "Result", names: Sequence[str], into: Figure | None) -> Figure:
-    """The named pictures of a result, or else the usual ones, under its verdict."""
+def figure_of(alignment: Alignment, names: Sequence[str], into: Figure | None) -> Figure:
+    """The named pictures of an alignment, or else the usual ones, under its verdict."""
     if not names:
-        last = "aligned" if isinstance(result.transform, Planar) else "grid"
+        last = "aligned" if isinstance(alignment.transform, Planar) else "grid"
         names = ["reference", "moving", last, "checkerboard", "edges", "agreement"]
-    source = Pictures(result, round(PANEL_INCHES * DOTS_PER_INCH))
+    source = Pictures(alignment, round(PANEL_INCHES * DOTS_PER_INCH))
     pictures = [p for name in names for p in (source.rivals() if name == "rivals" else [source[name]])]
     columns = math.ceil(math.sqrt(len(pictures))) if len(pictures) > 3 else max(len(pictures), 1)
     rows = max(math.ceil(len(pictures) / columns), 1)
     figure = new_figure(PANEL_INCHES * columns, PANEL_INCHES * rows + 0.7, into)
     for index, picture in enumerate(pictures, 1):
         draw(figure.add_subplot(rows, columns, index), picture)
-    figure.suptitle(f"{result.status}: {result.reason}", wrap=True, parse_math=False)
+    figure.suptitle(f"{alignment.verdict.status}: {alignment.verdict.reason}", wrap=True, parse_math=False)
     return figure

@@ -1,11 +1,12 @@
-"""A result as HTML: a page that needs no other file, or a fragment for a notebook."""
+"""An alignment as HTML: a page that needs no other file, or a fragment for a notebook."""
 
 import base64
 import io
 import math
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 import PIL.Image
@@ -14,13 +15,12 @@ from regkit import __version__
 from regkit.base.arrays import Array, Points
 from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
-from regkit.geometry.transform import Planar
+from regkit.geometry.transform import Planar, Transform
+from regkit.metrics import compare
+from regkit.report.alignment import Alignment
 from regkit.report.pictures import Pictures
 from regkit.report.words import describe
-from regkit.spec.writing import toml_of
-
-if TYPE_CHECKING:
-    from regkit.result import Result
+from regkit.verdict.verdict import Verdict
 
 SUFFIXES = (".html", ".htm")
 LARGE, SMALL, THUMBNAIL = 800, 440, 260  # Pixels along a picture's longer side.
@@ -33,32 +33,46 @@ def check_name(path: PathLike) -> None:
         raise InputError(f"{path}: a report is a web page, so end its name with .html")
 
 
-def page(result: "Result", names: tuple[str, str]) -> str:
-    """The report. `names` are what to call the reference and the moving image."""
-    shapes = [image.frame.shape for image in result.images()]
+def page(
+    alignment: Alignment, *, names: Sequence[str], model: str, stages: Sequence[Mapping[str, Any]], spec: str
+) -> str:
+    """The report.
+
+    Args:
+        alignment: What it is about.
+        names: What to call the reference and the moving image.
+        model: The name of the transform's model.
+        stages: The "name", "evaluations", "seconds" and "paths" of each stage that ran.
+        spec: The spec's text.
+    """
+    images, transform = (alignment.reference, alignment.moving), alignment.transform
+    shapes = [image.frame.shape for image in images]
     return _render(
         "page.html",
-        result,
+        transform,
+        verdict=alignment.verdict,
+        model=model,
         # A file's name need not be valid text.
         names=[name.encode(errors="replace").decode() for name in names],
         shapes=shapes,
-        large=Pictures(result, LARGE),
-        small=Pictures(result, SMALL),
-        metrics=result.metrics() if max(map(math.prod, shapes)) <= MOST_MEASURED else None,
-        spec=toml_of(result.spec),
+        large=Pictures(alignment, LARGE),
+        small=Pictures(alignment, SMALL),
+        metrics=compare(*images, transform) if max(map(math.prod, shapes)) <= MOST_MEASURED else None,
+        stages=stages,
+        spec=spec,
         version=__version__,
     )
 
 
-def fragment(result: "Result") -> str:
-    """The verdict and a few small pictures. Notebooks drop scripts and style sheets, so it has neither."""
-    kept = result.reference is not None and result.moving is not None
-    return _render("fragment.html", result, pictures=Pictures(result, THUMBNAIL) if kept else None)
+def fragment(transform: Transform, verdict: Verdict, model: str, alignment: Alignment | None) -> str:
+    """The verdict, with small pictures of `alignment`. Notebooks drop scripts and styles, so it has none."""
+    pictures = alignment and Pictures(alignment, THUMBNAIL)
+    return _render("fragment.html", transform, verdict=verdict, model=model, pictures=pictures)
 
 
-def _render(template: str, result: "Result", **values: Any) -> str:
-    curved = not isinstance(result.transform, Planar)
-    return _templates().get_template(template).render(result=result, curved=curved, **values)
+def _render(template: str, transform: Transform, **values: Any) -> str:
+    curved = not isinstance(transform, Planar)
+    return _templates().get_template(template).render(transform=transform, curved=curved, **values)
 
 
 @cache

@@ -1,7 +1,6 @@
-"""The pictures of a result, as pixels and lines that a page and a figure can both draw."""
+"""The pictures of an alignment, as pixels and lines that a page and a figure can both draw."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
@@ -10,10 +9,8 @@ from regkit.base.arrays import Array, Grey, Points, Shape
 from regkit.base.errors import InputError, unknown
 from regkit.geometry.transform import Transform
 from regkit.report import blends
+from regkit.report.alignment import Alignment
 from regkit.report.screen import Screen
-
-if TYPE_CHECKING:
-    from regkit.result import Result
 
 TITLES = {
     "reference": "Reference",
@@ -51,12 +48,14 @@ class Picture:
 
 
 class Pictures:
-    """A result's pictures by name, each `side` pixels along its longer side and made when it is asked for."""
+    """Pictures by name, each `side` pixels along its longer side and made when it is asked for."""
 
-    def __init__(self, result: "Result", side: int) -> None:
-        self._reference, self._moving = result.images()
-        self._result, self._side = result, side
-        self._transform = result.transform.between(reference=self._reference.frame, moving=self._moving.frame)
+    def __init__(self, alignment: Alignment, side: int) -> None:
+        self._reference, self._moving = alignment.reference, alignment.moving
+        self._verdict, self._side = alignment.verdict, side
+        self._transform = alignment.transform.between(
+            reference=self._reference.frame, moving=self._moving.frame
+        )
         self._whole = Screen.of_image(self._reference.frame.shape, side)
         self._close = Screen.of_overlap(self._transform, self._reference.frame.shape, side)
 
@@ -72,7 +71,7 @@ class Pictures:
     def rivals(self) -> list[Picture]:
         """The strongest rivals' edges on the whole reference's, each with its outline and the answer's."""
         pictures = []
-        for number, rival in enumerate(self._result.rivals[:MOST_RIVALS], 1):
+        for number, rival in enumerate(self._verdict.rivals[:MOST_RIVALS], 1):
             moved = self._whole.show(self._moving, rival.transform)
             pixels = blends.edges(self._whole_reference, moved, self._whole.zoom)
             lines = {YELLOW: self._outline(self._transform), BLUE: self._outline(rival.transform)}
@@ -109,7 +108,7 @@ class Pictures:
         return (blends.edges(*self._pair, self._close.zoom),)
 
     def _draw_agreement(self) -> tuple[Array, dict[str, list[Points]]]:
-        tiles, place = self._result.tiles, self._close.place
+        tiles, place = self._verdict.tiles, self._close.place
         centres, reach = place(tiles.centres), min(tiles.side * self._close.zoom / 6, self._side / 90)
         pulls = np.stack([centres, place(tiles.centres + tiles.offsets)], axis=1)
         return blends.plain(DIMMED * self._pair[0]), {

@@ -5,28 +5,33 @@ import pytest
 from regkit import Image, InputError, Planar, warp
 from regkit.geometry.matrices import translation
 from regkit.geometry.terms import compose
+from regkit.report.alignment import Alignment
 from regkit.report.pictures import BLUE, ORANGE, TITLES, YELLOW, Pictures
 from regkit.report.words import describe
+
+
+def pictures(result):
+    return Pictures(Alignment(*result.images(), result.transform, result.verdict), 96)
 
 
 def test_both_images_coincide_under_a_curved_transform(curved):
     copy = attrs.evolve(curved, moving=warp(curved.reference, curved.transform.inverse))
     flat = attrs.evolve(copy, transform=Planar())
-    right, wrong = (Pictures(r, 96)["overlay"].pixels[10:-10].astype(int) for r in (copy, flat))
+    right, wrong = (pictures(r)["overlay"].pixels[10:-10].astype(int) for r in (copy, flat))
     assert np.abs(right[..., 0] - right[..., 1]).mean() < 0.4 * np.abs(wrong[..., 0] - wrong[..., 1]).mean()
-    assert np.ptp(Pictures(curved, 96)["grid"].lines[YELLOW][3][:, 1]) == pytest.approx(8, abs=0.1)
+    assert np.ptp(pictures(curved)["grid"].lines[YELLOW][3][:, 1]) == pytest.approx(8, abs=0.1)
 
 
 def test_a_small_crop_of_a_huge_image_is_shown_sharply(result):
     huge = np.zeros((6000, 6000), np.uint8)
     huge[4000:4096, 5000:5096] = result.reference.pixels
     swapped = attrs.evolve(result, moving=Image.of(huge), transform=Planar(translation(-5000, -4000)))
-    pixels = Pictures(swapped, 96)["overlay"].pixels.reshape(-1, 3)
+    pixels = pictures(swapped)["overlay"].pixels.reshape(-1, 3)
     assert np.corrcoef(pixels[:, 0], pixels[:, 1])[0, 1] > 0.99
 
 
 def test_tiles_are_marked_where_they_are(result):
-    lines = Pictures(result, 96)["agreement"].lines
+    lines = pictures(result)["agreement"].lines
     assert np.allclose(lines[ORANGE][1], [[60, 60], [69, 60]])
     assert np.allclose(lines[BLUE][0][:4].mean(axis=0), [30, 30])
 
