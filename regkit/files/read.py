@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 
 import attrs
@@ -68,8 +67,7 @@ def _read(path: PathLike, request: ReadOptions, channel: int | None = None) -> I
     with reading(path, f"{kind.name} (is it truncated or damaged?)"):
         if kind.library:
             require(kind.library, f"reading {kind.name}")
-        reader = import_module(f"regkit.files.formats.{kind.module}")
-        image: Image = reader.read(Path(path), request)
+        image: Image = kind.load().read(Path(path), request)
         return image if channel is None else image.channel(channel)
 
 

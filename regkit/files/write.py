@@ -1,8 +1,9 @@
 """Writing an image in the format that its name asks for, without changing a value."""
 
 import math
-from importlib import import_module
 from pathlib import Path
+
+import attrs
 
 from regkit.base.errors import InputError
 from regkit.files.atomic import atomic_write
@@ -10,6 +11,7 @@ from regkit.files.faults import PathLike, require
 from regkit.files.formats import FORMATS, named_by
 from regkit.files.formats.header import MAX_PIXELS
 from regkit.files.read import as_image
+from regkit.files.stacks import Stack
 from regkit.geometry.frame import Frame
 
 JPEG_LONGEST_SIDE = 65500
@@ -51,11 +53,26 @@ def check_format(path: PathLike, image: object, *, frame: Frame | None = None, l
 def write_image(path: PathLike, image: object, *, overwrite: bool = False, labels: bool = False) -> None:
     """Write an `Image` or an array, atomically, in the format that `path` ends with.
 
-    A TIFF keeps georeferencing, nodata and pixel size, and is a BigTIFF if it must be. A huge one is
-    tiled, and written a block at a time. A format that cannot hold the pixels, or `labels`, is refused.
+    An `Image` that was read from that format keeps its metadata. A TIFF keeps georeferencing, nodata and
+    pixel size, and is a BigTIFF if it must be. A huge one is written a block at a time. A format that cannot
+    hold the pixels, or `labels`, is refused.
     """
-    image = as_image(image)
-    check_format(path, image, labels=labels)
-    writer = import_module(f"regkit.files.formats.{named_by(Path(path)).module}")
+    source, kind = as_image(image), named_by(Path(path))
+    check_format(path, source, labels=labels)
     with atomic_write(path, overwrite=overwrite) as draft:
-        writer.write(draft, image)
+        kind.load().write(draft, attrs.evolve(source, metadata=source.metadata.for_format(kind.name)))
+
+
+def check_stack_format(path: PathLike) -> None:
+    """Refuse a file name whose format cannot hold a stack."""
+    if not named_by(Path(path)).stacks:
+        endings = " or ".join(kind.suffixes[0] for kind in FORMATS if kind.stacks)
+        raise InputError(f"{path}: end an aligned stack's name with {endings}")
+
+
+def write_stack(path: PathLike, stack: Stack, *, overwrite: bool = False) -> None:
+    """Write a stack, atomically, in the format that `path` ends with. It is read one frame at a time."""
+    check_stack_format(path)
+    kind = named_by(Path(path))
+    with atomic_write(path, overwrite=overwrite) as draft:
+        kind.load().write_stack(draft, attrs.evolve(stack, metadata=stack.metadata.for_format(kind.name)))

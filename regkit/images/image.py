@@ -11,9 +11,11 @@ from numpy.typing import DTypeLike
 from regkit.base.arrays import Array, Mask, Window
 from regkit.base.errors import InputError
 from regkit.geometry.frame import Frame
+from regkit.images.metadata import Metadata
 from regkit.images.windows import blocks, cells, is_huge, shape_of, whole
 
 LUMA = (0.299, 0.587, 0.114)
+_NO_METADATA = Metadata()
 
 
 @attrs.define(eq=False)
@@ -64,6 +66,7 @@ class Image:
         alpha: Whether the last channel is opacity. It is already in `mask`, and is not content.
         nodata: The value that marks missing pixels in the source, if one does.
         palette: (n, 3), uint8: the colours of the labels, if the pixels are indices into a palette.
+        metadata: The rest of its file's header, which `write_image` restores in the same format.
     """
 
     _pixels: Array | Deferred
@@ -73,6 +76,7 @@ class Image:
     alpha: bool = attrs.field(default=False, kw_only=True)
     nodata: float | None = attrs.field(default=None, kw_only=True)
     palette: Array | None = attrs.field(default=None, kw_only=True, repr=False)
+    metadata: Metadata = attrs.field(default=_NO_METADATA, kw_only=True, repr=False)
 
     @classmethod
     def of(
@@ -84,6 +88,7 @@ class Image:
         colour: bool = False,
         alpha: bool = False,
         nodata: float | None = None,
+        metadata: Metadata = _NO_METADATA,
     ) -> "Image":
         """Wrap channels-last pixels, masking what is transparent, `nodata`, NaN or infinite."""
         if not pixels.dtype.isnative:
@@ -94,7 +99,9 @@ class Image:
         # A huge image's whole mask would cost as much time as its registration.
         later = partial(_with_gaps, pixels, mask, alpha, nodata)
         valid = Deferred(later, pixels[:1, :1]) if is_huge(shape) else _valid(pixels, mask, alpha, nodata)
-        return cls(pixels, valid, frame or Frame(shape), colour=colour, alpha=alpha, nodata=nodata)
+        return cls(
+            pixels, valid, frame or Frame(shape), colour=colour, alpha=alpha, nodata=nodata, metadata=metadata
+        )
 
     @classmethod
     def lazily(cls, read: Callable[[Window], "Image"], frame: Frame) -> "Image":
@@ -148,7 +155,9 @@ class Image:
             mask = self.mask[window][::stride, ::stride]
         elif gaps is not source:
             mask = gaps.crop(window, stride)[1]
-        return attrs.evolve(self, pixels=pixels, mask=mask, frame=Frame(mask.shape))
+        return attrs.evolve(
+            self, pixels=pixels, mask=mask, frame=Frame(mask.shape), metadata=self.metadata.regridded()
+        )
 
     def parts(self) -> Iterator[tuple[Window, "Image"]]:
         """Its windows, row by row: blocks if it is huge, and otherwise just one."""
@@ -183,7 +192,13 @@ class Image:
         mask = (
             self.mask if self.alpha or self.pixels.itemsize == 1 else own & (self.mask | ~there.all(axis=2))
         )
-        return Image(self.pixels[..., index], mask, self.frame, nodata=self.nodata)
+        return Image(
+            self.pixels[..., index],
+            mask,
+            self.frame,
+            nodata=self.nodata,
+            metadata=self.metadata.channel(index),
+        )
 
     def validity(self) -> "Image":
         """The mask as an image: 255 where there is data, and 0 elsewhere."""

@@ -21,6 +21,7 @@ from regkit.spec.parts import Part
 from regkit.spec.reading import DEFAULT
 from regkit.stack import template, tracking
 from regkit.stack.aligner import Aligner, Recipe, is_matched
+from regkit.stack.frames import fitted
 from regkit.stack.result import StackResult
 from regkit.stack.sources import StackLike, frame_channel_axis, open_stack
 
@@ -107,7 +108,7 @@ def align_stack(
         as_image(stack.sample if channel is None else stack.sample.channel(channel), mask=chosen, role="the")
 
         def read(index: int) -> Image:
-            return as_image(stack.fitted(index, channel), mask=chosen, role="the")
+            return as_image(fitted(stack, index, channel), mask=chosen, role="the")
 
         recipe = Recipe(read, method, wider, options)
         anchor = _anchor(recipe, reference, len(stack))

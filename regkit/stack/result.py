@@ -1,7 +1,6 @@
 """What aligning a stack returns."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import attrs
@@ -10,11 +9,12 @@ from regkit.base.errors import InputError
 from regkit.files.atomic import check_outputs
 from regkit.files.faults import PathLike
 from regkit.files.sheets import TRANSFORM_COLUMNS, transform_cells, write_sheet
+from regkit.files.write import write_stack
 from regkit.geometry.frame import Frame
 from regkit.result import Result
 from regkit.stack.aligner import as_planar
 from regkit.stack.sources import StackLike, open_stack
-from regkit.stack.writing import rehearse, write_stack
+from regkit.stack.writing import aligned, rehearse
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,10 +76,10 @@ class StackResult(Sequence[Result]):
             if len(stack) != len(self):
                 raise InputError(f"frames: there are {len(stack)}, but {len(self)} were aligned")
             check_outputs([path], inputs=stack.files, overwrite=overwrite)
-            rehearse(Path(path), stack, **options)
+            rehearse(path, stack, **options)
             grid = self[self.anchor].transform.reference or Frame(stack.sample.frame.shape)
             transforms = [result.transform for result in self]
-            write_stack(Path(path), stack, transforms, grid, overwrite=overwrite, **options)
+            write_stack(path, aligned(stack, transforms, grid, **options), overwrite=overwrite)
 
     def write_table(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write each frame's verdict and transform as CSV. A curved one is given by its nearest affine."""

@@ -16,11 +16,11 @@ from regkit.base.errors import InputError
 from regkit.files.faults import PathLike, reading
 from regkit.files.formats import OTHER, identify, named_by
 from regkit.files.read import as_image, page_counts, read_image
+from regkit.files.stacks import Stack, stack_of
 from regkit.images.arrays import channel_axis_of
 from regkit.images.image import Image
 from regkit.job.patterns import expand, is_pattern
 from regkit.prepared import ImageLike
-from regkit.stack.frames import Stack, stack_of
 
 StackLike: TypeAlias = PathLike | Iterable[ImageLike] | ArrayLike
 """A file, folder or pattern; an array with its frames first; or any iterable of images."""
@@ -48,9 +48,9 @@ def open_stack(
     else:
         kind = None
     if path and kind == "TIFF":
-        from regkit.stack.tiffs import open_tiff
+        from regkit.files.formats import tiff
 
-        with open_tiff(path, axis) as stack:
+        with tiff.open_stack(path, axis) as stack:
             yield stack
     elif axis is not None:
         raise InputError("axis: only a TIFF names its axes; any other stack has its frames first")

@@ -153,7 +153,9 @@ def _draw_bands(image: Image, resampler: Resampler, apart: bool, window: Window)
         valid = np.logical_and.reduce([band[1] for band in bands])
     else:
         pixels, valid = _draw(image, resampler, window)
-    return attrs.evolve(image, pixels=pixels, mask=valid, frame=Frame(shape_of(window)))
+    return attrs.evolve(
+        image, pixels=pixels, mask=valid, frame=Frame(shape_of(window)), metadata=image.metadata.regridded()
+    )
 
 
 def _draw(image: Image, resampler: Resampler, within: Window) -> tuple[Array, Mask]:

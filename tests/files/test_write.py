@@ -5,7 +5,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 from regkit.base.errors import InputError
-from regkit.files.formats import tiff
+from regkit.files.formats.tiff import writing
 from regkit.files.read import read_image
 from regkit.files.write import write_image
 from regkit.geometry.frame import Frame, Georeference, PixelSize
@@ -70,7 +70,7 @@ def test_pixel_size_is_kept(tmp_path, name):
 
 
 def test_a_large_tiff_is_a_bigtiff(tmp_path, monkeypatch):
-    monkeypatch.setattr(tiff, "BIGTIFF_BYTES", DATA.nbytes - 1)
+    monkeypatch.setattr(writing, "BIGTIFF_BYTES", DATA.nbytes - 1)
     write_image(tmp_path / "a.tif", DATA)
     with tifffile.TiffFile(tmp_path / "a.tif") as file:
         assert file.is_bigtiff

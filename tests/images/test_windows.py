@@ -10,7 +10,8 @@ import tifffile
 import regkit
 from regkit import InputError, Planar, read_image, warp, write_image
 from regkit.cli import main
-from regkit.files.formats import header, tiff, tiff_segments
+from regkit.files.formats import header
+from regkit.files.formats.tiff import segments, writing
 from regkit.files.read import as_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import rotation, scaling, translation
@@ -36,8 +37,8 @@ def shrink(monkeypatch):
     def lower():
         monkeypatch.setattr(windows, "HUGE", 4000)
         monkeypatch.setattr(windows, "BLOCK", (32, 48))
-        monkeypatch.setattr(tiff, "TILE", 16)
-        monkeypatch.setattr(tiff_segments, "RUN", 5000)
+        monkeypatch.setattr(writing, "TILE", 16)
+        monkeypatch.setattr(segments, "RUN", 5000)
         monkeypatch.setattr(tiles, "HUGE_TILE", 40)
         monkeypatch.setattr(tiles, "HUGE_WINDOW", 48)
 
@@ -82,6 +83,7 @@ LAYOUTS = {
     "labels": (COLOUR[..., 0], {**TILED, "colormap": PALETTE}, {"labels": True}),
     "ome": (PLANES, {**TILED, "ome": True, "metadata": {"axes": "TCYX"}}, {"page": 1}),
     "imagej": (PLANES, {"imagej": True, "metadata": {"axes": "TCYX"}}, {"page": 1, "channel": 3}),
+    "hyperstack": (PLANES, {"imagej": True, "metadata": {"axes": "TCYX"}}, {"page": 1}),
 }
 
 
@@ -100,14 +102,14 @@ def test_a_lazy_tiff_is_read_and_written_as_a_small_one_is(tmp_path, shrink, lay
     assert image.lazy
     assert_same(image, expected)
     with tifffile.TiffFile(copy) as file:
-        assert file.pages[0].is_tiled
-        np.testing.assert_array_equal(file.asarray(), expected.pixels)
+        assert file.pages[0].is_tiled != file.is_imagej
+    assert_same(read_image(copy, labels="labels" in reading), expected)
 
 
 def test_a_window_decodes_only_its_own_tiles(tmp_path, shrink, monkeypatch):
     tifffile.imwrite(path := tmp_path / "a.tif", GREY, **TILED)
-    loaded, load = [], tiff_segments._load
-    monkeypatch.setattr(tiff_segments, "_load", lambda *given: loaded.append(given[-2:]) or load(*given))
+    loaded, load = [], segments._load
+    monkeypatch.setattr(segments, "_load", lambda *given: loaded.append(given[-2:]) or load(*given))
     shrink()
     image = read_image(path)
     loaded.clear()
@@ -231,7 +233,7 @@ def test_the_commands_never_hold_a_huge_image_whole(tmp_path, monkeypatch):
         tifffile.imwrite(f"{name}.tif", getattr(pair, name), tile=(64, 64))
     monkeypatch.setattr(windows, "HUGE", 250**2)
     monkeypatch.setattr(windows, "BLOCK", (64, 128))
-    monkeypatch.setattr(tiff, "TILE", 32)
+    monkeypatch.setattr(writing, "TILE", 32)
     monkeypatch.setattr("regkit.engine.reduced.LEAST_SIDE", 32)
     with monkeypatch.context() as strict:
         for name in ("pixels", "mask"):

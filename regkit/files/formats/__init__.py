@@ -1,6 +1,18 @@
-"""The image formats. Each has a module, loaded on first use, with `read` and mostly `write`."""
+"""The image formats. To add one, give it a row in `FORMATS` and a module, which is loaded on first use.
 
+The module has these functions, of which only the first is needed:
+
+- `read(path, request)` gives an `Image`. The place in space goes in its `Frame`, and the rest of the header
+  in a `Metadata` under the format's name. `header.ReadOptions` checks the size and chooses the page.
+- `write(path, image)` restores `image.metadata`, which holds only what this format understands, and takes
+  the place in space from `image.frame`. `image.parts()` gives a huge image a window at a time. The path is a
+  draft, so it need take no care over old files or errors.
+- `write_stack(path, stack)` does the same for a `files.stacks.Stack`.
+"""
+
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import attrs
 
@@ -21,6 +33,7 @@ class Format:
         dtypes: The pixel types that it is written with: none if it is only read, and None for any.
         channels: The channel counts that it holds, or None for any.
         library: The optional library that it needs.
+        stacks: Whether stacks are written in it.
     """
 
     name: str
@@ -30,6 +43,10 @@ class Format:
     dtypes: tuple[str, ...] | None = None
     channels: tuple[int, ...] | None = None
     library: str | None = None
+    stacks: bool = False
+
+    def load(self) -> ModuleType:
+        return import_module(f"{__name__}.{self.module}")
 
 
 # DICOM comes first, as its preamble may be a TIFF header.
@@ -37,8 +54,14 @@ FORMATS = (
     Format("DICOM", "dicom", ((128, b"DICM"),), (".dcm",), dtypes=(), library="pydicom"),
     Format("PNG", "pictures", ((0, b"\x89PNG"),), (".png",), ("bool", "uint8", "uint16"), (1, 2, 3, 4)),
     Format("JPEG", "pictures", ((0, b"\xff\xd8\xff"),), (".jpg", ".jpeg"), ("uint8",), (1, 3)),
-    Format("TIFF", "tiff", ((0, b"II*\0"), (0, b"MM\0*"), (0, b"II+\0"), (0, b"MM\0+")), (".tif", ".tiff")),
-    Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",)),
+    Format(
+        "TIFF",
+        "tiff",
+        ((0, b"II*\0"), (0, b"MM\0*"), (0, b"II+\0"), (0, b"MM\0+")),
+        (".tif", ".tiff"),
+        stacks=True,
+    ),
+    Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",), stacks=True),
     Format(
         "NIfTI",
         "nifti",

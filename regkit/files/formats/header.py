@@ -21,6 +21,10 @@ MAX_LAZY_PIXELS = 2**36
 # Up to RGBA, channels do not count towards the limit.
 FREE_CHANNELS = 4
 
+_MICRONS = ("um", "micron", "microns", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", "\\u00B5m")
+IN_MM = {"nm": 1e-6, "mm": 1.0, "cm": 10.0, "m": 1e3} | dict.fromkeys(_MICRONS, 1e-3)
+"""Units of pixel size. Inches are left out: ImageJ writes them for any picture with a print resolution."""
+
 Page: TypeAlias = int | Sequence[int]
 
 
@@ -76,6 +80,7 @@ def upright(image: Image, orientation: int) -> Image:
         pixels=np.ascontiguousarray(pixels),
         mask=np.ascontiguousarray(mask),
         frame=frame.regridded(mask.shape, to_stored),
+        metadata=image.metadata.regridded(),
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from regkit.files.formats.header import ReadOptions
+from regkit.files.stacks import Stack
 from regkit.images.arrays import find_channel_axis, from_array
 from regkit.images.image import Image
 
@@ -26,3 +27,8 @@ def read(path: Path, request: ReadOptions) -> Image:
 def write(path: Path, image: Image) -> None:
     with path.open("wb") as file:
         np.save(file, image.pixels)
+
+
+def write_stack(path: Path, stack: Stack) -> None:
+    start = np.lib.format.open_memmap(path, "w+", stack.sample.corner.dtype, stack.layout.shape).offset
+    stack.pour(path, start, stack.layout)

@@ -12,7 +12,7 @@ import tifffile
 from regkit.base.arrays import Array, Window
 from regkit.base.errors import InputError
 from regkit.files.faults import require
-from regkit.files.formats.tiff_segments import Segments, is_segmented
+from regkit.files.formats.tiff.segments import Segments, is_segmented
 from regkit.images.windows import whole
 
 
@@ -20,6 +20,12 @@ def sizes_of(series: Any, axes: str) -> tuple[int, int, int]:
     """One page's height, width and number of channels."""
     counts = dict(zip(axes, series.shape, strict=True))
     return counts["Y"], counts["X"], counts.get("C", 1) * counts.get("S", 1)
+
+
+def resolution_of(page: Any) -> tuple[float, float]:
+    """Pixels for each unit, or zeros where the tags are missing or hold a placeholder."""
+    (x, per_x), (y, per_y) = (page.tags.valueof(tag, (0, 1)) for tag in ("XResolution", "YResolution"))
+    return (x / per_x, y / per_y) if per_x and per_y else (0, 0)
 
 
 def _index(axes: str, page: tuple[int, ...]) -> tuple[Any, ...]:

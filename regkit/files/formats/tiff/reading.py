@@ -1,4 +1,4 @@
-"""TIFF, with ImageJ's and OME's conventions, through tifffile."""
+"""Reading one image from a TIFF: whole, or lazily if it is huge."""
 
 import logging
 import math
@@ -13,25 +13,22 @@ import attrs
 import numpy as np
 import tifffile
 
-from regkit.base.arrays import Array, Window
+from regkit.base.arrays import Window
 from regkit.base.errors import InputError
 from regkit.files.faults import reading
-from regkit.files.formats import geotiff
 from regkit.files.formats.header import ReadOptions, upright
-from regkit.files.formats.tiff_look import Look, look_of
-from regkit.files.formats.tiff_pages import decode, sizes_of, window_reader
-from regkit.files.formats.tiff_tags import NODATA_TAG, frame_of, size_tags
+from regkit.files.formats.tiff.look import Look, look_of
+from regkit.files.formats.tiff.pages import decode, sizes_of, window_reader
+from regkit.files.formats.tiff.tags import describe
 from regkit.geometry.frame import Frame
 from regkit.images.arrays import MOST_CHANNELS_FIRST, find_channel_axis
 from regkit.images.image import Image
-from regkit.images.windows import blocks, is_huge, whole
+from regkit.images.metadata import Metadata
+from regkit.images.windows import is_huge, whole
 
-# Classic TIFF's offsets end at 4 GiB; the margin is for tags.
-BIGTIFF_BYTES = 2**32 - 2**25
-
-TILE = 256  # Pixels along the side of a huge image's tiles. It divides the sides of a block.
 SAMPLED_ROWS = 16  # Of a lazy image, to tell what its fourth channel is.
 
+DAMAGED = "TIFF (is it truncated or damaged?)"
 _SIDE_PICTURES = ("Thumbnail", "Label", "Macro", "Overview")
 
 
@@ -111,7 +108,7 @@ class _Stored:
             return window_reader(file, series, axes_of(series), index)
 
     def __call__(self, window: Window) -> Image:
-        with reading(self.path, "TIFF (is it truncated or damaged?)"):
+        with reading(self.path, DAMAGED):
             try:
                 return self.look.image(self._read(window), self.path, window)
             finally:
@@ -128,16 +125,20 @@ class _Stored:
 def read(path: Path, request: ReadOptions) -> Image:
     with opened(path) as file:
         series, index = _choose(file, request)
-        height, width, channels = sizes_of(series, axes_of(series))
-        stored = window_reader(file, series, axes_of(series), index) if is_huge((height, width)) else None
+        axes = axes_of(series)
+        height, width, channels = sizes_of(series, axes)
+        stored = window_reader(file, series, axes, index) if is_huge((height, width)) else None
         if stored is None:
-            return read_page(file, series, axes_of(series), index, request)
+            return read_page(file, series, axes, index, request)
         request.check_size(height, width, channels, lazy=True)
         rows = np.linspace(0, height - 1, SAMPLED_ROWS, dtype=int).tolist() if channels == 4 else [0]
         sample = np.concatenate([stored((slice(row, row + 1), slice(0, width))) for row in rows])
         look = look_of(series.keyframe, path, sample, labels=request.labels)
-        frame = attrs.evolve(frame_of(series.keyframe, (height, width)), geo=look.geo)
-    return Image.lazily(_Stored(path.resolve(), request, look, _stamp(path)), frame)
+        frame, metadata = describe(series, axes, index)
+    image = Image.lazily(
+        _Stored(path.resolve(), request, look, _stamp(path)), attrs.evolve(frame, geo=look.geo)
+    )
+    return attrs.evolve(image, metadata=metadata)
 
 
 def read_page(
@@ -150,41 +151,13 @@ def read_page(
 ) -> Image:
     """One page of an open file, by its index along those of `axes` that are for pages.
 
-    A `frame` that is known already spares parsing a stack's long header for every page.
+    Giving the stored `frame` spares parsing a stack's long header for every page, which then has no metadata.
     """
     path, page = Path(file.filehandle.path), series.keyframe
     request.check_size(*sizes_of(series, axes))
     stored = decode(file, series, axes, index)
-    look, shape = look_of(page, path, stored, labels=request.labels), stored.shape[:2]
-    frame = attrs.evolve(frame or frame_of(page, shape), geo=look.geo)
-    image = attrs.evolve(look.image(stored, path, whole(shape)), frame=frame)
+    look = look_of(page, path, stored, labels=request.labels)
+    frame, metadata = (frame, Metadata()) if frame else describe(series, axes, index)
+    image = look.image(stored, path, whole(frame.shape))
+    image = attrs.evolve(image, frame=attrs.evolve(frame, geo=look.geo), metadata=metadata)
     return upright(image, int(page.tags.valueof("Orientation", 1)))
-
-
-def write(path: Path, image: Image) -> None:
-    if image.frame.geo:
-        geotiff.write(path, image, image.frame.geo)
-        return
-    (height, width), count = image.frame.shape, image.channels + image.alpha
-    depth, options = (count,) if count > 1 else (), size_tags(image.frame)
-    if depth:
-        extra = ["unspecified"] * (image.channels - (3 if image.colour else 1)) + ["unassalpha"] * image.alpha
-        options |= {"planarconfig": "contig", "extrasamples": extra}
-    if tiled := is_huge((height, width)):
-        options |= {"shape": (height, width, *depth), "dtype": image.corner.dtype, "tile": (TILE, TILE)}
-    margin = TILE * tiled  # the last tiles are stored whole
-    tifffile.imwrite(
-        path,
-        _tiles(image) if tiled else image.pixels.reshape(height, width, *depth),
-        bigtiff=(height + margin) * (width + margin) * image.corner.nbytes > BIGTIFF_BYTES,
-        photometric="rgb" if image.colour else "minisblack",
-        extratags=[] if image.nodata is None else [(NODATA_TAG, "s", 0, str(image.nodata), True)],
-        **options,
-    )
-
-
-def _tiles(image: Image) -> Iterator[Array]:
-    """The tiles in the file's order, which is row by row."""
-    for block in blocks(whole(image.frame.shape), (TILE, 4 * TILE)):
-        pixels = image.crop(block).pixels
-        yield from (pixels[tile] for tile in blocks(whole(pixels.shape[:2]), (TILE, TILE)))

@@ -9,7 +9,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from regkit.base.arrays import Array, Window
 from regkit.files.formats import geotiff
-from regkit.files.formats.tiff_tags import is_placed, nodata_of
+from regkit.files.formats.tiff.tags import is_placed, nodata_of
 from regkit.geometry.frame import Georeference
 from regkit.images.arrays import is_opacity
 from regkit.images.image import Image, opaque
@@ -56,7 +56,7 @@ class Look:
 def look_of(page: Any, path: Path, sample: Array, *, labels: bool) -> Look:
     """The look of a page of an open file, given all or a sample of its stored pixels."""
     kind, file, placed, palette = page.photometric, page.parent, is_placed(page, path), _palette(page)
-    # ImageJ's and GDAL's palettes only tint values that mean something as they are.
+    # ImageJ's and GDAL's palettes, and ImageJ's white as zero, only change how values are shown.
     kept = labels or placed
     colours = None if kept or file.is_imagej else palette
     inks = kind == PHOTOMETRIC.SEPARATED and sample.shape[2:] == (4,) and sample.dtype.kind == "u"
@@ -65,7 +65,7 @@ def look_of(page: Any, path: Path, sample: Array, *, labels: bool) -> Look:
     if alpha and file.is_shaped and sample.shape[2] == 4:
         alpha = is_opacity(sample[..., 3])  # tifffile labels any fourth channel as alpha
     geo, masked = geotiff.read_placement(path) if placed else (None, False)
-    negative = kind == PHOTOMETRIC.MINISWHITE and sample.dtype.kind in "bu"
+    negative = kind == PHOTOMETRIC.MINISWHITE and sample.dtype.kind in "bu" and not file.is_imagej
     return Look(
         black=2**page.bitspersample - 1 if negative else None,
         inks=inks,

@@ -1,0 +1,84 @@
+"""The order in which a file holds the planes and channels of an image or a stack."""
+
+import math
+from typing import BinaryIO
+
+import attrs
+import numpy as np
+
+from regkit.base.arrays import Array, Shape, Window
+from regkit.images.image import Image
+
+CHANNEL_AXES = "CS"
+IMAGE_AXES = f"YX{CHANNEL_AXES}"
+
+
+@attrs.frozen
+class Layout:
+    """The axes of a stored array. A page is one image in it, with all of its channels.
+
+    Attributes:
+        axes: A letter for each: Y and X; C for channels, and S for those that are one pixel's samples, such
+            as red, green and blue; T for a stack's frames; and others for the pages of a frame.
+        shape: Their lengths.
+    """
+
+    axes: str
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of_stack(cls, count: int, image: Image, *, planes: int = 1, channels_first: bool = False) -> "Layout":
+        """The layout of `count` frames like `image`."""
+        sizes = dict(
+            zip("YXS" if image.colour and not channels_first else "YXC", image.pixels.shape, strict=False)
+        )
+        sizes = {"T": count, **({"Z": planes} if planes > 1 else {}), **sizes}
+        order = "TZCYX" if channels_first else "TZYXCS"
+        return cls("".join(sizes), tuple(sizes.values())).only(order, reorder=True)
+
+    def only(self, axes: str, *, reorder: bool = False) -> "Layout":
+        """Those of these axes that it has, in its own order or else in theirs."""
+        kept = [(axis, size) for axis, size in zip(self.axes, self.shape, strict=True) if axis in axes]
+        kept.sort(key=lambda item: reorder and axes.index(item[0]))
+        return Layout("".join(axis for axis, _ in kept), tuple(size for _, size in kept))
+
+    def size(self, axes: str) -> int:
+        """The product of these axes' lengths."""
+        return math.prod(self.only(axes).shape)
+
+    def resized(self, shape: Shape) -> "Layout":
+        """The same with another height and width."""
+        return Layout(self.axes, tuple(map({"Y": shape[0], "X": shape[1]}.get, self.axes, self.shape)))
+
+    def pages(self, frame: int) -> list[tuple[int, ...]]:
+        """Where each of a frame's pages is, along the axes that are not an image's own."""
+        axes = "".join(axis for axis in self.axes if axis not in IMAGE_AXES)
+        at, planes = axes.index("T"), np.ndindex(*self.only(axes.replace("T", "")).shape)
+        return [(*plane[:at], frame, *plane[at:]) for plane in planes]
+
+    def plane_numbers(self) -> Array:
+        """(pages, length of C): where each plane comes in the file. Headers list their planes so."""
+        outer = self.only(self.axes[: self.axes.index("Y")].replace("S", ""))
+        numbers = np.arange(math.prod(outer.shape)).reshape(outer.shape)
+        if "C" in outer.axes:
+            numbers = np.moveaxis(numbers, outer.axes.index("C"), -1)
+        return numbers.reshape(-1, outer.size("C"))
+
+    def arranged(self, pixels: Array) -> Array:
+        """A page's channels-last pixels, or a window of them, with their axes in the file's order."""
+        axes = self.only(IMAGE_AXES).axes
+        block = pixels.reshape(*pixels.shape[:2], *self.only(CHANNEL_AXES).shape)
+        return np.moveaxis(block, (0, 1), (axes.index("Y"), axes.index("X")))
+
+    def put(self, file: BinaryIO, start: int, page: tuple[int, ...], window: Window, pixels: Array) -> None:
+        """Write a window of a page into an array that is one run of bytes in `file`, from `start` on."""
+        block, outer = self.arranged(pixels), self.axes[: self.axes.index("Y")]
+        for channel in np.ndindex(self.only(outer).only(CHANNEL_AXES).shape):
+            pages, channels = iter(page), iter(channel)
+            place = [next(channels if axis in CHANNEL_AXES else pages) for axis in outer]
+            plane = np.ascontiguousarray(block[channel])
+            runs = [plane] if plane.shape[1] == self.size("X") else plane
+            for row, run in enumerate(runs, window[0].start):
+                pixel = np.ravel_multi_index((*place, row, window[1].start), self.shape[: len(outer) + 2])
+                file.seek(start + int(pixel) * plane[0, :1].nbytes)
+                file.write(run.data)
