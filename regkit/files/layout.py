@@ -77,8 +77,10 @@ class Layout:
             pages, channels = iter(page), iter(channel)
             place = [next(channels if axis in CHANNEL_AXES else pages) for axis in outer]
             plane = np.ascontiguousarray(block[channel])
-            runs = [plane] if plane.shape[1] == self.size("X") else plane
-            for row, run in enumerate(runs, window[0].start):
-                pixel = np.ravel_multi_index((*place, row, window[1].start), self.shape[: len(outer) + 2])
-                file.seek(start + int(pixel) * plane[0, :1].nbytes)
+            first = np.ravel_multi_index(
+                (*place, window[0].start, window[1].start), self.shape[: len(outer) + 2]
+            )
+            width, step = self.size("X"), plane[0, :1].nbytes
+            for row, run in enumerate([plane] if plane.shape[1] == width else plane):
+                file.seek(start + (int(first) + row * width) * step)
                 file.write(run.data)

@@ -90,7 +90,7 @@ def _tiles(image: Image, layout: Layout, folder: Path) -> Iterator[Array]:
     offsets: dict[int, list[int]] = {}
     with tempfile.TemporaryFile(dir=folder) as spool:
         for block in blocks(whole(image.frame.shape), (TILE, 4 * TILE)):
-            arranged = layout.arranged(image.crop(block).pixels)
+            arranged = np.ascontiguousarray(layout.arranged(image.crop(block).pixels))
             first, *others = arranged.reshape(-1, *arranged.shape[outer:])
             yield from _cut(first)
             for number, plane in enumerate(others):
