@@ -58,6 +58,7 @@ nav:
       - evaluating.md
       - papers.md
       - performance.md
+  - architecture.md
   - Python API:
       - regkit: api/regkit.md
       - regkit.exports: api/exports.md

@@ -9,15 +9,17 @@ from typing import Any, Self, TypeAlias, cast
 import attrs
 
 from regkit.base.errors import SpecError
+from regkit.engine.problem import Optimizer
 from regkit.engine.stage import Stage, When
 from regkit.geometry.limits import Limits, LimitsLike
 from regkit.prepared import ImageLike, Prepared
-from regkit.protocols import Decomposition, Measure, Model, Optimizer
+from regkit.protocols import Decomposition, Measure, Model
 from regkit.result import Result
 from regkit.spec import reading
 from regkit.spec.parts import Part
-from regkit.spec.stages import Spec, bounded, check_first, check_order, stage_of
+from regkit.spec.stages import Spec, bounded, check_first, check_order, evidence_of, stage_of
 from regkit.spec.writing import spec_of, toml_of
+from regkit.verdict.findings import Evidence
 
 _DEFAULTS: dict[str, Any] = {field.name: field.default for field in attrs.fields(Stage)}
 
@@ -28,11 +30,17 @@ class Method(ABC):
     __slots__ = ()
 
     limits: Limits
+    evidence: tuple[Evidence, ...]
 
     @property
     @abstractmethod
     def stages(self) -> tuple[Stage, ...]:
         """The stages, checked and ready to run."""
+
+    @property
+    def spec(self) -> Spec:
+        """All that it says, as the cascade takes it."""
+        return Spec(self.stages, self.limits, self.evidence)
 
     def with_limits(self, limits: LimitsLike | None) -> Self:
         """A copy in which these limits replace its own, name by name."""
@@ -48,7 +56,7 @@ class Method(ABC):
         channel_axis: int | None = None,
     ) -> Prepared:
         """Do the reference's share of the work once, for many moving images."""
-        return Prepared.of(self.stages, self.limits, reference, reference_mask, channel_axis)
+        return Prepared.of(self.spec, reference, reference_mask, channel_axis)
 
     def register(
         self,
@@ -65,7 +73,7 @@ class Method(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         """The spec as plain data, with every option spelled out."""
-        return spec_of(Spec(self.stages, self.limits))
+        return spec_of(self.spec)
 
     def to_toml(self) -> str:
         """The text of a spec file, which `regkit.load_pipeline` reads back."""
@@ -91,10 +99,12 @@ class Pipeline(Method):
             curved, after all the planar ones.
         then: Names of earlier stages that refine a "doubt", "failure" or "rework" stage's candidates.
         name: What `then` and the result's record call this stage.
+        evidence: What judges the answer, whatever found it. None is the built-in kinds.
     """
 
     stage: Stage
     limits: Limits
+    evidence: tuple[Evidence, ...]
 
     def __init__(
         self,
@@ -110,10 +120,11 @@ class Pipeline(Method):
         when: When = "always",
         then: str | Sequence[str] = (),
         name: str = "",
+        evidence: Sequence[Part[Evidence]] | None = None,
     ) -> None:
         settings = {"resolution": resolution, "keep": keep, "overlap": overlap, "when": when, "then": then}
         stage = stage_of(decomposition, measure, optimizer, model, name=name, **settings)
-        self.__attrs_init__(stage, Limits.of(limits))
+        self.__attrs_init__(stage, Limits.of(limits), evidence_of(evidence))
 
     @property
     def stages(self) -> tuple[Stage, ...]:
@@ -128,17 +139,28 @@ class Cascade(Method):
     Args:
         stages: Pipelines, or cascades, whose stages are taken in order. Their limits bound only them.
         limits: Ranges that the answer must keep to.
+        evidence: What judges the answer. None is all that the pipelines name.
     """
 
     _stages: tuple[Stage, ...]
     limits: Limits
+    evidence: tuple[Evidence, ...]
 
-    def __init__(self, stages: Iterable[Method], *, limits: LimitsLike | None = None) -> None:
+    def __init__(
+        self,
+        stages: Iterable[Method],
+        *,
+        limits: LimitsLike | None = None,
+        evidence: Sequence[Part[Evidence]] | None = None,
+    ) -> None:
         if not isinstance(stages, Iterable) or isinstance(stages, str):
             raise SpecError("a cascade takes a list of pipelines, as in Cascade([coarse, fine])")
-        flat = tuple(stage for index, method in enumerate(stages) for stage in _as_stages(method, index))
+        methods = list(stages)
+        flat = tuple(stage for index, method in enumerate(methods) for stage in _as_stages(method, index))
         check_order(flat)
-        self.__attrs_init__(flat, Limits.of(limits))
+        named = [each for method in methods for each in method.evidence]
+        named = [each for index, each in enumerate(named) if each not in named[:index]]
+        self.__attrs_init__(flat, Limits.of(limits), evidence_of(named if evidence is None else evidence))
 
     @property
     def stages(self) -> tuple[Stage, ...]:
@@ -159,7 +181,7 @@ def load_pipeline(source: PipelineLike) -> Method:
     spec = reading.load(source)
     kind, content = (Pipeline, spec.stages[0]) if spec.is_one_stage else (Cascade, spec.stages)
     method: Any = object.__new__(kind)  # the stages are built and checked already
-    method.__attrs_init__(content, spec.limits)
+    method.__attrs_init__(content, spec.limits, spec.evidence)
     return cast(Method, method)
 
 

@@ -3,34 +3,51 @@
 from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape, Vector
 from regkit.base.errors import BudgetError, InputError, RegkitError, SpecError
 from regkit.base.progress import track
+from regkit.engine import histogram
 from regkit.engine.candidate import Candidate
 from regkit.engine.landscape import Landscape
 from regkit.engine.orientation import Orientation
 from regkit.engine.picture import Picture
-from regkit.engine.problem import Problem
+from regkit.engine.problem import Optimizer, Problem
+from regkit.geometry.families import Family
+from regkit.geometry.parameters import Parameter
 from regkit.geometry.terms import compose, decompose, nearest_similarity
-from regkit.geometry.transform import Planar, Transform
-from regkit.protocols import Bending, Decomposition, Measure, Model, Optimizer
+from regkit.geometry.transform import Linear, Planar, Transform
+from regkit.kernels import Kernels, kernels_for
+from regkit.protocols import Bending, Decomposition, Measure, Model
 from regkit.spec.hookspecs import INTERFACE_VERSION, hookimpl
-from regkit.verdict.following import tile_landmarks
+from regkit.verdict.block_matching import BlockMatches, block_sums
+from regkit.verdict.findings import Evidence, Findings, Objection
+from regkit.verdict.landmarks import tile_landmarks
+from regkit.verdict.overlap import Firmness, Overlap
 
 __all__ = [
     "INTERFACE_VERSION",
     "Array",
     "Bands",
     "Bending",
+    "BlockMatches",
     "BudgetError",
     "Candidate",
     "Decomposition",
+    "Evidence",
+    "Family",
+    "Findings",
+    "Firmness",
     "Grey",
     "InputError",
+    "Kernels",
     "Landscape",
+    "Linear",
     "Mask",
     "Matrix",
     "Measure",
     "Model",
+    "Objection",
     "Optimizer",
     "Orientation",
+    "Overlap",
+    "Parameter",
     "Picture",
     "Planar",
     "Points",
@@ -40,9 +57,12 @@ __all__ = [
     "SpecError",
     "Transform",
     "Vector",
+    "block_sums",
     "compose",
     "decompose",
+    "histogram",
     "hookimpl",
+    "kernels_for",
     "nearest_similarity",
     "tile_landmarks",
     "track",

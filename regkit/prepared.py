@@ -9,7 +9,6 @@ import attrs
 from numpy.typing import ArrayLike
 
 from regkit.cascade.run import run
-from regkit.engine.nonrigid.plan import has_curved_model
 from regkit.engine.picture import Picture
 from regkit.engine.stage import Stage
 from regkit.files.initial import as_initial
@@ -18,7 +17,7 @@ from regkit.geometry.limits import Limits
 from regkit.images.image import Image
 from regkit.protocols import is_curved
 from regkit.result import Result
-from regkit.spec import parts, reading
+from regkit.spec import reading
 from regkit.spec.options import Options
 from regkit.spec.stages import Spec
 from regkit.spec.writing import spec_of
@@ -31,8 +30,7 @@ ImageLike: TypeAlias = Image | str | os.PathLike[str] | ArrayLike
 class Prepared:
     """A pipeline that keeps its work on one reference. Get one from a pipeline's `prepare`."""
 
-    stages: tuple[Stage, ...] = attrs.field(repr=False)
-    limits: Limits
+    spec: Spec = attrs.field(repr=False)
     reference: Image = attrs.field(repr=False)
     channel_axis: int | None = None
     _picture: Picture = attrs.field(
@@ -42,18 +40,27 @@ class Prepared:
     @classmethod
     def of(
         cls,
-        stages: tuple[Stage, ...],
-        limits: Limits,
+        spec: Spec,
         reference: ImageLike,
         mask: ImageLike | None,
         channel_axis: int | None,
     ) -> Self:
         image = as_image(reference, mask=mask, channel_axis=channel_axis, role="reference")
-        return cls(stages, limits, image, channel_axis)
+        return cls(spec, image, channel_axis)
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """The pipeline's stages."""
+        return self.spec.stages
+
+    @property
+    def limits(self) -> Limits:
+        """The pipeline's limits."""
+        return self.spec.limits
 
     def __reduce__(self) -> tuple[Callable[..., Self], tuple[object, ...]]:
         """The caches stay behind: they are quicker to rebuild than to send."""
-        return type(self), (self.stages, self.limits, self.reference, self.channel_axis)
+        return type(self), (self.spec, self.reference, self.channel_axis)
 
     def register(self, moving: ImageLike, *, moving_mask: ImageLike | None = None, **options: Any) -> Result:
         """Align `moving` to the reference. The options are those of `regkit.register`."""
@@ -65,16 +72,17 @@ class Prepared:
         image = as_image(moving, mask=mask, channel_axis=axis, role="moving")
         frames = {"reference": self.reference.frame, "moving": image.frame}
         initial = None if options.initial is None else as_initial(options.initial, **frames)
-        options = attrs.evolve(options, limits=self.limits | options.limits, initial=initial)
+        options = attrs.evolve(options, limits=self.spec.limits | options.limits, initial=initial)
         stages = _able_to_bend(self.stages) if is_curved(options.model) else self.stages
-        outcome = run(stages, self._picture, Picture(image), options)
+        spec = Spec(stages, options.limits, self.spec.evidence)
+        outcome = run(spec, self._picture, Picture(image, self.reference.frame), options)
         return Result(
             transform=outcome.transform,
             verdict=outcome.verdict,
-            model=parts.name_of("model", outcome.model),
+            model=outcome.model,
             score=float(outcome.score),
             stages=tuple(outcome.records),
-            describe=partial(_spec_as_run, stages, options),
+            describe=partial(_spec_as_run, spec, options),
             reference=self.reference,
             moving=image,
             channel_axis=axis,
@@ -83,10 +91,10 @@ class Prepared:
 
 def _able_to_bend(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
     """The stages, and then the default's curved ones if they have none of their own."""
-    if any(stage.when == "curved" or has_curved_model(stage) for stage in stages):
+    if any(stage.when == "curved" or stage.has_curved_model for stage in stages):
         return stages
     return *stages, *(stage for stage in reading.load(reading.DEFAULT).stages if stage.when == "curved")
 
 
-def _spec_as_run(stages: tuple[Stage, ...], options: Options) -> dict[str, Any]:
-    return {**spec_of(Spec(stages, options.limits)), "run": options.run_table()}
+def _spec_as_run(spec: Spec, options: Options) -> dict[str, Any]:
+    return {**spec_of(spec), "run": options.run_table()}

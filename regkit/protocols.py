@@ -1,19 +1,17 @@
-"""What the four kinds of plugin must do, and the optional methods that make them faster.
+"""What decompositions, measures and models must do, and the optional methods of all plugins.
 
 A plugin is a frozen attrs class whose fields are its options. It inherits from nothing, keeps no state,
-and never changes the arrays that it is given. Higher scores are better.
+and never changes the arrays that it is given. Higher scores are better. `Optimizer` stands beside the
+`Problem` that it is given, and `Evidence` beside the `Findings` that it returns.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, runtime_checkable
 
 import attrs
 
 from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points
-
-if TYPE_CHECKING:
-    from regkit.engine.candidate import Candidate
-    from regkit.engine.problem import Problem
+from regkit.geometry.parameters import Parameter, by_names
 
 
 @runtime_checkable
@@ -37,6 +35,13 @@ class Turnable(Protocol):
 
     def turn(self, bands: Bands, radians: float) -> Bands:
         """Given bands whose samples were moved by a turn, return those of the turned image."""
+
+
+class Rotatable(Protocol):
+    """The same fast path in a volume."""
+
+    def rotate(self, bands: Bands, rotation: Array) -> Bands:
+        """Given bands whose samples were moved by a 3x3 rotation, return those of the rotated volume."""
 
 
 @runtime_checkable
@@ -88,10 +93,23 @@ class Model(Protocol):
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        """Their names. One that starts with "scale" does nothing at 1, and any other does nothing at 0."""
+        """Their names. Unless declared, one that starts with "scale" does nothing at 1, any other at 0."""
 
     def matrix(self, values: Mapping[str, float]) -> Matrix:
         """The matrix for these values, in pixels, with the origin at the moving image's centre."""
+
+
+class Declaring(Protocol):
+    """A model that says what its parameters do. Without this, their names say it."""
+
+    def declare(self) -> Mapping[str, Parameter]:
+        """What each of them does, by name. One that is left out keeps the meaning of its name."""
+
+
+def parameters_of(model: Model) -> dict[str, Parameter]:
+    """What each of a model's parameters does, in their order."""
+    declared = model.declare() if hasattr(model, "declare") else {}
+    return {name: declared.get(name, usual) for name, usual in by_names(tuple(model.parameters)).items()}
 
 
 class Readable(Protocol):
@@ -131,16 +149,15 @@ def is_curved(model: object) -> bool:
     return hasattr(model, "bending")
 
 
-@runtime_checkable
-class Optimizer(Protocol):
-    """Looks for the best transforms."""
-
-    def optimize(self, problem: "Problem", starts: Sequence["Candidate"]) -> Sequence["Candidate"]:
-        """Return candidates in any order. `starts` come from the stage before; a first stage gets none."""
-
-
 class Selective(Protocol):
     """An optimizer that cannot search every curved model."""
 
     def admit(self, model: Model) -> None:
         """Raise a `RegkitError` that says what to use instead. It is called before any stage runs."""
+
+
+class Dimensional(Protocol):
+    """A plugin of any kind that takes volumes. Without this, it takes images only."""
+
+    def for_dimension(self, ndim: int) -> Any:
+        """The plugin to use on arrays with this many axes, 2 or 3: itself, or another of its kind."""

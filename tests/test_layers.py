@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -10,54 +11,76 @@ import pytest
 import regkit
 
 PACKAGE = Path(regkit.__file__).parent
+# Each line imports only from itself and from those above it. docs/architecture.md says what each holds.
 LAYERS = [
-    "errors arrays progress parallel",
+    "base",
+    "kernels",
     "geometry",
-    "image protocols windows",
-    "warping edges",
-    "engine verdict",
-    "cascade",
-    "hookspecs options registry parts plugin spec_writing",
+    "images",
+    "warping",
     "files",
-    "exports metrics report",
+    "protocols",
+    "engine",
+    "verdict",
+    "exports metrics",
+    "report",
+    "spec",
+    "plugin",
+    "cascade",
     "result",
-    "initial prepared pipeline spec api",
-    "job",
-    "stack batch evaluation inspection testing synthetic",
-    "cli __main__",
+    "prepared",
+    "pipeline",
+    "api",
+    "job synthetic",
+    "stack batch",
+    "evaluation inspection testing",
+    "cli",
+    "__main__",
 ]
 RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names.split()}
+MODULES = {
+    ".".join(["regkit", *path.relative_to(PACKAGE).with_suffix("").parts]).removesuffix(".__init__"): path
+    for path in PACKAGE.rglob("*.py")
+    if path != PACKAGE / "__init__.py"
+}
 
 
-def imports_in(node, package):
-    """The full names that a module imports, lazily or not, outside `if TYPE_CHECKING`."""
-    if isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif isinstance(node, ast.ImportFrom):
-        base = package.rsplit(".", node.level - 1)[0] if node.level else None
-        yield from (".".join(filter(None, [base, node.module, alias.name])) for alias in node.names)
-    guarded = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
-    for child in node.orelse if guarded else ast.iter_child_nodes(node):
-        yield from imports_in(child, package)
+def imports_in(relative, source):
+    """The full names in regkit that a module imports: at its top, lazily, or only for their types."""
+    package, names = ".".join(["regkit", *relative.parent.parts]), []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = package.rsplit(".", node.level - 1)[0] if node.level else None
+            names += [".".join(filter(None, [base, node.module, alias.name])) for alias in node.names]
+    return [name for name in names if name.split(".")[0] == "regkit" and name != "regkit.__version__"]
 
 
 def faults(relative, source):
     """The imports that the module at this path in the package may not make."""
-    package = ".".join(["regkit", *relative.parent.parts])
-    names = [name for name in imports_in(ast.parse(source), package) if name.split(".")[0] == "regkit"]
-    layer = relative.with_suffix("").parts[0]
+    names, layer = imports_in(relative, source), relative.with_suffix("").parts[0]
     if layer == "plugins":
-        allowed = ("regkit.plugin.", f"{package}.") if len(relative.parts) > 2 else "regkit.plugin."
+        own = ".".join(["regkit", *relative.parent.parts, ""])
+        allowed = ("regkit.plugin.", own) if len(relative.parts) > 2 else "regkit.plugin."
         return [name for name in names if not f"{name}.".startswith(allowed)]
     if layer not in RANKS:
         return [f"no layer holds {layer}"]
-    names = [name for name in names if name != "regkit.__version__"]
     return [name for name in names if RANKS.get(f"{name}.".split(".")[1], len(LAYERS)) > RANKS[layer]]
 
 
+def test_no_modules_import_each_other_in_a_circle():
+    graph = {}
+    for module, path in MODULES.items():
+        names = imports_in(path.relative_to(PACKAGE), path.read_text(encoding="utf-8"))
+        graph[module] = {name if name in MODULES else name.rpartition(".")[0] for name in names} - {module}
+    assert set(TopologicalSorter(graph).static_order()) >= set(MODULES)
+
+
 def test_imports_point_one_way():
-    paths = [path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"]
-    found = {str(p): faults(p.relative_to(PACKAGE), p.read_text(encoding="utf-8")) for p in paths}
+    found = {
+        name: faults(p.relative_to(PACKAGE), p.read_text(encoding="utf-8")) for name, p in MODULES.items()
+    }
     assert found
     assert {path: names for path, names in found.items() if names} == {}
 
@@ -67,6 +90,7 @@ def test_imports_point_one_way():
     [
         ("geometry/a.py", "from regkit.engine.stage import Stage"),
         ("geometry/a.py", "def f():\n    from regkit import pipeline"),
+        ("report/a.py", "if TYPE_CHECKING:\n    from regkit.result import Result"),
         ("geometry/a.py", "from ..files import read"),
         ("engine/a.py", "import regkit"),
         ("engine/a.py", "from regkit.plugins.measures.mi import MutualInformation"),
@@ -90,3 +114,15 @@ def test_starting_loads_no_numerical_library(code):
 def test_public_names_resolve(name):
     assert getattr(regkit, name).__name__ == name
     assert name in dir(regkit)
+
+
+def test_the_allocator_is_tuned_by_the_first_picture_and_not_by_an_import():
+    probe = """
+import numpy, regkit.cascade.run
+from regkit.engine.picture import Picture, _keep_freed_memory as tune
+print(tune.cache_info().misses)
+Picture(regkit.Image.of(numpy.eye(9)))
+print(tune.cache_info().misses)
+"""
+    done = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["0", "1"]

@@ -9,7 +9,7 @@ Array: TypeAlias = NDArray[Any]
 """Any array."""
 
 Grey: TypeAlias = NDArray[Any]
-"""(height, width), float32."""
+"""(height, width), float32. A volume's arrays have a depth before their height."""
 
 Bands: TypeAlias = NDArray[Any]
 """(bands, height, width), float32."""
@@ -18,16 +18,22 @@ Mask: TypeAlias = NDArray[np.bool_]
 """(height, width), True where valid."""
 
 Matrix: TypeAlias = NDArray[Any]
-"""(3, 3), float64, acting on columns (x, y, 1)."""
+"""(3, 3), float64, acting on columns (x, y, 1); for volumes (4, 4), on (x, y, z, 1)."""
 
 Points: TypeAlias = NDArray[Any]
-"""(n, 2), float64, each row (x, y)."""
+"""(n, 2), float64, each row (x, y); for volumes (n, 3)."""
 
 Vector: TypeAlias = NDArray[Any]
 """(n,), float64."""
 
-Shape: TypeAlias = tuple[int, int]
-"""(height, width)."""
+Shape: TypeAlias = tuple[int, ...]
+"""(height, width), or (depth, height, width)."""
 
 Window: TypeAlias = tuple[slice, slice]
 """Rows and columns, each with a start and a stop."""
+
+
+def trailing(values: Array, *index: object) -> Array:
+    """`values[..., i, j]`, for any number of indices."""
+    whole: Any = (..., *index)
+    return np.asarray(values[whole])

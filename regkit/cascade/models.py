@@ -2,33 +2,42 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from regkit.cascade.examiner import Examiner
+from regkit.cascade.plan import Plan
+from regkit.cascade.ranking import CandidateRanker
 from regkit.engine.candidate import Candidate
 from regkit.engine.runner import Runner
 from regkit.engine.stage import Stage
 from regkit.geometry.limits import Limits
-from regkit.geometry.transform import Planar
+from regkit.geometry.transform import Transform, linear
 from regkit.protocols import Model
-from regkit.verdict.judge import SIGNIFICANT
-from regkit.verdict.panel import Panel
+from regkit.verdict import residuals
+from regkit.verdict.block_matching import BlockMatches
+from regkit.verdict.decide import tiles_of
+from regkit.verdict.facts import THRESHOLDS
 
 _HOPELESS = 6.0  # significance; if a looser model brings no more than chance does, a third will not help
 _PLAINLY = 0.8  # share of the tiles that agree, past which looser models are tried only if the tiles ask
+_VISIBLE = 0.08  # samples; resampling alone can move tiles nearly this far, so less supports no looser model
 
 
 class ModelChooser:
     """Runs each stage with the model that it, the caller, or its candidates call for."""
 
-    def __init__(
-        self, stages: Sequence[Stage], runner: Runner, panel: Panel, family: tuple[Model, ...]
-    ) -> None:
-        """`family` holds the models that the result may have, simplest first."""
-        self._runner, self._panel, self._family = runner, panel, family
-        self._last = [stage for stage in stages if stage.when == "always"][-1]
-        self._deciding = [stage for stage in stages if stage.models and stage.when == "always"][-1:]
+    def __init__(self, plan: Plan, runner: Runner, examiner: Examiner, ranker: CandidateRanker) -> None:
+        self._runner, self._examiner, self._ranker = runner, examiner, ranker
+        self._asked, self._family, self._last, self._deciding = (
+            plan.asked,
+            plan.family,
+            plan.last,
+            plan.deciding,
+        )
 
     def run(self, stage: Stage, starts: list[Candidate]) -> list[Candidate]:
         """The stage's candidates, best first."""
-        runner, asked = self._runner, self._runner.request.model
+        runner, asked = self._runner, self._asked
         if not stage.models:
             if stage is self._last and starts:
                 return runner.run(stage, asked or starts[0].model, starts)
@@ -43,7 +52,7 @@ class ModelChooser:
             return runner.distinct(sorted(found, key=lambda c: -c.score), stage.keep)
         if asked is None and len(stage.models) > 1:
             return self._choose(stage, starts)
-        model, deciding = stage.models[0], stage in self._deciding or len(stage.models) > 1
+        model, deciding = stage.models[0], stage is self._deciding or len(stage.models) > 1
         if asked is not None and (deciding or len(asked.parameters) < len(model.parameters)):
             model = asked
         return runner.run(stage, model, starts, own=deciding or self._owns(model))
@@ -54,15 +63,15 @@ class ModelChooser:
 
     def _model_of_start(self) -> Model:
         """The simplest of the result's models that can express the start."""
-        start = Planar(self._runner.start)
+        start = linear(self._runner.start)
         return next(
             (m for m in self._family if self._runner.space(m, Limits()).allows(start)), self._family[-1]
         )
 
     def _choose(self, stage: Stage, starts: list[Candidate]) -> list[Candidate]:
         """Fit the stage's models in turn, and keep the simplest that the images support."""
-        runner, panel, models = self._runner, self._panel, stage.models
-        limits, waiting = stage.limits & runner.request.limits, starts
+        runner, examiner, models = self._runner, self._examiner, stage.models
+        limits, waiting = stage.limits & runner.limits, starts
         fits: dict[Model, list[Candidate]] = {}
         found: list[Candidate] = []
         for index, model in enumerate(models):
@@ -74,19 +83,50 @@ class ModelChooser:
                 continue
             fits[model] = found = runner.run(stage, model, [*found[:2], *fitting])
             if found and not waiting and model is not models[-1]:
-                survey = panel.survey(found[0].transform)
-                if index and survey.significance < _HOPELESS:
+                best = found[0].transform
+                if index and examiner.lead(best).significance < _HOPELESS:
                     break
-                fitted = survey.significance >= SIGNIFICANT and survey.matches.agree.mean() >= _PLAINLY
-                if fitted and panel.simplest(found[0].transform, models[index:], limits) is model:
+                tiles = self._tiles(best)
+                if (
+                    tiles
+                    and tiles.agree.mean() >= _PLAINLY
+                    and self._simplest(best, tiles, models[index:], limits) is model
+                ):
                     break
         leaders = [found[0] for found in fits.values() if found]
         if not leaders:
             return []
-        winner = max(leaders, key=panel.standing)
-        supported = panel.survey(winner.transform).significance >= SIGNIFICANT
-        model = panel.simplest(winner.transform, models, limits) if supported else leaders[0].model
+        winner = max(leaders, key=self._ranker.standing)
+        tiles = self._tiles(winner.transform)
+        model = self._simplest(winner.transform, tiles, models, limits) if tiles else leaders[0].model
         if model is winner.model:
             return fits[model]
         refitted = runner.run(stage, model, [winner])
         return runner.distinct(sorted([*refitted, *fits.get(model, [])], key=lambda c: -c.score), stage.keep)
+
+    def _tiles(self, transform: Transform) -> BlockMatches | None:
+        """The tiles about a transform, if its match is significant."""
+        significant = self._examiner.lead(transform).significance >= THRESHOLDS.significant
+        return tiles_of(self._examiner.examine(transform)) if significant else None
+
+    def _simplest(
+        self, transform: Transform, tiles: BlockMatches, models: Sequence[Model], limits: Limits
+    ) -> Model:
+        """The first of the models that predicts the tiles around `transform` as well as any later one."""
+        if len(tiles.centres) < 8:
+            return models[0]
+        # Each tile names a point of the moving image, and the place in the reference where it belongs.
+        points = transform.inverse(tiles.centres + tiles.offsets)
+        chosen, best, places = models[0], None, points
+        for model in models:
+            space = self._runner.space_of(Candidate(transform, 0.0, model), limits)
+            nearest = space.transform(space.nearest(transform.matrix, points))
+            offsets = nearest(points) - tiles.centres
+            fit = residuals.fit(tiles, space.motions(nearest, tiles.centres), offsets)
+            fitted = offsets - fit.moves
+            if best is None or (
+                residuals.predicts_better(tiles, fit.losses, best.losses)
+                and np.linalg.norm(fitted - places, axis=1).mean() > _VISIBLE * tiles.spacing
+            ):
+                chosen, best, places = model, fit, fitted
+        return chosen

@@ -16,7 +16,7 @@ from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.protocols import Correlating, Differentiable, KnowsChance, Readable, Trainable, Turnable
 from regkit.spec import parts
 from regkit.spec.reading import is_path
-from regkit.spec.registry import KINDS, PLUGIN_FAULTS, Entry, Kind, cause_of, registry
+from regkit.spec.registry import KINDS, PLUGIN_FAULTS, PLURALS, Entry, Kind, cause_of, registry
 from regkit.spec.writing import inline
 
 ABILITIES: dict[Kind, dict[type, str]] = {
@@ -104,16 +104,18 @@ def _subjects(name: str, settings: dict[str, Any]) -> list[tuple[Kind, Any]]:
 
 
 def _parts_of(pipeline: PipelineLike) -> Iterator[tuple[Kind, Any]]:
-    for stage in load_pipeline(pipeline).stages:
+    method = load_pipeline(pipeline)
+    for stage in method.stages:
         yield "decomposition", stage.decomposition
         yield "measure", stage.measure
         yield "optimizer", stage.optimizer
         yield from (("model", model) for model in stage.models)
+    yield from (("evidence", evidence) for evidence in method.evidence)
 
 
 def _listing() -> Iterator[str]:
     for kind in KINDS:
-        yield f"{kind}s"
+        yield PLURALS[kind]
         for entry in registry().entries(kind):
             try:
                 lines = [_headline(entry), *_facts(entry)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from regkit.engine.picture import Picture
 from regkit.geometry.matrices import local_linear, scale_of, squeeze_of
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.transform import Linear, Transform
 from regkit.protocols import Model
 
 _FLATTEST = 40  # ratio of the axes of the ellipse that a circle becomes
@@ -21,7 +21,7 @@ class Candidate:
     """A possible answer.
 
     Attributes:
-        transform: Moving to reference.
+        transform: From the moving `Picture` to the reference's.
         score: How far above chance its measure is, times the square root of its overlap. Scores compare
             within one stage only.
         model: The model that it belongs to.
@@ -34,16 +34,16 @@ class Candidate:
 
 def scale_at_centre(moving: Picture, transform: Transform) -> float:
     """Reference pixels for each moving pixel, in the middle of the moving image."""
-    centre = moving.centre
-    if isinstance(transform, Planar):
-        return scale_of(local_linear(transform.matrix, centre))
-    ends = transform(centre + moving.size / 4 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]]))
-    return scale_of((ends[:2] - ends[2:]) / (moving.size / 2))
+    if isinstance(transform, Linear):
+        return scale_of(local_linear(transform.matrix, moving.centre))
+    reach = moving.size / 4 * np.eye(moving.ndim)
+    ahead, behind = transform(moving.centre + np.array([reach, -reach]))
+    return scale_of((ahead - behind) / (moving.size / 2))
 
 
 def is_sound(candidate: Candidate, moving: Picture) -> bool:
     """Whether a candidate has a score, and has not run off to a map that flattens the image."""
-    if not (math.isfinite(candidate.score) and isinstance(candidate.transform, Planar)):
+    if not (math.isfinite(candidate.score) and isinstance(candidate.transform, Linear)):
         return math.isfinite(candidate.score)
     return squeeze_of(local_linear(candidate.transform.matrix, moving.centre)) < _FLATTEST
 
@@ -61,17 +61,18 @@ def distinct(
     """
     if len(candidates) < 2:
         return list(candidates)
-    points = moving.probes[:: max(len(moving.probes) // 50, 1)]
-    places = np.array([candidate.transform(points) for candidate in candidates]) @ [1, 1j]
-    shared = reference.covers(places.reshape(-1, 1).view(np.float64)).reshape(places.shape)
+    points, ndim = moving.probes[:: max(len(moving.probes) // 50, 1)], moving.ndim
+    places = np.array([candidate.transform(points).T for candidate in candidates])
+    shared = reference.covers(places.swapaxes(1, 2).reshape(-1, ndim)).reshape(len(places), -1)
     shared[shared.sum(1) < 3] = True
     weights = shared / shared.sum(1, keepdims=True)
-    spreads = (weights * np.abs(places - (weights * places).sum(1, keepdims=True)) ** 2).sum(1)
-    least = DISTINCT * np.minimum(np.sqrt(6 * spreads), reference.size)
+    spreads = (np.square(places - places @ weights[..., None]).sum(1) * weights).sum(1)
+    least = DISTINCT * np.minimum(np.sqrt(12 / ndim * spreads), reference.size)
     alive, kept = np.ones(len(candidates), bool), list[Candidate]()
     while len(kept) < count and alive.any():
         index = int(alive.argmax())
         kept.append(candidates[index])
-        alive &= np.abs(places - places[index]) @ weights[index] > (least[index] if apart is None else apart)
+        gaps = np.sqrt(np.square(places - places[index]).sum(1)) @ weights[index]
+        alive &= gaps > (least[index] if apart is None else apart)
         alive[index] = False
     return kept

@@ -1,21 +1,24 @@
-"""A measure applied to an overlay, with the fallback for each of the measure's optional methods."""
+"""A measure applied to a sampling grid, with the fallback for each of the measure's optional methods."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import attrs
-import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Bands, Mask, Matrix
 from regkit.base.threads import in_parallel
 from regkit.engine.sampling_grid import Pair, SamplingGrid
 from regkit.geometry.transform import Transform
+from regkit.kernels import kernels_for
 from regkit.protocols import Measure
 
 _FEWEST = 16  # samples; no measure means anything on fewer
-_DIFFERENCE = np.array([[-0.5, 0, 0.5]], np.float32)
+_BLOCK = 4  # samples along the side of a block whose noise is taken as independent of its neighbours'
+_QUIETEST = 1e-4  # noise of one sample; identical images have none, and still need a prior
 
 
 @attrs.define
@@ -30,7 +33,7 @@ class ScoreDerivatives(NamedTuple):
     """How the score in one window changes if each sample is fetched from (dx, dy) further along.
 
     Attributes:
-        fields: (5, height, width): the curvatures xx, xy and yy, and then the slopes x and y.
+        fields: The curvatures for each of the `axis_pairs`, and then the slopes along each axis.
         matrix: From the reference's pixels to the window's samples.
     """
 
@@ -50,35 +53,36 @@ def chance(measure: Measure, reference: Bands, moving: Bands, mask: Mask) -> flo
         return float(known(reference, moving, mask))
     values, displaced = moving[:, mask], moving.copy()
     # Half the rows and half a row along, so that neither horizontal nor vertical structure still matches.
-    rows = np.count_nonzero(mask.any(1))
+    rows = np.count_nonzero(mask.reshape(len(mask), -1).any(1))
     displaced[:, mask] = np.roll(values, round(values.shape[1] * (rows // 2 + 0.5) / rows), axis=1)
     return float(measure.score(reference, displaced, mask))
 
 
 class Objective:
-    """Scores poses on one overlay. A pose with too little overlap scores minus infinity."""
+    """Scores poses on one grid. A pose with too little overlap scores minus infinity."""
 
-    def __init__(self, overlay: SamplingGrid, measure: Measure, least_overlap: float, tally: Tally) -> None:
-        self.overlay, self.measure = overlay, measure
+    def __init__(self, grid: SamplingGrid, measure: Measure, least_overlap: float, tally: Tally) -> None:
+        self.grid, self.measure = grid, measure
         self._least_overlap, self._tally = least_overlap, tally
+        self._known: tuple[Transform, Any, list[ScoreDerivatives]] | None = None
         self._trained: dict[int, tuple[Bands, Callable[[Bands], Bands]]] = {}
         self._last: tuple[list[Pair], list[float], float, float] = [], [], 0.0, -math.inf
 
     def _pairs(self, pose: Transform) -> tuple[list[Pair], list[float], float]:
         """The encoded windows that hold enough samples, each one's share of them, and the overlap."""
-        self._tally.paths.add(self.overlay.path)
+        self._tally.paths.add(self.grid.path)
         self._tally.evaluations += 1
         pairs, counts = [], []
-        for index, pair in enumerate(self.overlay.at(pose)):
+        for index, pair in enumerate(self.grid.at(pose)):
             if (count := int(np.count_nonzero(pair.mask))) < _FEWEST:
                 continue
             if index not in self._trained:
-                encode = encoder(self.measure, pair.reference, self.overlay.windows[index].mask)
+                encode = encoder(self.measure, pair.reference, self.grid.windows[index].mask)
                 self._trained[index] = encode(pair.reference), encoder(self.measure, pair.moving, pair.mask)
             reference, encode = self._trained[index]
             pairs.append(Pair(reference, encode(pair.moving), pair.mask, pair.matrix))
             counts.append(count)
-        overlap = self.overlay.overlap(sum(counts), pose)
+        overlap = self.grid.overlap(sum(counts), pose)
         if overlap < self._least_overlap:
             return [], [], overlap
         return pairs, [count / sum(counts) for count in counts], overlap
@@ -95,23 +99,39 @@ class Objective:
         pairs, shares, overlap = self._pairs(pose)
         return self._finish(pairs, shares, overlap, [self.measure.score(*pair[:3]) for pair in pairs])
 
-    def forces(self, pose: Transform) -> tuple[float, list[ScoreDerivatives]]:
+    def derivatives(self, pose: Transform) -> tuple[float, list[ScoreDerivatives]]:
         """The score, and how it changes as samples move. The measure must have `terms`."""
+        if self._known and self._known[0] is pose:  # a prior is fitted at the pose where a climb begins
+            _, self._last, found = self._known
+            return self._last[-1], found
         pairs, shares, overlap = self._pairs(pose)
         self._tally.paths.add("terms")
 
-        def pull(index: int) -> tuple[float, ScoreDerivatives]:
+        def differentiate(index: int) -> tuple[float, ScoreDerivatives]:
             pair, share = pairs[index], np.float32(shares[index])
             score, slope, curvature = self.measure.terms(*pair[:3])  # type: ignore[attr-defined]
             fields = _fields(pair.moving, slope, curvature)
-            return score, ScoreDerivatives(
-                fields if share == 1 else np.multiply(fields, share, out=fields), pair.matrix
-            )
+            if share != 1:
+                fields *= share
+            return score, ScoreDerivatives(fields, pair.matrix)
 
-        pulls = list(in_parallel(pull, range(len(pairs))))
-        return self._finish(pairs, shares, overlap, [score for score, _ in pulls]), [
-            forces for _, forces in pulls
-        ]
+        windows = list(in_parallel(differentiate, range(len(pairs))))
+        return self._finish(pairs, shares, overlap, [score for score, _ in windows]), [d for _, d in windows]
+
+    def noise(self, pose: Transform) -> float:
+        """The score that is worth one unit of log-likelihood: the slopes' variance, over their curvature."""
+        samples, ndim = 1 + sum(window.mask.size for window in self.grid.windows), pose.ndim
+        if not hasattr(self.measure, "terms"):
+            self.score(pose)
+            return max(self.merit() * _BLOCK**ndim, _QUIETEST) / samples
+        found, squares, curvature = self.derivatives(pose)[1], 0.0, 1e-30
+        self._known = pose, self._last, found
+        for fields, _ in found:
+            blocks = tuple(max(side // _BLOCK, 1) for side in fields.shape[1:])
+            means = np.array([kernels_for(ndim).pool(slope, blocks) for slope in fields[-ndim:]], float)
+            squares += (means**2).sum() * (fields[0].size / means[0].size) ** 2
+            curvature += sum(fields[at].sum() for at, (a, b) in enumerate(axis_pairs(ndim)) if a == b)
+        return max(float(squares / curvature), _QUIETEST / samples)
 
     def merit(self) -> float:
         """The last score in the form that compares distant poses: above chance, times sqrt(overlap)."""
@@ -121,26 +141,23 @@ class Objective:
         expected = sum(
             share * chance(self.measure, *pair[:3]) for pair, share in zip(pairs, shares, strict=True)
         )
-        return (score - expected) * math.sqrt(overlap) * self.overlay.detail
+        return (score - expected) * math.sqrt(overlap) * self.grid.detail
 
 
-def gradients(bands: Bands) -> tuple[Bands, Bands]:
-    """Central differences along x and y. Those in the first and last row and column are not to be used."""
-    stacked = np.ascontiguousarray(bands, np.float32).reshape(-1, bands.shape[2])
-    along_x, along_y = cv2.filter2D(stacked, -1, _DIFFERENCE), cv2.filter2D(stacked, -1, _DIFFERENCE.T)
-    along_x, along_y = along_x.reshape(bands.shape), along_y.reshape(bands.shape)
-    along_y[:, 0] = along_y[:, -1] = 0  # they straddle two bands
-    return along_x, along_y
+@cache
+def axis_pairs(ndim: int) -> list[tuple[int, int]]:
+    """Each pair of axes once: xx, xy, yy in a plane."""
+    return list(itertools.combinations_with_replacement(range(ndim), 2))
 
 
 def _fields(moving: Bands, slope: Bands, curvature: Array) -> Array:
-    along_x, along_y = gradients(moving)
-    fields = np.empty((5, *moving.shape), np.float32)
-    np.multiply(along_x, curvature, out=fields[0])
-    np.multiply(fields[0], along_y, out=fields[1])
-    fields[0] *= along_x
-    np.multiply(along_y, curvature, out=fields[2])
-    fields[2] *= along_y
-    np.multiply(along_x, slope, out=fields[3])
-    np.multiply(along_y, slope, out=fields[4])
+    ndim = moving.ndim - 1
+    along, pairs = kernels_for(ndim).gradients(moving), axis_pairs(ndim)
+    fields = np.empty((len(pairs) + ndim, *moving.shape), np.float32)
+    for axis in range(ndim):
+        own = pairs.index((axis, axis))
+        np.multiply(along[axis], curvature, out=fields[own])
+        for other in range(ndim - 1, axis - 1, -1):  # its own last, since that holds the common factor
+            np.multiply(fields[own], along[other], out=fields[own + other - axis])
+        np.multiply(along[axis], slope, out=fields[len(pairs) + axis])
     return fields[:, 0] if len(moving) == 1 else fields.sum(1)

@@ -1,12 +1,14 @@
 """Edge directions: what two sensors agree on when they agree on nothing else."""
 
 import math
+from typing import Self
 
 import attrs
 import cv2
 import numpy as np
 
-from regkit.base.arrays import Bands, Grey, Mask
+from regkit.base.arrays import Array, Bands, Grey, Mask
+from regkit.kernels import kernels_for
 
 _FAINT = 0.5  # of the mean gradient: weaker edges count for less, so that noise does not count in full
 _POOL = 0.3  # samples of blur before pooling: more tolerates a coarser lattice, less locates better
@@ -14,13 +16,25 @@ _REGION = 3.0  # samples over which energy is evened out, so that no one object 
 _COMMON = 0.85  # of a region's mean direction is taken out: a shared grain matches in too many places
 _EMPTY = 0.3  # of the mean energy: keeps empty regions from being raised to the level of the others
 
+# A basis of the symmetric 3x3 matrices that have no trace, in the order of a volume's bands.
+_TRACELESS = np.array(
+    [
+        np.diag([1, -1, 0]),
+        np.diag([-1, -1, 2]) / math.sqrt(3),
+        [[0, 1, 0], [1, 0, 0], [0, 0, 0]],
+        [[0, 0, 1], [0, 0, 0], [1, 0, 0]],
+        [[0, 0, 0], [0, 0, 1], [0, 1, 0]],
+    ]
+)
+
 
 @attrs.frozen
 class Orientation:
     """Edge directions as two bands, the cosine and sine of twice the angle, so that contrast may be inverted.
 
-    Directions are found on the pixels and then pooled, so texture too fine for the samples still shows.
-    It is a poor choice for smooth images, such as PET, and for the last hundredths of a pixel.
+    In a volume they are five: the structure tensor without its trace. Directions are found on the pixels and
+    then pooled, so texture too fine for the samples still shows. It is a poor choice for smooth images, such
+    as PET, and for the last hundredths of a pixel.
 
     Attributes:
         step: Pixels pooled along each side of a sample.
@@ -32,41 +46,57 @@ class Orientation:
     def margin(self) -> int:
         return 0
 
+    def for_dimension(self, ndim: int) -> Self:
+        return self
+
     def decompose(self, image: Grey, mask: Mask) -> Bands:
-        size = image.shape[1] // self.step, image.shape[0] // self.step
-        square = np.ones((3, 3), np.uint8)
-        inner = cv2.erode(mask.view(np.uint8), square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-        along_x: Grey = cv2.Scharr(image, -1, 1, 0)
-        along_y: Grey = cv2.Scharr(image, -1, 0, 1)
-        xx, yy = along_x * along_x, along_y * along_y
-        energy = xx + yy
-        energy += np.float32((_FAINT * cv2.mean(np.sqrt(energy), inner)[0]) ** 2 + 1e-8)
+        kernels, step = kernels_for(image.ndim), self.step
+        shape = tuple(side // step for side in image.shape)
+        inner = kernels.erode(mask.view(np.uint8), 1)
         valid: Grey = inner.astype(np.float32)
-        weight = np.divide(valid, energy, out=energy)
-        xx -= yy
-        xx *= weight
-        along_x *= along_y
-        along_x *= weight
-        bands = np.array([self._pool(xx, size), 2 * self._pool(along_x, size)])
-        valid = cv2.resize(valid, size, interpolation=cv2.INTER_AREA)
+        products = _tensor(kernels.scharr(image), inner, valid)
+        bands = np.array(
+            [kernels.pool(kernels.blur(p, _POOL * step, math.ceil(step / 2)), shape) for p in products]
+        )
+        valid = kernels.pool(valid, shape)
         area = max(float(valid.sum()), 1.0)
         cover = np.maximum(_regional(valid), 0.05)
+        common = _COMMON * valid / cover
         for band in bands:
-            band -= _regional(band) * (_COMMON * valid / cover)
-        power = bands[0] * bands[0] + bands[1] * bands[1]
-        local = _regional(power) / cover
-        bands /= np.sqrt(local + np.float32(_EMPTY * power.sum() / area + 1e-12))
+            band -= _regional(band) * common
+        power = np.square(bands).sum(0)
+        bands /= np.sqrt(_regional(power) / cover + np.float32(_EMPTY * power.sum() / area + 1e-12))
         return bands
-
-    def _pool(self, values: Grey, size: tuple[int, int]) -> Grey:
-        blurred = cv2.GaussianBlur(values, (2 * math.ceil(self.step / 2) + 1,) * 2, _POOL * self.step)
-        return cv2.resize(blurred, size, interpolation=cv2.INTER_AREA)
 
     def turn(self, bands: Bands, radians: float) -> Bands:
         cos, sin = math.cos(2 * radians), math.sin(2 * radians)
-        turned: Bands = np.array([[cos, -sin], [sin, cos]], np.float32) @ bands.reshape(2, -1)
-        return turned.reshape(bands.shape)
+        return _mixed(bands, np.array([[cos, -sin], [sin, cos]], np.float32))
+
+    def rotate(self, bands: Bands, rotation: Array) -> Bands:
+        turned = (rotation @ _TRACELESS @ rotation.T).reshape(5, 9)
+        return _mixed(bands, (_TRACELESS.reshape(5, 9) @ turned.T / 2).astype(np.float32))
+
+
+def _tensor(slopes: list[Grey], inner: Array, valid: Grey) -> list[Grey]:
+    """The gradient's square in the traceless basis, weighted so that all clear edges count alike."""
+    xx, yy, *zz = squares = [slope * slope for slope in slopes]
+    energy = sum(squares[1:], xx)
+    faint = _FAINT * cv2.mean(np.sqrt(energy).reshape(len(inner), -1), inner.reshape(len(inner), -1))[0]
+    energy += np.float32(faint**2 + 1e-8)
+    weight = np.divide(valid, energy, out=energy)
+    bands = [(2 * depth - xx - yy) * weight / np.float32(math.sqrt(3)) for depth in zz]
+    xx -= yy
+    xx *= weight
+    weight *= 2
+    for index, slope in enumerate(slopes[:-1]):
+        slope *= weight
+        bands += [slope * other for other in slopes[index + 1 :]]
+    return [xx, *bands]
+
+
+def _mixed(bands: Bands, matrix: Array) -> Bands:
+    return np.asarray(matrix @ bands.reshape(len(bands), -1)).reshape(bands.shape)
 
 
 def _regional(values: Grey) -> Grey:
-    return cv2.GaussianBlur(values, (2 * round(2 * _REGION) + 1,) * 2, _REGION)
+    return kernels_for(values.ndim).blur(values, _REGION, round(2 * _REGION))

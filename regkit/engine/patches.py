@@ -2,20 +2,21 @@
 
 import itertools
 
-import cv2
 import numpy as np
 
 from regkit.base.arrays import Array
 from regkit.engine.picture import Picture
-from regkit.geometry.matrices import scaling, translation
+from regkit.geometry.matrices import indices, scaling, translation
 from regkit.geometry.transform import Transform
+from regkit.kernels import kernels_for
 
-MOST_SAMPLES = 560**2
+MOST_SAMPLES = {2: 560**2, 3: 128**3}
 """Past this many pixels on the grid, patches are scored: more would cost time and add little accuracy."""
 
 _ACROSS = 3  # patches along each side
-_SIDE = 160  # pixels on the grid along a patch's side
-_SKETCH = 96  # samples across the sketch in which patches are chosen
+_SIDE = {2: 160, 3: 36}  # pixels on the grid along a patch's side
+_SKETCH = {2: 96, 3: 32}  # samples across the sketch in which patches are chosen
+_BEND = np.array([1, -2, 1], np.float32)
 
 
 def choose_patches(
@@ -25,22 +26,20 @@ def choose_patches(
 
     The box, the patches' bounds and the area are all in zoomed pixels.
     """
-    stride = float(np.sqrt(np.prod(high - low))) / _SKETCH
-    width, height = np.maximum((high - low) / stride, _ACROSS).astype(int).tolist()
-    to_zoomed = translation(*(low + stride / 2)) @ scaling(stride)
-    sketch, valid = reference.sample(scaling(1 / zoom) @ to_zoomed, (height, width), stride / zoom)
-    rows, columns = np.indices((height, width)).reshape(2, -1)
-    places = (np.column_stack([columns, rows]) + 0.5) * stride + low
-    shared = (valid > 127) & moving.covers(pose.inverse(places / zoom)).reshape(height, width)
-    detail: Array = (np.abs(cv2.Laplacian(sketch, -1)) + 1e-6) * shared
-    detail = cv2.blur(detail, (int(_SIDE / stride) | 1,) * 2, borderType=cv2.BORDER_CONSTANT) * shared
+    ndim, kernels, side = reference.ndim, kernels_for(reference.ndim), _SIDE[reference.ndim]
+    stride = float(np.prod(high - low) ** (1 / ndim)) / _SKETCH[ndim]
+    shape = tuple(np.maximum((high - low) / stride, _ACROSS).astype(int).tolist()[::-1])
+    to_zoomed = translation(*(low + stride / 2)) @ scaling(stride, ndim=ndim)
+    sketch, valid = reference.sample(scaling(1 / zoom, ndim=ndim) @ to_zoomed, shape, stride / zoom)
+    places = (indices(shape) + 0.5) * stride + low
+    shared = (valid > 127) & moving.covers(pose.inverse(places / zoom)).reshape(shape)
+    detail: Array = (np.abs(sum(kernels.along(sketch, axis, _BEND) for axis in range(ndim))) + 1e-6) * shared
+    detail = kernels.mean(detail, int(side / stride) | 1, zeros=True) * shared
     patches = []
-    parts = (np.array_split(np.arange(length), _ACROSS) for length in (height, width))
-    for down, across in itertools.product(*parts):
-        part = detail[down[0] : down[-1] + 1, across[0] : across[-1] + 1]
+    for ranges in itertools.product(*(np.array_split(np.arange(length), _ACROSS) for length in shape)):
+        part = detail[np.ix_(*ranges)]
         if part.max() > 0.05 * detail.max():
-            row, column = np.unravel_index(part.argmax(), part.shape)
-            corner = (np.array([across[column], down[row]]) + 0.5) * stride + low - _SIDE / 2
-            corner = np.maximum(np.minimum(corner, high - _SIDE), low)
-            patches.append((corner, np.minimum(corner + _SIDE - 1, high)))
-    return patches, float(np.count_nonzero(shared)) * stride**2
+            best = np.add(np.unravel_index(part.argmax(), part.shape), [span[0] for span in ranges])
+            corner = np.maximum(np.minimum((best[::-1] + 0.5) * stride + low - side / 2, high - side), low)
+            patches.append((corner, np.minimum(corner + side - 1, high)))
+    return patches, float(np.count_nonzero(shared)) * stride**ndim

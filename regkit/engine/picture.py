@@ -1,63 +1,84 @@
-"""An image prepared for registration."""
+"""An image or a volume, prepared for registration."""
 
-import math
 from collections.abc import Callable, Hashable
-from functools import cached_property
-from typing import Any, TypeVar
+from functools import cache, cached_property
+from typing import Any, TypeVar, cast
 
-import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Grey, Mask, Matrix, Points, Shape, Vector
 from regkit.engine.pyramid import Pyramid
-from regkit.engine.reduced import Reduced, enlarged, factor_for, padding_in
+from regkit.engine.reduced import Reduced, enlarged, factor_for
+from regkit.geometry.frame import Frame
+from regkit.geometry.matrices import centre_of, homogeneous, identity, indices, inverted, project, translation
 from regkit.images.image import Image
-from regkit.images.intensity import normalize, value_range
+from regkit.images.intensity import intensity_range, normalize
+from regkit.images.padding import padding_in
+from regkit.images.raster import Raster
 from regkit.images.windows import whole
+from regkit.kernels import kernels_for
 
 T = TypeVar("T")
 
 _REMEMBERED = 256  # views of one image; enough for the widest search, and a bound for endless batches
-_SQUARE = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], np.int32)
 _STRIP = 3.0  # a strip counts as this many times its thickness across, or coarse views would lose it
+_PROBES = 196
 
 
 class Picture:
     """An image as grey values of unit spread, with its padding masked, that can be sampled on any grid.
 
-    A large one is held as a reduced copy, and its full size is read only where it is sampled.
+    Its pixels are square, and all coordinates in a stage count them. So they are the image's own, unless
+    the file says that those are oblong. A large one is held as a reduced copy, and its full size is read
+    only where it is sampled.
 
     Attributes:
         image: What it was made from.
-        shape: The image's (height, width).
+        shape: Its (height, width), or a volume's (depth, height, width).
+        ndim: 2 or 3.
+        from_image: The matrix from the image's pixels to its own.
         area: The number of valid pixels.
         blank: Whether there is nothing to align: no valid pixels, or all of one value.
     """
 
-    def __init__(self, image: Image) -> None:
-        self.image = image
-        self.shape: Shape = image.frame.shape
-        self._factor = factor_for(self.shape)
+    def __init__(self, image: Raster, reference: Frame | None = None) -> None:
+        """A moving image is given its `reference`'s frame, which sets the space that both are in."""
+        _keep_freed_memory()
+        frame = image.frame
+        self.image, self.ndim, self._kernels = image, frame.ndim, kernels_for(frame.ndim)
+        self.shape, self.from_image = _squared(frame, reference or frame)
+        self._to_image, self._square = (
+            inverted(self.from_image),
+            bool((self.from_image == identity(self.ndim)).all()),
+        )
+        self._factor = factor_for(frame.shape) if isinstance(image, Image) else 1
         self._views: dict[Hashable, Any] = {}
-        self._reduced = Reduced(image, self._factor) if self._factor > 1 else None
+        self._reduced = (
+            Reduced(cast(Image, image), self._factor, self._to_image) if self._factor > 1 else None
+        )
         if self._reduced:
-            self._valid, self.area, self._tones = self._reduced.mask, self._reduced.area, self._reduced.tones
+            self._valid, count, self._range = self._reduced.mask, self._reduced.area, self._reduced.range
         else:
             grey, mask = image.grey(), np.ascontiguousarray(image.mask)
             padding = padding_in(grey, mask)
             self._valid = mask if padding is None else mask & ~padding
-            self.area, self._tones = float(np.count_nonzero(self._valid)), value_range(grey, self._valid)
-            self.pixels = normalize(grey, *self._tones)
-        self.blank = self._tones[2] == 0
+            count, self._range = float(np.count_nonzero(self._valid)), intensity_range(grey, self._valid)
+            self._grey = normalize(grey, *self._range)
+        self.area: float = count * float(self.from_image.diagonal().prod())
+        self.blank = self._range[2] == 0
 
     @cached_property
     def pixels(self) -> Grey:
         """The grey values, float32. Those outside `mask` mean nothing. This reads a large image whole."""
-        return normalize(self.image.grey(), *self._tones)
+        if not self._square:
+            return self.sample(identity(self.ndim), self.shape, 1)[0]
+        return normalize(self.image.grey(), *self._range) if self._reduced else self._grey
 
     @cached_property
     def mask(self) -> Mask:
         """True where the image is valid and not padding. This reads a large image whole."""
+        if not self._square:
+            return self.sample(identity(self.ndim), self.shape, 1)[1] > 127
         if self._reduced is None:
             return self._valid
         padding, mask = self._reduced.padding, np.ascontiguousarray(self.image.mask)
@@ -66,26 +87,25 @@ class Picture:
     @cached_property
     def outline(self) -> Points:
         """The corners of the valid area's convex hull."""
-        outlines, _ = cv2.findContours(self._valid.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        hull = cv2.convexHull(np.concatenate(outlines))
+        hull = self._kernels.hull(self._valid)
         if self._reduced:  # each point is a square of pixels
-            hull = cv2.convexHull((hull * self._factor + _SQUARE * (self._factor - 1)).reshape(-1, 1, 2))
-        return hull[:, 0].astype(np.float64)
+            corners = hull[:, None] * self._factor + indices((2,) * self.ndim) * (self._factor - 1)
+            hull = self._kernels.simplified(corners.reshape(-1, self.ndim), 0).astype(np.float64)
+        return self._own(hull)
 
     @cached_property
     def size(self) -> float:
         """How many pixels across the valid area is."""
-        thickness = min(cv2.minAreaRect(self.outline.astype(np.float32))[1]) + 1
-        return min(math.sqrt(self.area), _STRIP * thickness)
+        return float(min(self.area ** (1 / self.ndim), _STRIP * (self._kernels.thickness(self.outline) + 1)))
 
     @cached_property
     def probes(self) -> Points:
         """About 200 points, spread evenly over the valid area."""
-        factor = self._factor
-        stride = max(int(min(math.sqrt(self.area) / 14, self.size / 6) / factor), 1)
-        rows, columns = np.nonzero(self._valid[stride // 2 :: stride, stride // 2 :: stride])
-        places = np.column_stack([columns, rows]) * float(stride) + stride // 2
-        return places * factor + (factor - 1) / 2 if len(rows) else self.outline
+        factor, apart = self._factor, min((self.area / _PROBES) ** (1 / self.ndim), self.size / 6)
+        strides = np.maximum((apart / factor * self._to_image.diagonal()[:-1]).astype(int), 1)
+        some = self._valid[tuple(slice(stride // 2, None, stride) for stride in strides[::-1])]
+        places = np.argwhere(some)[:, ::-1] * strides.astype(np.float64) + strides // 2
+        return self._own(places * factor + (factor - 1) / 2) if len(places) else self.outline
 
     @cached_property
     def centre(self) -> Vector:
@@ -94,34 +114,40 @@ class Picture:
 
     @cached_property
     def _corners(self) -> Array:
-        corners = cv2.approxPolyDP(self.outline.astype(np.float32), 0.5 * self._factor, closed=True)[:, 0]
+        corners = self._kernels.simplified(self.outline, 0.5 * self._factor)
         return np.vstack([corners.T, np.ones(len(corners))])
+
+    def _own(self, points: Points) -> Points:
+        return points if self._square else project(self.from_image, points)
 
     def covers(self, points: Points) -> Array:
         """Whether each point is on a valid pixel."""
-        height, width = self._valid.shape
-        x, y = (points.T + 0.5) / self._factor
-        inside: Array = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        inside[inside] = self._valid[y[inside].astype(int), x[inside].astype(int)]
+        places = ((points if self._square else project(self._to_image, points)).T[::-1] + 0.5) / self._factor
+        inside = np.asarray(((places >= 0) & (places < np.array(self._valid.shape)[:, None])).all(0))
+        inside[inside] = self._valid[tuple(places[:, inside].astype(int))]
         return inside
 
-    def bounds(self, matrix: Matrix) -> tuple[Array, Array]:
-        """The least and greatest (x, y) of the valid area, after `matrix`."""
-        mapped = matrix @ self._corners
-        if matrix[2, 0] or matrix[2, 1]:  # a corner past the horizon goes far away, and not to the other side
-            mapped *= np.sign(matrix[2, :2] @ self.centre + matrix[2, 2])
-            mapped[2] = np.maximum(mapped[2], 1e-3 * mapped[2].max())
-        places = mapped[:2] / mapped[2]
+    def bounds(self, matrix: Matrix | None = None) -> tuple[Array, Array]:
+        """The least and greatest (x, y) of the valid area, after `matrix` if there is one."""
+        mapped = self._corners if matrix is None else matrix @ self._corners
+        if matrix is not None and matrix[-1, :-1].any():
+            # A corner past the horizon goes far away, and not to the other side.
+            mapped *= np.sign(matrix[-1, :-1] @ self.centre + matrix[-1, -1])
+            mapped[-1] = np.maximum(mapped[-1], 1e-3 * mapped[-1].max())
+        places = mapped[:-1] / mapped[-1]
         return places.min(1), places.max(1)
 
     @cached_property
     def _pyramid(self) -> Pyramid:
-        return Pyramid(self.pixels, self.mask, np.eye(3))
+        return Pyramid(self._grey, self._valid, self._to_image)
 
     def sample(
         self, mapping: Matrix | Array, shape: Shape, stride: float, *, exact: bool = False
     ) -> tuple[Grey, Array]:
-        """Sample on a grid. See `Pyramid.sample`."""
+        """Sample at the places that a matrix, or an array of points, gives. They are about `stride` apart.
+
+        Returns the pixels, and how valid each is, from 0 to 255. `exact` buys hundredths of a pixel.
+        """
         return (self._reduced or self._pyramid).sample(mapping, shape, stride, exact=exact)
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -132,3 +158,25 @@ class Picture:
                 self._views = {}
             value = self._views[key] = make()
         return value
+
+
+def _squared(frame: Frame, reference: Frame) -> tuple[Shape, Matrix]:
+    """The shape of a grid of square pixels over a frame, centre on centre, and the matrix on to it.
+
+    A frame that does not say what shape its pixels are has the reference's. If that does not, none counts.
+    """
+    own, theirs = frame.squaring, reference.squaring
+    linear = theirs if own is None or theirs is None else own
+    if linear is None or (linear == np.eye(frame.ndim)).all():
+        return frame.shape, identity(frame.ndim)
+    shape = tuple(np.maximum(np.rint(np.abs(linear) @ frame.shape[::-1]), 1).astype(int).tolist()[::-1])
+    return shape, translation(*centre_of(shape)) @ homogeneous(linear) @ translation(*-centre_of(frame.shape))
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Show glibc one large block being freed, never touched, which saves a sixth of a registration's time.
+
+    Until it has seen one, it hands memory back to the system, to be faulted in again by the next array.
+    """
+    np.empty(30 << 20, np.uint8)

@@ -1,25 +1,47 @@
-"""What an optimizer is given."""
+"""What an optimizer is given, and what it must do."""
 
 import copy
 import itertools
 import math
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol, Self, cast, runtime_checkable
 
+import attrs
+import cv2
 import numpy as np
 
-from regkit.base.arrays import Array, Matrix, Vector
-from regkit.engine.candidate import Candidate, distinct, is_sound
+from regkit.base.arrays import Array, Points, Vector
+from regkit.engine.candidate import Candidate, distinct, is_sound, scale_at_centre
 from regkit.engine.landscape import Landscape
+from regkit.engine.linear import LinearParametrization
+from regkit.engine.model_space import ModelSpace
 from regkit.engine.objective import Objective, Tally
+from regkit.engine.parametrization import Parametrization
 from regkit.engine.picture import Picture
 from regkit.engine.sampling_grid import SamplingGrid
 from regkit.engine.shifts import ShiftBox, ShiftSearch
-from regkit.engine.space import Space
-from regkit.engine.stage import Stage
+from regkit.engine.views import zoom_for
 from regkit.geometry.limits import Limits
-from regkit.geometry.matrices import centre_of, project
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.matrices import centre_of, nearest_rotation, project
+from regkit.geometry.transform import Linear, Transform, linear
+from regkit.protocols import Bendable, Decomposition, Measure
+
+
+@attrs.frozen(kw_only=True)
+class Scoring:
+    """How a stage scores poses.
+
+    Attributes:
+        resolution: Samples across the smaller image. None is as fine as the images allow.
+        keep: How many distinct candidates are handed on.
+        overlap: The least shared area, as a share of the smaller image's.
+    """
+
+    decomposition: Decomposition
+    measure: Measure
+    resolution: int | None = None
+    keep: int = 4
+    overlap: float = 0.2
 
 
 class Problem:
@@ -30,6 +52,7 @@ class Problem:
         limits: The ranges in force.
         resolution: Samples across the smaller image; None is as fine as the images allow.
         keep: How many candidates the stage hands on.
+        bends: Whether its landscapes bend. Otherwise a curved model is only its linear part.
         random: The only source of randomness that an optimizer may use.
     """
 
@@ -37,16 +60,18 @@ class Problem:
         self,
         reference: Picture,
         moving: Picture,
-        stage: Stage,
-        space: Space,
+        scoring: Scoring,
+        space: ModelSpace,
         limits: Limits,
         seed: int,
         tally: Tally,
+        *,
+        bends: bool = False,
     ) -> None:
-        self.reference, self.moving, self.limits = reference, moving, limits
-        self.resolution, self.keep = stage.resolution, stage.keep
-        self._stage, self._space, self._tally, self._seed = stage, space, tally, seed
-        self._whole = reference.bounds(np.eye(3))
+        self.reference, self.moving, self.limits, self.bends = reference, moving, limits, bends
+        self.resolution, self.keep = scoring.resolution, scoring.keep
+        self._scoring, self._space, self._tally, self._seed = scoring, space, tally, seed
+        self._shifts = [at for at, kind in enumerate(space.parameters.values()) if kind.kind == "shift"]
         self._random: list[np.random.Generator] = []  # a list, so that copies made by `at` share one stream
 
     @property
@@ -58,7 +83,8 @@ class Problem:
     @property
     def has_all_shifts(self) -> bool:
         """Whether `best_shifts` can be used: the measure correlates, and the model shifts."""
-        return hasattr(self._stage.measure, "features") and {"shift_x", "shift_y"} <= set(self._space.names)
+        shifts = len(self._shifts) == self.moving.ndim and not self.bends
+        return shifts and hasattr(self._scoring.measure, "features")
 
     def at(self, resolution: int | None) -> Self:
         """The same problem at another resolution."""
@@ -66,18 +92,38 @@ class Problem:
         other.resolution = resolution
         return other
 
+    def finest(self, start: Candidate | None = None) -> float:
+        """The samples across the smaller image near a candidate: `resolution`, if the images allow it."""
+        scale = scale_at_centre(self.moving, start.transform if start else linear(self._space.base))
+        step, footprint = self._scoring.decomposition.step, min(self.reference.size, self.moving.size * scale)
+        return zoom_for(self.reference, self.moving, scale, self.resolution, step) * footprint / step
+
+    def levels(self, first: float, ratio: float = 2, start: Candidate | None = None) -> Iterator[Self]:
+        """Coarser copies to climb by: at the resolution `first`, `ratio` times that, and so on.
+
+        They stop short of the `finest` resolution, at which the climb should end.
+        """
+        finest = self.finest(start)
+        while first * math.sqrt(ratio) < finest:
+            yield self.at(round(first))
+            first *= ratio
+
     def around(self, start: Candidate | None = None) -> Landscape:
         """The landscape near a candidate, or the initial pose. It holds for a tenth of the image or so."""
-        return self._landscape(start.transform if start else None, roam=False)
+        return self._landscape(start.transform if start else None)
 
     def everywhere(self) -> Landscape:
         """The landscape over all poses. It is slower than one `around` a candidate."""
-        return self._landscape(None, roam=True)
+        return self._landscape(None, roam=not self.bends)
 
     def candidate(self, transform: Transform) -> Candidate:
         """Score the model's nearest transform within the limits."""
-        landscape = self._landscape(transform, roam=False)
+        landscape = self._landscape(transform)
         return landscape.candidate(landscape.start)
+
+    def fit(self, moving: Points, reference: Points, start: Candidate) -> Linear:
+        """The model's least-squares map between matching points, within the limits and near `start`."""
+        return self._space.transform(self._space.fitted(self._nearest(start.transform), moving, reference))
 
     def best(self, candidates: Iterable[Candidate], count: int) -> list[Candidate]:
         """The `count` best candidates that are not copies of a better one, best first."""
@@ -100,55 +146,87 @@ class Problem:
         at which the larger image is not between `reach` times the smaller one across are left out. The
         likeliest sizes come first, and the rest are left out too once a peak reaches `enough`.
         """
-        stage, box = self._stage, self._shift_box()
+        scoring, space, box = self._scoring, self._space, self._shift_box()
+        self._tally.paths.add("all-shifts")
+        self._tally.evaluations += math.prod(map(len, axes))
+        turning = np.array([parameter.kind == "angle" for parameter in landscape.parameters], bool)
+        others = (landscape.start[at : at + 1] if turning[at] else axis for at, axis in enumerate(axes))
+        poses = [landscape.matrix(np.array(x)) for x in itertools.product(*others)]
+        angles = np.array(list(itertools.product(*itertools.compress(axes, turning))))
+        turns = self._rotations(
+            landscape, np.radians((angles - landscape.start[turning]) * landscape.units[turning])
+        )
         search = ShiftSearch(
             self.reference,
             self.moving,
-            stage.decomposition,
-            stage.measure,
+            scoring.decomposition,
+            scoring.measure,
             self.resolution,
-            stage.overlap,
+            scoring.overlap,
             box,
         )
-        self._tally.paths.add("all-shifts")
-        self._tally.evaluations += math.prod(map(len, axes))
-        axes, angles = list(axes), np.zeros(1)
-        if "angle" in landscape.names:
-            at = landscape.names.index("angle")
-            angles = np.radians((axes[at] - landscape.start[at]) * landscape.units[at])
-            axes[at] = landscape.start[at : at + 1]
-        poses = [landscape.matrix(np.array(x)) for x in itertools.product(*axes)]
-        peaks = search.best(poses, angles, count, reach, enough)
+        peaks = search.best(poses, turns, count, reach, enough)
         if box is not None:  # a peak may lie up to a sample past a limit
-            peaks = [(score, self._space.matrix(self._space.nearest(matrix))) for score, matrix in peaks]
-        return [Candidate(Planar(matrix), score, self._space.model) for score, matrix in peaks]
+            peaks = [(score, space.matrix(space.nearest(matrix))) for score, matrix in peaks]
+        return [Candidate(linear(matrix), score, space.model) for score, matrix in peaks]
+
+    def _rotations(self, landscape: Landscape, radians: Array) -> Array:
+        """The rotation of the reference's pixels for each row of changes in the landscape's angles."""
+        if self.moving.ndim == 2:
+            cos, sin = np.cos(radians.sum(1)), np.sin(radians.sum(1))
+            return np.stack([cos, -sin, sin, cos], axis=1).reshape(-1, 2, 2)
+        about = np.eye(3)[[each.axis or 0 for each in landscape.parameters if each.kind == "angle"]]
+        axes = nearest_rotation(self._space.physical[:-1, :-1])
+        return np.array([axes.T @ cv2.Rodrigues(vector)[0] @ axes for vector in radians @ about])
 
     def _shift_box(self) -> ShiftBox | None:
-        space = self._space
-        shifts = [space.names.index("shift_x"), space.names.index("shift_y")]
+        space, parameters = self._space, list(self._space.parameters.values())
+        shifts = sorted(self._shifts, key=lambda at: parameters[at].axis or 0)
         if not space.limited[shifts].any():
             return None
         centre = centre_of(self.moving.shape)
-        home = project(space.base, centre)
-        return ShiftBox(centre, home + space.low[shifts], home + space.high[shifts])
+        home = project(space.physical @ space.base, centre)
+        return ShiftBox(centre, space.physical, home + space.low[shifts], home + space.high[shifts])
 
     def _nearest(self, transform: Transform | None) -> Vector:
         space = self._space
         if transform is None:
-            return np.clip(np.zeros(len(space.names)), space.low, space.high)
-        return space.nearest(space.planar(transform), self.moving.probes)
+            return np.clip(np.zeros(len(space.low)), space.low, space.high)
+        return space.vector_of(transform, self.moving.probes)
 
-    def _landscape(self, start: Transform | None, *, roam: bool) -> Landscape:
-        vector = self._nearest(start)
-        stage, matrix = self._stage, self._space.matrix(vector)
-        overlay = SamplingGrid(
-            self.reference, self.moving, stage.decomposition, self.resolution, Planar(matrix), roam=roam
+    def _objective(self, vector: Vector, *, roam: bool = False) -> Objective:
+        scoring, pose = self._scoring, self._space.transform(vector)
+        grid = SamplingGrid(
+            self.reference,
+            self.moving,
+            scoring.decomposition,
+            self.resolution,
+            pose,
+            roam=roam,
+            bends=self.bends,
         )
-        objective = Objective(overlay, stage.measure, stage.overlap, self._tally)
-        return Landscape(objective, self._space, vector, self._box(matrix))
+        # A bend leaves out the overlap's rim, which must not make a narrow one too small.
+        return Objective(grid, scoring.measure, scoring.overlap / (1 + self.bends), self._tally)
 
-    def _box(self, matrix: Matrix) -> tuple[Array, Array]:
-        """A box about the smaller footprint, in the reference: what a parameter's unit is measured on."""
-        boxes = self._whole, self.moving.bounds(matrix)
-        low, high = min(boxes, key=lambda box: math.prod((box[1] - box[0]).tolist()))
-        return low - 0.5, high + 0.5
+    def _landscape(self, start: Transform | None, *, roam: bool = False) -> Landscape:
+        vector, model = self._nearest(start), self._space.model
+        objective = self._objective(vector, roam=roam)
+        family: Parametrization
+        family = beneath = LinearParametrization(objective.grid, self._space, vector)
+        if self.bends:
+            from regkit.engine.nonrigid.parametrizations import bent
+
+            family = bent(objective, beneath, cast(Bendable, model).bending(), start)
+        return Landscape(objective, family, model)
+
+    def _noise(self, start: Candidate) -> float:
+        """The score that is worth one unit of log-likelihood near a candidate."""
+        return self._objective(self._nearest(start.transform)).noise(start.transform)
+
+
+@runtime_checkable
+class Optimizer(Protocol):
+    """Looks for the best transforms."""
+
+    def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> Sequence[Candidate]:
+        """Return candidates in any order. `starts` come from the stage before; a first stage gets none."""

@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Grey, Mask, Matrix, Shape, Window
-from regkit.engine.pyramid import Pyramid, reach_of
+from regkit.engine.pyramid import Pyramid
 from regkit.geometry.matrices import resizing, translation
 from regkit.images.image import Image
-from regkit.images.intensity import normalize, value_range
-from regkit.images.padding import find_padding
+from regkit.images.intensity import intensity_range, normalize
+from regkit.images.padding import padding_in
 from regkit.images.windows import cells, shape_of
+from regkit.kernels.interface import followed_by, reach_of
 
 LEAST_SIDE = 700
 """Pixels across the reduced copy, which has up to twice as many. With fewer, the search would need crops."""
@@ -89,11 +90,6 @@ def _padding(image: Image, window: Window, squares: _Cells, factor: int) -> Mask
     return found if 3 * abrupt >= len(places) else None
 
 
-def padding_in(grey: Array, valid: Mask) -> Mask | None:
-    """The padding among the valid pixels, if there are enough to tell."""
-    return find_padding(grey, None if valid.all() else valid) if min(grey.shape) > 8 else None
-
-
 def enlarged(mask: Mask, factor: int, window: Window, stride: int = 1) -> Mask:
     """A reduced mask at every `stride`th pixel of a window. Its last squares stand for what was left over."""
     rows, columns = (
@@ -110,21 +106,25 @@ class Reduced:
         mask: True where the reduced copy is valid and not padding.
         padding: Where the reduced copy is padding, if anywhere.
         area: About how many of the image's pixels are valid.
-        tones: Its `value_range`.
+        range: Its `intensity_range`.
     """
 
-    def __init__(self, image: Image, factor: int) -> None:
+    def __init__(self, image: Image, factor: int, to_image: Matrix) -> None:
+        """`to_image` takes the coordinates that callers use to the image's pixels."""
+        self._to_image = to_image
         self._shape, self._factor = image.frame.shape, factor
         rows, columns = (slice(0, side // factor * factor) for side in self._shape)
         squares = _reduce(image, (rows, columns), factor)
         self.padding = _padding(image, (rows, columns), squares, factor)
         self.mask = squares.valid(self.padding)
         self.area = float(squares.shares.sum(where=self.mask, dtype=np.float64)) * factor**2
-        self.tones = value_range(squares.picks, squares.picked & self.mask)
-        if not self.tones[2]:  # the picks may miss content as sparse as a few stars
-            self.tones = value_range(squares.means, self.mask)
-        self._whole = Pyramid(normalize(squares.means, *self.tones), self.mask, resizing(1 / factor))
-        crop = partial(_crop, image, self.tones, self.padding, factor)
+        self.range = intensity_range(squares.picks, squares.picked & self.mask)
+        if not self.range[2]:  # the picks may miss content as sparse as a few stars
+            self.range = intensity_range(squares.means, self.mask)
+        self._whole = Pyramid(
+            normalize(squares.means, *self.range), self.mask, resizing(1 / factor) @ to_image
+        )
+        crop = partial(_crop, image, to_image, self.range, self.padding, factor)
         self._patch, self._large = (lru_cache(count)(crop) for count in _KEPT)
 
     def sample(
@@ -132,11 +132,12 @@ class Reduced:
     ) -> tuple[Grey, Array]:
         """See `Pyramid.sample`."""
         # Means of squares alias, so they must be somewhat finer than the samples.
-        factor = 1 << max(int(math.log2(stride) - 0.5), 0)
+        factor = 1 << max(int(math.log2(stride * self._to_image.diagonal().min()) - 0.5), 0)
         if factor >= self._factor:
             return self._whole.sample(mapping, shape, stride, exact=exact)
         # The crop depends on this request alone, so that no earlier one can change the answer.
-        (low, high), ends = reach_of(mapping, shape) / factor, np.array(self._shape[::-1]) // factor
+        low, high = reach_of(followed_by(mapping, self._to_image), shape) / factor
+        ends = np.array(self._shape[::-1]) // factor
         low = np.clip(np.floor((low - _MARGIN) / _SNAP) * _SNAP, 0, np.maximum(ends - _SNAP, 0))
         high = np.minimum(np.maximum(np.ceil((high + _MARGIN) / _SNAP) * _SNAP, low + _SNAP), ends)
         crop = self._patch if np.prod(high - low) <= _PATCH else self._large
@@ -145,7 +146,13 @@ class Reduced:
 
 
 def _crop(
-    image: Image, tones: tuple[float, float, float], padding: Mask | None, coarse: int, factor: int, *box: int
+    image: Image,
+    to_image: Matrix,
+    levels: tuple[float, float, float],
+    padding: Mask | None,
+    coarse: int,
+    factor: int,
+    *box: int,
 ) -> Pyramid:
     """A box of the image, reduced by `factor`. `padding` is that of the copy reduced by `coarse`."""
     (left, top, right, bottom), (height, width) = box, image.frame.shape
@@ -156,5 +163,5 @@ def _crop(
     valid = squares.valid(_padding(image, window, squares, factor) if at_edge else None)
     if padding is not None:
         valid &= ~enlarged(padding, coarse, window, factor)
-    matrix = resizing(1 / factor) @ translation(-left, -top)
-    return Pyramid(normalize(squares.means, *tones), valid, matrix)
+    matrix = resizing(1 / factor) @ translation(-left, -top) @ to_image
+    return Pyramid(normalize(squares.means, *levels), valid, matrix)

@@ -1,157 +1,184 @@
 """Running one stage with one model."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import attrs
+import cv2
 import numpy as np
 
 from regkit.base.arrays import Matrix
 from regkit.base.errors import BudgetError, PluginError, RegkitError
-from regkit.engine.candidate import Candidate, distinct, scale_at_centre
-from regkit.engine.nonrigid.plan import resolutions
+from regkit.engine.candidate import Candidate, distinct
+from regkit.engine.model_space import ModelSpace
 from regkit.engine.objective import Tally
 from regkit.engine.picture import Picture
-from regkit.engine.problem import Problem
-from regkit.engine.request import Request
-from regkit.engine.space import Space
+from regkit.engine.problem import Optimizer, Problem
 from regkit.engine.stage import Stage, StageRecord
-from regkit.geometry.bspline import planar_part
+from regkit.geometry.bspline import linear_part
 from regkit.geometry.limits import Limits
-from regkit.geometry.matrices import centre_of, lattice, local_linear, translation
-from regkit.geometry.transform import Transform
-from regkit.protocols import Model
+from regkit.geometry.matrices import centre_of, inverted, lattice, local_linear, scaling, translation
+from regkit.geometry.parameters import Parameter
+from regkit.geometry.transform import Linear, Transform
+from regkit.protocols import Model, parameters_of
 
 _HOPELESS = 0.55  # of the best score; no finer look has been seen to lift such a candidate to the top
-_RUNGS = 480, 2400, 12_000, 60_000  # samples across
-_FLIPS = np.eye(3), np.diag([-1.0, 1, 1]), np.diag([1.0, -1, 1])
+_FIRST_RUNG, _RUNGS_APART = 480, 5  # samples across, and their ratio, by which a large image is climbed
+_COARSEST_BEND = 24  # samples across at which bending begins; it reaches about two of them
+_MOST_BENT = 640**2  # samples in a curved stage, which cannot be scored in patches: more would only cost time
+_ROUNDS = 4  # of bending at one resolution, at most
+_QUIETER = 0.8  # of the noise: a round that leaves more is the last, since further ones would fit the noise
 
 
 class Runner:
-    """Runs stages on one pair of images, and keeps their records."""
+    """Runs stages on one pair of pictures, in their coordinates, and keeps the stages' records.
 
-    def __init__(self, reference: Picture, moving: Picture, request: Request) -> None:
-        self.reference, self.moving, self.request = reference, moving, request
+    Args:
+        limits: They hold in every stage.
+        start: The pose that models count from. None is centres aligned.
+        conform: Whether the start is brought into the result's family. If not, the model describes the
+            change from it.
+        mirror: Whether the moving image may be a mirror image.
+    """
+
+    def __init__(
+        self,
+        reference: Picture,
+        moving: Picture,
+        *,
+        limits: Limits = Limits(),  # noqa: B008 (It is frozen.)
+        start: Transform | None = None,
+        conform: bool = False,
+        mirror: bool = False,
+        seed: int = 0,
+    ) -> None:
+        self.reference, self.moving, self.limits, self.mirror = reference, moving, limits, mirror
         self.records: list[StageRecord] = []
-        self._centre = centre_of(moving.shape)
+        self._centre, self._conform, self._seed = centre_of(moving.shape), conform, seed
         self._centred = translation(*(centre_of(reference.shape) - self._centre))
-        start = request.initial or request.placement
-        self.start: Matrix = self._centred if start is None else planar_part(start, moving.shape)
+        self.start = self._centred if start is None else linear_part(start, moving.shape)
+        # A volume's model acts in millimetres. An image's acts in square pixels; its limits count its own.
+        volume = reference.ndim == 3
+        self._physical = reference.image.frame.affine @ inverted(reference.from_image) if volume else None
+        self._stretch = [] if volume else reference.from_image.diagonal()[:-1].tolist()
 
-    def space(self, model: Model, limits: Limits, flip: int = 0, *, own: bool = True) -> Space:
+    def space(self, model: Model, limits: Limits, flip: int = 0, *, own: bool = True) -> ModelSpace:
         """The model's transforms about the start. `own` says that the result must be of its family."""
-        base = self.start
-        if own and self.request.initial is not None:
+        base, shape = self.start, self.moving.shape
+        if own and self._conform:
             # A start that is itself a mirror image stays one.
             home = self._flipped(self._centred, int(self._is_mirrored(base)))
-            family = Space(model, Limits(), home, self.moving.shape)
-            base = family.matrix(family.nearest(base, lattice(self.moving.shape, 4)))
-        return Space(model, limits, self._flipped(base, flip), self.moving.shape)
+            family = ModelSpace(model, Limits(), home, shape, self._physical)
+            base = family.matrix(family.nearest(base, lattice(shape, 4)))
+        limits = limits.stretched(self._stretch)
+        return ModelSpace(model, limits, self._flipped(base, flip), shape, self._physical)
 
-    def space_of(self, candidate: Candidate, limits: Limits) -> Space:
+    def space_of(self, candidate: Candidate, limits: Limits) -> ModelSpace:
         """The space that a candidate lies in."""
-        return self.space(
-            candidate.model, limits, self._flip_of(candidate.transform, candidate.model, limits)
-        )
+        flip = self._flip_of(candidate.transform, candidate.model, limits)
+        return self.space(candidate.model, limits, flip)
 
-    def distinct(self, candidates: Sequence[Candidate], count: int) -> list[Candidate]:
+    def distinct(
+        self, candidates: Sequence[Candidate], count: int, apart: float | None = None
+    ) -> list[Candidate]:
         """The first `count` candidates that are not copies of an earlier one."""
-        return distinct(candidates, self.reference, self.moving, count)
-
-    def _flip_of(self, transform: Transform, model: Model, limits: Limits) -> int:
-        """Which of the start's mirror images a transform is nearest to; 0 is the start itself."""
-        matrix = planar_part(transform, self.moving.shape)
-        if self._is_mirrored(matrix) == self._is_mirrored(self.start):
-            return 0
-        change = np.linalg.inv(local_linear(self.start, self._centre)) @ local_linear(matrix, self._centre)
-        return 1 if _turns_fully(model, limits) or change[0, 0] < change[1, 1] else 2
+        return distinct(candidates, self.reference, self.moving, count, apart)
 
     def run(
-        self, stage: Stage, model: Model, starts: Sequence[Candidate], *, own: bool = True
+        self, stage: Stage, model: Model, starts: Sequence[Candidate], *, own: bool = True, reached: float = 0
     ) -> list[Candidate]:
-        """The stage's best distinct candidates, best first. A curved model is not bent."""
-        limits = stage.limits & self.request.limits
+        """The stage's best distinct candidates, best first.
+
+        Only a "curved" stage bends its model. `reached` is the resolution up to which its starts are bent.
+        """
+        limits, bends = stage.limits & self.limits, stage.when == "curved"
         if limits.contradiction():
-            return list(starts)
+            if not bends:
+                return list(starts)
+            limits = self.limits
         groups: dict[int, list[Candidate]] = {}
         for start in starts:
             groups.setdefault(self._flip_of(start.transform, model, limits), []).append(start)
         if not starts:
-            flips = (2 if _turns_fully(model, limits) else 3) if self.request.mirror else 1
-            groups = {flip: [] for flip in range(flips)}
+            flips = (1 if _turns_fully(model, limits) else self.moving.ndim) if self.mirror else 0
+            groups = {flip: [] for flip in range(1 + flips)}
         began, tally, found = time.perf_counter(), Tally(), []
         for flip, group in groups.items():
             space = self.space(model, limits, flip, own=own)
-            problem = Problem(self.reference, self.moving, stage, space, limits, self.request.seed, tally)
+            problem = Problem(
+                self.reference, self.moving, stage, space, limits, self._seed, tally, bends=bends
+            )
+            *coarser, last = _levels(problem, group, reached)
             with _blaming(stage, model):
-                for resolution in self._ladder(stage, group):
-                    group = (
-                        problem.best(stage.optimizer.optimize(problem.at(resolution), group), stage.keep)
-                        or group
-                    )
+                for level in coarser:
+                    group = problem.best(_solve(level, stage.optimizer, group), stage.keep) or group
                 try:
-                    found += [attrs.evolve(c, model=model) for c in stage.optimizer.optimize(problem, group)]
+                    found += [attrs.evolve(c, model=model) for c in _solve(last, stage.optimizer, group)]
                 except BudgetError:
-                    if stage.when == "always":
+                    if stage.when in ("always", "curved"):
                         raise
                     tally.paths.add("over-budget")  # one further attempt is not worth the answer in hand
-        kept = problem.best(found, stage.keep)
-        self._record(stage, tally, began)
+        kept = found if bends else problem.best(found, stage.keep)
+        paths, seconds = tuple(sorted(tally.paths)), time.perf_counter() - began
+        self.records.append(StageRecord(stage.name, paths, tally.evaluations, seconds))
         return kept[:1] + [c for c in kept[1:] if c.score >= _HOPELESS * kept[0].score]
 
-    def bend(self, stage: Stage, model: Model, start: Candidate, reached: float = 0) -> Candidate:
-        """Run a stage with a curved model on a candidate, which is bent up to a resolution of `reached`."""
-        from regkit.engine.nonrigid.problem import CurvedProblem  # it needs scipy, which is slow to import
-
-        began, tally, limits = time.perf_counter(), Tally(), stage.limits & self.request.limits
-        best = attrs.evolve(start, model=model)
-        space = self.space_of(best, self.request.limits if limits.contradiction() else limits)
-        problem = CurvedProblem(self.reference, self.moving, stage, space, limits, self.request.seed, tally)
-        size, area = self._shared(start)
-        with _blaming(stage, model):
-            for resolution in resolutions(stage, size, area, reached):
-                best = attrs.evolve(problem.at(resolution).settled(best), model=model)
-        self._record(stage, tally, began)
-        return best
-
-    def _record(self, stage: Stage, tally: Tally, began: float) -> None:
-        self.records.append(
-            StageRecord(
-                stage.name, tuple(sorted(tally.paths)), tally.evaluations, time.perf_counter() - began
-            )
-        )
-
-    def _shared(self, candidate: Candidate) -> tuple[float, float]:
-        """The smaller image's size and the area of its bounds, in the coarser image's pixels."""
-        scale = scale_at_centre(self.moving, candidate.transform)
-        sides = (self.reference, 1 / max(scale, 1)), (self.moving, scale / max(scale, 1))
-        picture, factor = min(sides, key=lambda side: side[0].size * side[1])
-        low, high = picture.bounds(np.eye(3))
-        return picture.size * factor, float(np.prod(high - low + 1)) * factor**2
-
-    def _ladder(self, stage: Stage, starts: Sequence[Candidate]) -> list[int]:
-        """The resolutions by which a full-size stage climbs to a large image, each in reach of the last."""
-        if stage.resolution is not None or not starts:
-            return []
-        pixels, _ = self._shared(starts[0])
-        return [resolution for resolution in _RUNGS if 2.4 * resolution < pixels]
+    def _flip_of(self, transform: Transform, model: Model, limits: Limits) -> int:
+        """Which of the start's mirror images a transform is nearest to: 0 for none, or 1 + the axis."""
+        matrix = linear_part(transform, self.moving.shape)
+        if self._is_mirrored(matrix) == self._is_mirrored(self.start):
+            return 0
+        change = np.linalg.inv(local_linear(self.start, self._centre)) @ local_linear(matrix, self._centre)
+        return 1 if _turns_fully(model, limits) else 1 + int(change.diagonal().argmin())
 
     def _flipped(self, matrix: Matrix, flip: int) -> Matrix:
-        return (
-            matrix @ translation(*self._centre) @ _FLIPS[flip] @ translation(*-self._centre)
-            if flip
-            else matrix
-        )
+        if not flip:
+            return matrix
+        mirror = scaling(*(-1 if axis == flip - 1 else 1 for axis in range(self.moving.ndim)))
+        return np.asarray(matrix @ translation(*self._centre) @ mirror @ translation(*-self._centre))
 
     def _is_mirrored(self, matrix: Matrix) -> bool:
-        (a, b), (c, d) = local_linear(matrix, self._centre).tolist()
-        return bool(a * d < b * c)
+        return cv2.determinant(local_linear(matrix, self._centre)) < 0
+
+
+def _levels(problem: Problem, starts: Sequence[Candidate], reached: float) -> list[Problem]:
+    """The resolutions by which a stage climbs from its starts, each in reach of the last."""
+    if not starts or not (problem.bends or problem.resolution is None):
+        return [problem]
+    if not problem.bends:
+        return [*problem.levels(_FIRST_RUNG, _RUNGS_APART, starts[0]), problem]
+    smaller = min(problem.reference, problem.moving, key=lambda picture: picture.size)
+    low, high = smaller.bounds()
+    most = smaller.size * (_MOST_BENT / float(np.prod(high - low + 1))) ** (1 / smaller.ndim)
+    if problem.finest(starts[0]) > most:
+        problem = problem.at(int(most))
+    first = problem.finest(starts[0])
+    while first / 2 >= max(_COARSEST_BEND, math.sqrt(2) * reached):
+        first /= 2
+    return [*problem.levels(first, 2, starts[0]), problem]
+
+
+def _solve(problem: Problem, optimizer: Optimizer, starts: Sequence[Candidate]) -> Sequence[Candidate]:
+    """Optimize. A bend goes on while the noise falls, as a misfit passes for noise, which stiffens it."""
+    if not problem.bends:
+        return optimizer.optimize(problem, starts)
+    (best,), noise = starts, problem._noise(starts[0])
+    for _ in range(_ROUNDS):
+        best = next(iter(problem.best(optimizer.optimize(problem, [best]), 1)), best)
+        before, noise = noise, problem._noise(best)
+        if noise >= _QUIETER * before:
+            break
+    if isinstance(best.transform, Linear):  # there was too little to go by, so the bend is none
+        landscape = problem.around(best)
+        best = attrs.evolve(best, transform=landscape.transform(landscape.start))
+    return [best]
 
 
 def _turns_fully(model: Model, limits: Limits) -> bool:
-    low, high = limits.on("angle") or (-180, 180)
-    return "angle" in model.parameters and high - low >= 360
+    low, high = limits.on(Parameter("angle")) or (-180, 180)
+    return high - low >= 360 and any(kind.kind == "angle" for kind in parameters_of(model).values())
 
 
 @contextmanager

@@ -17,9 +17,19 @@ from regkit.base.arrays import Array, Matrix, Shape, Vector
 from regkit.base.progress import track
 from regkit.base.threads import in_parallel
 from regkit.engine.picture import Picture
-from regkit.engine.spectra import RotatedSpectra, features, spectrum
+from regkit.engine.spectra import RotatedSpectra, features
 from regkit.engine.views import View, half_turned, quick_view, rounded, zoom_for
-from regkit.geometry.matrices import inverted, project, scale_of, scaling, split_turn, squeeze_of, translation
+from regkit.geometry.matrices import (
+    homogeneous,
+    inverted,
+    project,
+    scale_of,
+    scaling,
+    split_turn,
+    squeeze_of,
+    translation,
+)
+from regkit.kernels import kernels_for
 from regkit.protocols import Decomposition, Measure
 
 _SMALLEST = 20  # pixels across; a smaller footprint matches anything
@@ -30,9 +40,10 @@ _CHUNK = 2**17  # values in one batch of inverse transforms: what stays in the p
 
 
 class ShiftBox(NamedTuple):
-    """A point of the moving image, and the least and greatest (x, y) of the reference where it may land."""
+    """A point of the moving image, and where it may land: a box in the space that `physical` leads to."""
 
     point: Vector
+    physical: Matrix
     low: Vector
     high: Vector
 
@@ -48,7 +59,7 @@ class _Pairing(NamedTuple):
 class _Peak(NamedTuple):
     score: float
     turned: Matrix
-    shift: tuple[int, int]
+    shift: Sequence[int]
     still: Matrix
     turns_moving: bool
 
@@ -72,18 +83,18 @@ class ShiftSearch:
     _lock: threading.Lock = attrs.Factory(threading.Lock)
 
     def best(
-        self, poses: Sequence[Matrix], angles: Vector, count: int, reach: tuple[float, float], enough: float
+        self, poses: Sequence[Matrix], rotations: Array, count: int, reach: tuple[float, float], enough: float
     ) -> list[tuple[float, Matrix]]:
-        """The `count` highest peaks among the poses, each turned by each angle, in radians."""
+        """The `count` highest peaks among the poses, each followed by each of the rotations."""
         # Round a whole circle, turning the still image upside down stands in for half the turned copies.
-        half = len(angles) // 2
-        both_ways = half > 0 and not len(angles) % 2 and np.allclose(angles[half:] - angles[:half], np.pi)
-        turns = angles[:half] if both_ways else angles
+        half = len(rotations) // 2
+        both_ways = not len(rotations) % 2 and np.allclose(rotations[half:], -rotations[:half])
+        turns = rotations[:half] if both_ways else rotations
         poses = sorted((pose for pose in poses if self._reaches(pose, reach)), key=self._unlikeliness)
-        thinnest = max(_THINNEST, min((squeeze_of(pose) for pose in poses), default=0))
-        poses = [pose for pose in poses if squeeze_of(pose) <= thinnest]
-        each, peaks = math.ceil(count / max(len(poses) * len(angles), 1)), []
-        heavy = len(angles) * (self.resolution or 0) ** 2 * reach[1] > _HEAVY
+        thinnest = max(_THINNEST, min((squeeze_of(pose[:-1, :-1]) for pose in poses), default=0))
+        poses = [pose for pose in poses if squeeze_of(pose[:-1, :-1]) <= thinnest]
+        each, peaks = math.ceil(count / max(len(poses) * len(rotations), 1)), []
+        heavy = len(rotations) * (self.resolution or 0) ** self.moving.ndim * reach[1] > _HEAVY
         found = (in_parallel if heavy else map)(
             lambda pose: self._search(self._pair(pose, turns), both_ways, each), poses
         )
@@ -95,36 +106,35 @@ class ShiftSearch:
         return [(peak.score, peak.matrix()) for peak in peaks[:count]]
 
     def _reaches(self, pose: Matrix, reach: tuple[float, float]) -> bool:
-        scale = scale_of(pose)
+        scale = scale_of(pose[:-1, :-1])
         ratio = self.moving.size * scale / self.reference.size
         pixels = min(self.reference.size, self.moving.size * scale) / max(scale, 1)
         return reach[0] <= max(ratio, 1 / ratio) <= reach[1] and pixels >= _SMALLEST
 
     def _unlikeliness(self, pose: Matrix) -> float:
         """Footprints of one size, and no stretch, are likeliest, and cheapest too."""
-        ratio = self.moving.size * scale_of(pose) / self.reference.size
-        return abs(math.log(ratio)) + math.log(squeeze_of(pose))
+        ratio = self.moving.size * scale_of(pose[:-1, :-1]) / self.reference.size
+        return abs(math.log(ratio)) + math.log(squeeze_of(pose[:-1, :-1]))
 
-    def _pair(self, pose: Matrix, angles: Vector) -> _Pairing:
+    def _pair(self, pose: Matrix, rotations: Array) -> _Pairing:
         reference, moving, step = self.reference, self.moving, self.decomposition.step
-        radians, a, b, d = split_turn(pose)
-        scale = math.sqrt(abs(a * d))
+        turn, upper = split_turn(pose[:-1, :-1])
+        scale, signs, ndim = scale_of(upper), np.sign(upper.diagonal()), moving.ndim
         ratio = moving.size * scale / reference.size
-        turns_moving = ratio < 0.99 and abs(b) + abs(a - abs(d)) < 1e-6
+        turns_moving = bool(ratio < 0.99 and np.abs(upper - np.diag(signs * scale)).sum() < 1e-6)
         if turns_moving:
             zoom = round(zoom_for(reference, moving, scale, self.resolution, step) * scale, 9)
-            own, other = np.diag([zoom, math.copysign(zoom, d), 1]), scaling(zoom / scale)
+            own, other = scaling(*zoom * signs), scaling(zoom / scale, ndim=ndim)
         else:
             # Stretched poses share the turned copies of a few sizes.
             shared = reference.size / moving.size * rounded(min(ratio, 1), 3)
             zoom = zoom_for(reference, moving, shared, self.resolution, step)
-            own, other = scaling(zoom), scaling(zoom) @ np.array([[a, b, 0], [0, d, 0], [0, 0, 1]])
-        key = turns_moving, own.tobytes(), round(radians, 9)
+            own, other = scaling(zoom, ndim=ndim), homogeneous(zoom * upper)
+        key = turns_moving, own.tobytes(), (turn.round(9) + 0.0).tobytes()
         with self._lock:
             if key not in self._turned:
-                picture, turns = (
-                    (moving, angles + radians) if turns_moving else (reference, -angles - radians)
-                )
+                turns = rotations @ turn
+                picture, turns = (moving, turns) if turns_moving else (reference, turns.swapaxes(1, 2))
                 self._turned[key] = RotatedSpectra(picture, self.decomposition, self.measure, own, turns)
         return _Pairing(self._turned[key], other, turns_moving)
 
@@ -138,7 +148,9 @@ class ShiftSearch:
         results = [self._correlate(pairing, view, each) for view in views]
         scores, shifts = (np.concatenate(parts) for parts in zip(*results, strict=True))
         wanted = scores > 0
-        if each == 1 and len(scores) > 2:  # a peak shows at its neighbouring angles too, a little lower
+        if (
+            each == 1 and len(scores) > 2 and picture.ndim == 2
+        ):  # a peak shows at its neighbouring angles too, a little lower
             around = np.concatenate([scores[-1:], scores, scores[:1]])
             wanted &= (scores >= around[2:]) & (scores >= around[:-2])
         matrices = pairing.turned.matrices
@@ -157,58 +169,63 @@ class ShiftSearch:
 
     def _correlate(self, pairing: _Pairing, view: View, each: int) -> tuple[Array, Array]:
         """For each turned copy, the `each` best scores, and their shifts (x, y) on to the view."""
-        turned = pairing.turned
-        height, width = shape = self._fft_shape(view.mask.shape, turned)
+        turned, kernels = pairing.turned, kernels_for(view.mask.ndim)
+        shape = self._fft_shape(view.mask.shape, turned)
         spectra, mask_spectrum = turned.spectra(shape)
-        still = spectrum(np.concatenate([features(self.measure, *view[:2]), view.mask[None]]), shape)
+        still = kernels.spectrum(np.concatenate([features(self.measure, *view[:2]), view.mask[None]]), shape)
         # Dividing by the root of the shared area gives correlation x sqrt(overlap), as for any candidate.
-        shared = np.fft.irfft2(mask_spectrum * still[-1], shape, norm="ortho")
+        shared = kernels.from_spectrum(mask_spectrum * still[-1], shape)
         smaller = min(turned.area, float(np.count_nonzero(view.mask)))
-        weight = np.sqrt(height * width / smaller / np.maximum(shared, 1))
+        weight = np.sqrt(shared.size / smaller / np.maximum(shared, 1))
         weight[shared < 0.9 * self.overlap * smaller] = 0
-        dy, dx = (
+        shifts = [
             (np.arange(length) - (side - canvas - length) // 2) % length + (side - canvas - length) // 2
             for length, side, canvas in zip(shape, view.mask.shape, turned.mask.shape, strict=True)
-        )
-        found, chunk = [], max(_CHUNK // (height * width), 1)
+        ]
+        found, chunk = [], max(_CHUNK // shared.size, 1)
         for first in range(0, len(turned.matrices), chunk):
             some = slice(first, first + chunk)
             product = spectra[0, some] * still[0]
             for band in range(1, min(len(still) - 1, len(spectra))):
                 product += spectra[band, some] * still[band]
-            maps = np.fft.irfft2(product, shape, norm="ortho")
+            maps = kernels.from_spectrum(product, shape)
             maps *= weight
             if self.box is not None:
                 for values, matrix in zip(maps, turned.matrices[some], strict=True):
-                    values *= _allowed(self.box, matrix, view.matrix, pairing.turns_moving, dx, dy)
+                    values *= _allowed(self.box, matrix, view.matrix, pairing.turns_moving, shifts)
             found.append(_peaks(maps, each))
         scores, places = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        return scores, np.stack([dx[places % width], dy[places // width]], axis=-1)
+        along = zip(shifts, np.unravel_index(places, shape), strict=True)
+        return scores, np.stack([values[at] for values, at in along][::-1], axis=-1)
 
-    def _fft_shape(self, still: tuple[int, ...], turned: RotatedSpectra) -> Shape:
+    def _fft_shape(self, still: Shape, turned: RotatedSpectra) -> Shape:
         """Shifts wrap around, which is harmless while no two that fall together both have enough overlap."""
-        filled, lengths = math.sqrt(turned.area / turned.mask.size), []
+        filled, lengths = (turned.area / turned.mask.size) ** (1 / len(still)), []
         for side, canvas in zip(still, turned.mask.shape, strict=True):
             needed = max(side, canvas, side + canvas * filled - 2 * self.overlap * min(side, canvas * filled))
             lengths.append(next((n for n in _FFT_SIZES if n >= needed), cv2.getOptimalDFTSize(int(needed))))
-        return lengths[0], lengths[1]
+        return tuple(lengths)
 
 
-def _allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, dx: Array, dy: Array) -> Array:
+def _allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, shifts: list[Array]) -> Array:
     """Which shifts between the two grids keep the moving image within the limits, give or take a sample."""
     on_grid, off_grid = (turned, inverted(still)) if turns_moving else (still, inverted(turned))
-    landed = project(off_grid @ on_grid, box.point)
-    along = off_grid[:2, :2] if turns_moving else -off_grid[:2, :2]
-    places = landed[:, None, None] + along[:, :1, None] * dx + along[:, 1:, None] * dy[:, None]
-    slack = 0.75 * np.hypot(*along[0])
-    allowed: Array = (places >= box.low[:, None, None] - slack) & (places <= box.high[:, None, None] + slack)
-    return np.asarray(allowed[0] & allowed[1])
+    off_grid = box.physical @ off_grid
+    along = off_grid[:-1, :-1] * (1 if turns_moving else -1)
+    slack, steps = 0.75 * np.linalg.norm(along[0]), np.ix_(*shifts)[::-1]
+    allowed: Array = np.array(True)
+    for landed, row, low, high in zip(
+        project(off_grid @ on_grid, box.point), along, box.low, box.high, strict=True
+    ):
+        places = sum(map(np.multiply, row, steps), landed)
+        allowed = allowed & (places >= low - slack) & (places <= high + slack)
+    return allowed
 
 
 def _peaks(maps: Array, count: int) -> tuple[Array, Array]:
     """The heights and flat places of each map's `count` highest peaks."""
     if count > 1:
-        maps = maps * (maps == np.array([cv2.dilate(values, np.ones((5, 5), np.uint8)) for values in maps]))
+        maps = maps * (maps == np.array([kernels_for(values.ndim).dilate(values, 2) for values in maps]))
     flat = maps.reshape(len(maps), -1)
     places = flat.argmax(1)[:, None] if count == 1 else np.argsort(-flat, axis=1, kind="stable")[:, :count]
     return flat[np.arange(len(flat))[:, None], places], places

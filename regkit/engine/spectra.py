@@ -8,8 +8,9 @@ import numpy as np
 from regkit.base.arrays import Array, Bands, Mask, Matrix, Shape
 from regkit.engine.objective import encoder
 from regkit.engine.picture import Picture
-from regkit.engine.views import View, moved, view_within, whole_view
-from regkit.geometry.matrices import rotation, scaling, translation
+from regkit.engine.views import View, can_turn, moved, shape_over, view_within, whole_view
+from regkit.geometry.matrices import centre_of, homogeneous, scaling, translation
+from regkit.kernels import kernels_for
 from regkit.protocols import Decomposition, Measure
 
 _WIDEST = 1.4  # times the image's size: a turned copy's corners past this cost more than they tell
@@ -22,11 +23,6 @@ def features(measure: Measure, bands: Bands, mask: Mask) -> Bands:
     return np.asarray(measure.features(encoder(measure, bands, mask)(bands), mask), np.float32)  # type: ignore[attr-defined]
 
 
-def spectrum(values: Array, shape: Shape) -> Array:
-    """The real FFT of the last two axes, padded to `shape`."""
-    return np.fft.rfft2(values, shape, norm="ortho")  # with the default norm, numpy works in float64
-
-
 class RotatedSpectra:
     """Copies of one image at several angles, each centred on the same canvas.
 
@@ -37,23 +33,28 @@ class RotatedSpectra:
     """
 
     def __init__(
-        self, picture: Picture, decomposition: Decomposition, measure: Measure, linear: Matrix, angles: Array
+        self,
+        picture: Picture,
+        decomposition: Decomposition,
+        measure: Measure,
+        linear: Matrix,
+        rotations: Array,
     ) -> None:
-        step, zoom = decomposition.step, abs(linear[0, 0])
-        centre = np.mean(picture.bounds(np.eye(3)), axis=0)
-        turns = np.array([rotation(angle) for angle in angles]) @ linear @ translation(*-centre)
-        half = np.abs(turns[:, :2, :2] @ (picture.outline - centre).T).max((0, 2))
-        if len(angles) > 1:
+        step, zoom, ndim = decomposition.step, abs(linear[0, 0]), picture.ndim
+        centre = np.mean(picture.bounds(), axis=0)
+        turns = np.array([homogeneous(turn) for turn in rotations]) @ linear @ translation(*-centre)
+        half = np.abs(turns[:, :-1, :-1] @ (picture.outline - centre).T).max((0, 2))
+        if len(turns) > 1:
             # A ring, or two far patches, is wider than its area suggests, and has nothing in the middle.
             gap = np.linalg.norm(picture.probes - centre, axis=1).min()
             half = np.minimum(half, zoom * (_WIDEST / 2 * picture.size + gap))
-        if hasattr(decomposition, "turn"):
+        if can_turn(decomposition, ndim):
             source = whole_view(picture, decomposition, linear)
-            width, height = np.ceil(2 * half / step).astype(int).tolist()
-            matrices = translation((width - 1) / 2, (height - 1) / 2) @ scaling(1 / step) @ turns
+            shape = shape_over(2 * half / step)
+            matrices = translation(*centre_of(shape)) @ scaling(1 / step, ndim=ndim) @ turns
             mappings = source.matrix @ np.linalg.inv(matrices)
             views = [
-                View(*moved(source, mapping, (height, width), decomposition), matrix)
+                View(*moved(source, mapping, shape, decomposition), matrix)
                 for mapping, matrix in zip(mappings, matrices, strict=True)
             ]
         else:
@@ -69,6 +70,7 @@ class RotatedSpectra:
         """Conjugate spectra of the features, (bands, angles, ...), and of the mask."""
         with self._lock:
             if shape not in self._spectra:
+                spectrum = kernels_for(len(shape)).spectrum
                 both = (
                     spectrum(self._features, shape),
                     spectrum(self.mask, shape) * math.sqrt(math.prod(shape)),

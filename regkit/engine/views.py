@@ -1,26 +1,30 @@
 """An image's bands on a chosen grid."""
 
 import math
-from typing import NamedTuple
+import pickle
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
-import cv2
+import attrs
 import numpy as np
 
 from regkit.base.arrays import Array, Bands, Mask, Matrix, Shape
 from regkit.base.errors import PluginError
 from regkit.engine.picture import Picture
-from regkit.engine.pyramid import pull
 from regkit.geometry.matrices import (
     centre_of,
+    identity,
     inverted,
     is_affine,
     local_linear,
+    nearest_rotation,
     resizing,
     scale_of,
     scaling,
     split_turn,
     translation,
 )
+from regkit.kernels import kernels_for
 from regkit.protocols import Decomposition
 
 _OCTAVE = 3  # views per doubling of scale: more fit each pose better, fewer serve more candidates
@@ -56,29 +60,31 @@ def decompose(
     exact: bool = False,
 ) -> tuple[Bands, Mask]:
     """Sample the picture and decompose it: the general path. `shape` is in pixels, not in samples."""
-    step = decomposition.step
+    step, kernels = decomposition.step, kernels_for(picture.ndim)
     pixels, weight = picture.sample(mapping, shape, stride, exact=exact)
     mask = weight > 200
     bands = decomposition.decompose(pixels, mask)
-    expected = shape[0] // step, shape[1] // step
+    expected = tuple(side // step for side in shape)
     if np.shape(bands)[1:] != expected:
         raise PluginError(
             f"{type(decomposition).__name__}.decompose returned shape {np.shape(bands)}, "
-            f"not (bands, {expected[0]}, {expected[1]})"
+            f"not (bands, {', '.join(map(str, expected))})"
         )
     if step > 1:
-        mask = cv2.resize(weight, expected[::-1], interpolation=cv2.INTER_AREA) > 160
+        mask = kernels.pool(weight, expected) > 160
     if margin := getattr(decomposition, "margin", 1):
-        mask = eroded(mask, margin)
+        mask = kernels.inner(mask, margin)
     return np.ascontiguousarray(bands, np.float32), mask
 
 
-def eroded(mask: Mask, margin: int) -> Mask:
-    """The mask without its `margin` outermost samples, at the border too."""
-    square = np.ones((2 * margin + 1,) * 2, np.uint8)
-    return cv2.erode(mask.view(np.uint8), square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,)).view(
-        np.bool_
-    )
+def can_turn(decomposition: Decomposition, ndim: int) -> bool:
+    """Whether its bands may be warped, so that the image need not be decomposed at each pose."""
+    return hasattr(decomposition, "turn" if ndim == 2 else "rotate")
+
+
+def shape_over(extent: Array) -> Shape:
+    """The shape of a grid that is at least this long along x, y and z."""
+    return tuple(np.ceil(extent).astype(int).tolist()[::-1])
 
 
 def view_within(
@@ -92,11 +98,11 @@ def view_within(
     """The bands of the picture after the map `linear`, within bounds that are given after that map."""
     step = decomposition.step
     origin = np.floor(bounds[0])
-    width, height = (np.maximum(np.ceil((bounds[1] - origin + 1) / step), 2) * step).astype(int).tolist()
+    shape = shape_over(np.maximum(np.ceil((bounds[1] - origin + 1) / step), 2) * step)
     matrix = translation(*-origin) @ linear
     mapping = inverted(matrix)
-    bands, mask = decompose(picture, decomposition, mapping, (height, width), scale_of(mapping), exact=exact)
-    return View(bands, mask, resizing(1 / step) @ matrix)
+    bands, mask = decompose(picture, decomposition, mapping, shape, scale_of(mapping[:-1, :-1]), exact=exact)
+    return View(bands, mask, resizing(1 / step, ndim=picture.ndim) @ matrix)
 
 
 def whole_view(
@@ -104,10 +110,24 @@ def whole_view(
 ) -> View:
     """The bands of all of the picture after the map `linear`, computed once."""
     linear = linear.round(9) + 0.0  # the same view, however its factor was arrived at
-    key = type(decomposition), repr(decomposition), linear.tobytes(), exact
+    key = _fingerprint(decomposition), linear.tobytes(), exact
     return picture.remember(
         key, lambda: view_within(picture, decomposition, linear, picture.bounds(linear), exact=exact)
     )
+
+
+def _fingerprint(plugin: Any) -> Hashable:
+    """What tells a plugin's work from any other's: the values of all its fields, even those that it hides."""
+    values = attrs.astuple(plugin, recurse=False) if attrs.has(type(plugin)) else (plugin,)
+    return type(plugin), *map(_as_key, values)
+
+
+def _as_key(value: object) -> Hashable:
+    try:
+        hash(value)
+    except TypeError:  # such as an array
+        return pickle.dumps(value)
+    return value
 
 
 def rounded(factor: float, per_octave: int) -> float:
@@ -118,38 +138,43 @@ def rounded(factor: float, per_octave: int) -> float:
 def nearest_view(
     picture: Picture, decomposition: Decomposition, linear: Array, slant: float = _SLANT
 ) -> View:
-    """A shared view that is within a turn and a small stretch of the picture after the 2x2 map `linear`."""
-    _, a, b, d = split_turn(linear)
-    stretch = math.exp(round(math.log(a / abs(d)) / slant) * slant / 2)
-    shear = round(b / a / slant) * slant
+    """A shared view that is within a turn and a small stretch of the picture after this linear part."""
+    upper = split_turn(linear)[1]
+    rows, ndim, shape = upper.tolist(), len(upper), identity(len(upper))
+    # Each axis is stretched against the last, and sheared, by whole multiples of `slant`.
+    logs = [round(math.log(abs(row[axis] / rows[-1][-1])) / slant) * slant for axis, row in enumerate(rows)]
     # Sizes count from the picture's own, which is where a search at a set resolution looks first.
-    size = rounded(scale_of(linear) * picture.size / _SIZE, _OCTAVE) * _SIZE / picture.size
-    shape = np.array([[stretch, stretch * shear, 0], [0, math.copysign(1 / stretch, d), 0], [0, 0, 1]])
-    return whole_view(picture, decomposition, scaling(size) @ shape)
+    size = rounded(scale_of(upper) * picture.size / _SIZE, _OCTAVE) * _SIZE / picture.size
+    for axis, row in enumerate(rows):
+        factor = math.copysign(size * math.exp(logs[axis] - sum(logs) / ndim), row[axis])
+        shears = [round(value / row[axis] / slant) * slant for value in row[axis + 1 :]]
+        shape[axis, axis:ndim] = [factor * value for value in (1, *shears)]
+    return whole_view(picture, decomposition, shape)
 
 
-def moved(view: View, mapping: Matrix, shape: Shape, decomposition: Decomposition) -> tuple[Bands, Mask]:
-    """Warp a view's bands and not its image: the fast path of a decomposition that can `turn`."""
-    linear = mapping if is_affine(mapping) else local_linear(mapping, centre_of(shape))
-    radians = math.atan2(linear[0, 1] - linear[1, 0], linear[0, 0] + linear[1, 1])
-    bands = np.array([pull(band, mapping, shape, replicate=True) for band in view.bands])
-    mask = pull(view.mask.view(np.uint8), mapping, shape).view(np.bool_)
-    return decomposition.turn(bands, radians), mask  # type: ignore[attr-defined]
+def moved(view: View, mapping: Matrix, shape: Shape, decomposition: Any) -> tuple[Bands, Mask]:
+    """Warp a view's bands and not its image: the fast path of a decomposition that `can_turn`."""
+    linear = mapping[:-1, :-1] if is_affine(mapping) else local_linear(mapping, centre_of(shape))
+    *bands, valid = kernels_for(len(shape)).resample([*view.bands, view.mask.view(np.uint8)], mapping, shape)
+    if len(shape) == 3:
+        return decomposition.rotate(np.array(bands), nearest_rotation(linear).T), valid.view(np.bool_)
+    (a, b), (c, d) = linear.tolist()
+    return decomposition.turn(np.array(bands), math.atan2(b - c, a + d)), valid.view(np.bool_)
 
 
 def quick_view(picture: Picture, decomposition: Decomposition, linear: Matrix) -> View:
     """All of the picture after the map `linear`, by the fast path if the decomposition has it."""
     low, high = picture.bounds(linear)
-    if not hasattr(decomposition, "turn"):
+    if not can_turn(decomposition, picture.ndim):
         return view_within(picture, decomposition, linear, (low, high))
-    step, source = decomposition.step, nearest_view(picture, decomposition, linear, _ROUGH_SLANT)
-    width, height = np.ceil((high - low + 1) / step).astype(int).tolist()
-    matrix = resizing(1 / step) @ translation(*-low) @ linear
-    return View(*moved(source, source.matrix @ inverted(matrix), (height, width), decomposition), matrix)
+    step, source = decomposition.step, nearest_view(picture, decomposition, linear[:-1, :-1], _ROUGH_SLANT)
+    matrix = resizing(1 / step, ndim=picture.ndim) @ translation(*-low) @ linear
+    shape = shape_over((high - low + 1) / step)
+    return View(*moved(source, source.matrix @ inverted(matrix), shape, decomposition), matrix)
 
 
 def half_turned(view: View, picture: Picture, decomposition: Decomposition, linear: Matrix) -> View:
-    """The `quick_view` for `linear`, upside down."""
+    """An image's `quick_view` for `linear`, upside down."""
     if not hasattr(decomposition, "turn"):
         return quick_view(picture, decomposition, scaling(-1) @ linear)
     height, width = view.mask.shape

@@ -12,9 +12,9 @@ from regkit.base.errors import InputError
 from regkit.evaluation.samples import Sample
 from regkit.files.read import as_image
 from regkit.geometry import terms
-from regkit.geometry.limits import Limits, is_scale
+from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import centre_of, translation
-from regkit.geometry.ranges import by_term
+from regkit.geometry.parameters import by_name
 from regkit.geometry.transform import Planar
 from regkit.images.image import Image
 from regkit.metrics import shared_points
@@ -82,8 +82,10 @@ def usual_distortion(shape: Shape) -> Limits:
 def draw(ranges: Limits, random: np.random.Generator) -> dict[str, float]:
     """A value from each range: evenly, or for a scale evenly in its logarithm."""
     return {
-        name: math.exp(random.uniform(*np.log(ends))) if is_scale(name) else random.uniform(*ends)
-        for name, ends in by_term(ranges).items()
+        name: math.exp(random.uniform(*np.log(ends)))
+        if by_name(name).kind == "scale"
+        else random.uniform(*ends)
+        for name, ends in ranges.by_term().items()
     }
 
 

@@ -5,12 +5,10 @@ import numpy as np
 from regkit.base.arrays import Matrix, Points
 from regkit.base.errors import InputError
 from regkit.files.faults import require
-from regkit.geometry.frame import Frame, Georeference
+from regkit.geometry.fitting import fit_landmarks
+from regkit.geometry.frame import SAME_SIZE, Frame, Georeference
 from regkit.geometry.matrices import centre_of, lattice, project, translation
 from regkit.geometry.transform import Planar
-
-# Pixel sizes this near are one size, rounded differently by two headers.
-SAME_SIZE = 1e-4
 
 
 def position_known(reference: Frame, moving: Frame) -> bool:
@@ -64,8 +62,7 @@ def _across_systems(reference: Frame, to: Georeference, moving: Frame, of: Geore
             raise InputError(
                 "one raster lies outside the other's coordinate system; check their georeferencing"
             )
-        rows = np.linalg.lstsq(np.column_stack([points, np.ones(len(points))]), pixels)[0].T
-        return np.vstack([rows, [0.0, 0.0, 1.0]])
+        return fit_landmarks(points, pixels, thin=0)
 
     def near_centre(frame: Frame) -> Points:
         return centre_of(frame.shape) + lattice((2, 2), 2)

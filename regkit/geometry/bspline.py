@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from regkit.base.arrays import Array, Matrix, Points, Shape
 from regkit.base.errors import InputError
 from regkit.geometry.fitting import fit_landmarks
-from regkit.geometry.matrices import lattice
-from regkit.geometry.spline import ControlGrid
-from regkit.geometry.transform import Planar, Transform, numbers
+from regkit.geometry.matrices import inverted, lattice
+from regkit.geometry.spline import ControlGrid, Knots
+from regkit.geometry.transform import Linear, Planar, Transform, linear, numbers
 
 _SOLVED = 1e-9  # pixels
 _MOST_STEPS = 100  # of Newton's method, halved ones included; about five are usual
@@ -97,11 +97,27 @@ class InverseBSplineTransform(Transform):
         return cv2.perspectiveTransform(cv2.merge(list(bent)), self.curved.planar.inverse.matrix)
 
 
-def planar_part(transform: Transform, shape: Shape) -> Matrix:
+def linear_part(transform: Transform, shape: Shape) -> Matrix:
     """A transform's matrix without its bend or, for any other mapping, the nearest affine over an image."""
     if isinstance(transform, BSplineTransform):
         transform = transform.planar
-    if isinstance(transform, Planar):
+    if isinstance(transform, Linear):
         return transform.matrix
     points = lattice(shape, 5)
     return fit_landmarks(points, transform(points))
+
+
+def rescaled(transform: Transform, reference: Matrix, moving: Matrix) -> Transform:
+    """The same mapping, between the coordinates that these matrices take its own to.
+
+    A bend stays one if `reference` only scales and shifts each axis.
+    """
+    if not isinstance(transform, BSplineTransform):
+        return linear(reference) @ transform @ linear(inverted(moving))
+    factors, grid = reference.diagonal()[:-1], transform.grid
+    knots = (
+        Knots(old.first * factor + shift, old.spacing * factor, old.count)
+        for old, factor, shift in zip((grid.x, grid.y), factors, reference[:-1, -1], strict=True)
+    )
+    planar = Planar(reference @ transform.planar.matrix @ inverted(moving))
+    return BSplineTransform(planar, ControlGrid(*knots), transform.shifts * factors[:, None, None])

@@ -7,16 +7,23 @@ from typing import Literal, Self
 import attrs
 import numpy as np
 
-from regkit.base.arrays import Matrix, Shape
+from regkit.base.arrays import Array, Matrix, Shape
 from regkit.base.errors import InputError
-from regkit.geometry.matrices import translation
+from regkit.geometry.matrices import centre_of, identity, project, scale_of, scaling, translation
+
+SAME_SIZE = 1e-4
+"""Pixel sizes this near are one size, rounded differently."""
+
+_POLAR = 0.1  # the cosine of the latitude past which no one shape suits a raster's pixels
 
 
 def _shape(value: Iterable[int]) -> Shape:
     sides = tuple(value)
-    if len(sides) != 2 or not all(isinstance(side, int | np.integer) and side > 0 for side in sides):
-        raise InputError(f"a shape is (height, width), in whole pixels, not {sides}")
-    return int(sides[0]), int(sides[1])
+    if len(sides) not in (2, 3) or not all(isinstance(side, int | np.integer) and side > 0 for side in sides):
+        raise InputError(
+            f"a shape is (height, width) or (depth, height, width), in whole pixels, not {sides}"
+        )
+    return tuple(map(int, sides))
 
 
 def _affine(value: Iterable[float]) -> tuple[float, ...]:
@@ -72,14 +79,14 @@ class Physical:
     """Where ITK puts an image's pixels: in millimetres, LPS. ITK takes print resolution for spacing.
 
     Attributes:
-        affine: The top two rows of `matrix`.
+        affine: All rows of `matrix` but the last.
     """
 
     affine: tuple[float, ...] = attrs.field(converter=_affine, default=(1.0, 0.0, 0.0, 0.0, 1.0, 0.0))
 
     @classmethod
     def of(cls, matrix: Matrix) -> Self:
-        return cls(matrix[:2].ravel())
+        return cls(matrix[: matrix.shape[1] - 1].ravel())
 
     @classmethod
     def spaced(cls, x: float, y: float) -> Self:
@@ -87,8 +94,9 @@ class Physical:
 
     @property
     def matrix(self) -> Matrix:
-        """Pixel centres (x, y, 1) to physical coordinates."""
-        return np.reshape((*self.affine, 0.0, 0.0, 1.0), (3, 3))
+        """Pixel centres (x, y[, z], 1) to physical coordinates."""
+        ndim = math.isqrt(len(self.affine))
+        return np.vstack([np.reshape(self.affine, (ndim, ndim + 1)), identity(ndim)[-1]])
 
 
 @attrs.frozen
@@ -96,7 +104,7 @@ class Frame:
     """What a transform remembers of an image.
 
     Attributes:
-        shape: (height, width).
+        shape: (height, width), or (depth, height, width) for a volume.
         pixel_size: The size of a pixel in the scene, if the file states it.
         geo: Its georeferencing, if it has any.
         physical: Its place in ITK's space, if that is not the pixel grid itself.
@@ -106,6 +114,41 @@ class Frame:
     pixel_size: PixelSize | None = attrs.field(default=None, kw_only=True)
     geo: Georeference | None = attrs.field(default=None, kw_only=True)
     physical: Physical | None = attrs.field(default=None, kw_only=True)
+
+    @property
+    def ndim(self) -> int:
+        """2 for an image, and 3 for a volume."""
+        return len(self.shape)
+
+    @property
+    def affine(self) -> Matrix:
+        """Indices (x, y[, z], 1) to the scene: map coordinates or millimetres, never print size."""
+        if self.ndim == 3:
+            return self.physical.matrix if self.physical else identity(3)
+        if self.geo:
+            return self.geo.matrix
+        return scaling(self.pixel_size.x, self.pixel_size.y) if self.pixel_size else identity(2)
+
+    @property
+    def squaring(self) -> Array | None:
+        """The linear map that makes its pixels square, or its voxels cubes. None if their shape is not known.
+
+        A pixel keeps its shorter side, so that no detail is lost. A voxel keeps its volume, since thick
+        slices would otherwise multiply the work.
+        """
+        steps = self.affine[:-1, :-1]
+        if self.ndim == 3:
+            upper = np.linalg.cholesky(steps.T @ steps).T
+            squaring = upper / scale_of(upper)
+        elif self.geo or self.pixel_size:
+            if self.geo and (self.geo.crs or "").startswith("GEOG"):  # degrees of longitude shrink poleward
+                latitude = project(self.affine, centre_of(self.shape))[1]
+                steps = steps * [[max(math.cos(math.radians(latitude)), _POLAR)], [1]]
+            sides = np.hypot(*steps)
+            squaring = np.diag(sides / sides.min()) if sides.min() > 0 else np.eye(2)
+        else:
+            return None
+        return np.eye(self.ndim) if np.abs(squaring - np.eye(self.ndim)).max() < SAME_SIZE else squaring
 
     def regridded(self, shape: Shape, to_old: Matrix) -> "Frame":
         """Another grid over the same scene, whose pixels the affine `to_old` maps to this one's."""

@@ -9,33 +9,33 @@ import attrs
 import numpy as np
 
 from regkit.base.errors import SpecError, unknown
+from regkit.geometry.parameters import AXES, Parameter, by_name
 
 Range: TypeAlias = tuple[float, float]
 LimitsLike: TypeAlias = Mapping[str, float | Sequence[float]]
 
-NAMES = ("angle", "scale", "scale_x", "scale_y", "shear_x", "shear_y", "shift", "shift_x", "shift_y")
-
-
-def is_scale(name: str) -> bool:
-    """Whether a parameter is a factor, which does nothing at 1. Any other does nothing at 0."""
-    return name.startswith("scale")
+NAMES = (
+    *("angle", "scale", "scale_x", "scale_y", "scale_z", "shear_x", "shear_y"),
+    *("shift", "shift_x", "shift_y", "shift_z"),
+)
 
 
 def _range(name: str, value: object) -> Range:
     if name not in NAMES:
         raise SpecError(f"limits: {unknown('limit', name, NAMES)}")
+    is_scale = by_name(name).kind == "scale"
     ends: list[Any] = list(value) if isinstance(value, list | tuple) or np.ndim(value) == 1 else [value]  # type: ignore[call-overload, arg-type]
     if len(ends) not in (1, 2) or not all(
         isinstance(end, Real) and not isinstance(end, bool) and math.isfinite(end) for end in ends
     ):
         raise SpecError(f"limits.{name}: expected a finite number or a pair (low, high), not {value!r}")
-    if len(ends) == 1 and is_scale(name):
+    if len(ends) == 1 and is_scale:
         raise SpecError(f"limits.{name}: give a range such as [0.9, 1.1], or equal ends to fix it")
     low, high = map(float, ends if len(ends) == 2 else (-ends[0], ends[0]))
     if low > high:
         cause = "the low end is above the high end" if len(ends) == 2 else "one number means plus or minus"
         raise SpecError(f"limits.{name}: {value!r} is an empty range: {cause}")
-    if is_scale(name) and low <= 0:
+    if is_scale and low <= 0:
         raise SpecError(f"limits.{name}: a scale must be above 0, not {low:g}")
     return low + 0.0, high
 
@@ -58,7 +58,7 @@ class Limits(Mapping[str, Range]):
         ranges = {name: _range(name, value) for name, value in (limits or {}).items()}
         checked = cls(tuple(sorted(ranges.items())))
         if name := checked.contradiction():
-            raise SpecError(f"limits.{name}: it shares no value with limits.{name.partition('_')[0]}")
+            raise SpecError(f"limits.{name}: it shares no value with limits.{by_name(name).kind}")
         return checked
 
     def __getitem__(self, name: str) -> Range:
@@ -79,15 +79,28 @@ class Limits(Mapping[str, Range]):
         """These, with the other's ranges in place of those of the same name."""
         return Limits.of({**self, **other}) if other else self
 
-    def on(self, parameter: str) -> Range | None:
+    def on(self, parameter: Parameter) -> Range | None:
         """The range of a model's parameter, if any limit bears on it: `shift` bears on `shift_x` too."""
-        family = parameter.partition("_")[0]
-        ranges = [
-            r for name, r in self.ranges if name in (parameter, family) or name.startswith(f"{parameter}_")
-        ]
+        ranges = [ends for name, ends in self.ranges if by_name(name).meets(parameter)]
         return _common(ranges) if ranges else None
 
     def contradiction(self) -> str | None:
         """The name of a parameter that is left with no value, if there is one."""
-        ranges = {name: self.on(name) for name in NAMES if name not in ("scale", "shift")}
+        ranges = {name: self.on(by_name(name)) for name in self if name not in ("scale", "shift")}
+        ranges |= {name: ends for name, ends in self.ranges if name not in ranges}
         return next((name for name, ends in ranges.items() if ends and ends[0] > ends[1]), None)
+
+    def by_term(self, ndim: int = 2) -> dict[str, Range]:
+        """As ranges of `compose`'s terms: `shift` is one for each axis, while `scale` is one of its own."""
+        shifts = {f"shift_{AXES[a]}": ends for a in range(ndim) if (ends := self.on(Parameter("shift", a)))}
+        return {name: ends for name, ends in self.ranges if name != "shift"} | shifts
+
+    def stretched(self, factors: Sequence[float]) -> "Limits":
+        """The same limits, for shifts that are counted in units this many times smaller along each axis."""
+        if all(factor == 1 for factor in factors):
+            return self
+        ranges = self.by_term(len(factors))
+        for axis, factor in zip(AXES, factors, strict=False):
+            if ends := ranges.get(name := f"shift_{axis}"):
+                ranges[name] = ends[0] * factor, ends[1] * factor
+        return Limits(tuple(sorted(ranges.items())))

@@ -14,7 +14,8 @@ from regkit.base.arrays import Array, Matrix, Points, Shape
 from regkit.base.errors import InputError
 from regkit.geometry import terms
 from regkit.geometry.frame import Frame
-from regkit.geometry.matrices import centre_of, project, translation
+from regkit.geometry.matrices import centre_of, homogeneous, identity, indices, inverted, project, translation
+from regkit.geometry.parameters import AXES
 
 
 @attrs.frozen(eq=False)
@@ -42,34 +43,40 @@ class Transform(ABC):
         """The mapping from the reference to the moving image."""
 
     @property
+    def ndim(self) -> int:
+        """The number of a point's coordinates: 2, or 3 between volumes."""
+        return 2
+
+    @property
     def matrix(self) -> Matrix:
         """The 3x3 matrix, moving (x, y, 1) to reference. Only planar transforms have one."""
         raise InputError("this transform is curved, so it has no matrix; call it on points instead")
 
     def __call__(self, points: ArrayLike) -> Points:
-        """Map points of shape (..., 2)."""
+        """Map points of shape (..., 2), or (..., 3) between volumes."""
         array = numbers(points, "points")
-        if array.shape[-1:] != (2,):
-            raise InputError(f"points must have shape (n, 2), each row (x, y), not {array.shape}")
-        return self._map(array.reshape(-1, 2)).reshape(array.shape)
+        if array.shape[-1:] != (self.ndim,):
+            row = ", ".join(AXES[: self.ndim])
+            raise InputError(f"points must have shape (n, {self.ndim}), each row ({row}), not {array.shape}")
+        return self._map(array.reshape(-1, self.ndim)).reshape(array.shape)
 
     def map_pixels(self, shape: Shape) -> Array:
         """(height, width, 2): where each pixel of a grid of this shape goes. A bend does this quickly."""
-        return self._map_pixels(shape, np.eye(3))
+        return self._map_pixels(shape, identity(self.ndim))
 
     def _map_pixels(self, shape: Shape, matrix: Matrix) -> Array:
         """The same, for pixels that `matrix` has moved first."""
-        pixels = np.stack(np.meshgrid(np.arange(shape[1]), np.arange(shape[0])), axis=2).reshape(-1, 2)
-        points = pixels.astype(np.float64)
-        return self._map(points if (matrix == np.eye(3)).all() else project(matrix, points)).reshape(
-            *shape, 2
-        )
+        points = indices(shape)
+        moved = points if (matrix == identity(self.ndim)).all() else project(matrix, points)
+        return self._map(moved).reshape(*shape, self.ndim)
 
     def __matmul__(self, first: "Transform") -> "Transform":
         if not isinstance(first, Transform):
             return NotImplemented
-        if isinstance(self, Planar) and isinstance(first, Planar):
-            return Planar(self.matrix @ first.matrix, reference=self.reference, moving=first.moving)
+        if self.ndim != first.ndim:
+            raise InputError("a transform between images and one between volumes cannot be combined")
+        if isinstance(self, Linear) and isinstance(first, Linear):
+            return linear(self.matrix @ first.matrix, reference=self.reference, moving=first.moving)
         return Chain((first, self), reference=self.reference, moving=first.moving)
 
     def between(self, *, reference: Frame | None, moving: Frame | None) -> Self:
@@ -87,20 +94,22 @@ def numbers(value: ArrayLike, what: str) -> Array:
 
 def _as_matrix(value: ArrayLike) -> Matrix:
     matrix = numbers(value, "a transform's matrix")
-    if matrix.shape == (2, 3):
-        matrix = np.vstack([matrix, [0.0, 0.0, 1.0]])
-    if matrix.shape != (3, 3):
-        raise InputError(f"a transform's matrix must be 3x3 or 2x3, not of shape {matrix.shape}")
+    if matrix.shape in ((2, 3), (3, 4)):
+        matrix = np.vstack([matrix, identity(len(matrix))[-1]])
+    if matrix.shape not in ((3, 3), (4, 4)):
+        raise InputError(
+            f"a transform's matrix must be 3x3 or 2x3, or 4x4 for volumes, not of shape {matrix.shape}"
+        )
     if not 0 < abs(cv2.determinant(matrix)) < math.inf:
         raise InputError("a transform's matrix must be finite and invertible")
-    if matrix[2, 2] != 0:
-        matrix /= matrix[2, 2]
+    if matrix[-1, -1] not in (0, 1):
+        matrix /= matrix[-1, -1]
     return matrix
 
 
 @attrs.frozen(eq=False)
-class Planar(Transform):
-    """A transform that is a 3x3 matrix: a translation, similarity, affine or homography."""
+class Linear(Transform):
+    """A transform that is a matrix: 3x3 between images, and 4x4 between volumes."""
 
     _matrix: Matrix = attrs.field(converter=_as_matrix, factory=lambda: np.eye(3))
 
@@ -108,25 +117,47 @@ class Planar(Transform):
         return project(self._matrix, points)
 
     @property
+    def ndim(self) -> int:
+        return len(self._matrix) - 1
+
+    @property
     def matrix(self) -> Matrix:
-        """The 3x3 matrix, moving (x, y, 1) to reference."""
+        """The matrix, moving (x, y[, z], 1) to reference."""
         return self._matrix.copy()
 
     @property
-    def inverse(self) -> "Planar":
-        return Planar(np.linalg.inv(self._matrix), reference=self.moving, moving=self.reference)
+    def inverse(self) -> Self:
+        return type(self)(np.linalg.inv(self._matrix), reference=self.moving, moving=self.reference)
 
     @property
     def parameters(self) -> dict[str, float]:
         """The angle, scales, shears, shifts and tilts, in the terms that `limits` uses.
 
         They are taken about the moving image's centre, and shifts count from centres aligned. If the
-        grids are not known, they are taken about (0, 0).
+        grids are not known, they are taken about (0, 0). Oblong pixels do not distort the angle.
         """
         if self.reference is None or self.moving is None:
             return terms.decompose(self._matrix)
         to_centre, from_centre = -centre_of(self.reference.shape), centre_of(self.moving.shape)
-        return terms.decompose(translation(*to_centre) @ self._matrix @ translation(*from_centre))
+        matrix = translation(*to_centre) @ self._matrix @ translation(*from_centre)
+        if (squaring := self.reference.squaring) is None:
+            return terms.decompose(matrix)
+        found = terms.decompose(homogeneous(squaring) @ matrix @ inverted(homogeneous(squaring)))
+        return found | {name: value for name, value in terms.decompose(matrix).items() if "shift" in name}
+
+
+@attrs.frozen(eq=False)
+class Planar(Linear):
+    """A transform that is a 3x3 matrix: a translation, similarity, affine or homography."""
+
+    def __attrs_post_init__(self) -> None:
+        if len(self._matrix) != 3:
+            raise InputError(f"a transform's matrix must be 3x3 or 2x3, not of shape {self._matrix.shape}")
+
+
+def linear(matrix: Matrix, *, reference: Frame | None = None, moving: Frame | None = None) -> Linear:
+    """The transform with this matrix: a `Planar` if it is between images."""
+    return (Planar if matrix.shape[-1] == 3 else Linear)(matrix, reference=reference, moving=moving)
 
 
 @attrs.frozen(eq=False)
@@ -135,6 +166,10 @@ class Chain(Transform):
 
     steps: tuple[Transform, ...]
 
+    @property
+    def ndim(self) -> int:
+        return self.steps[0].ndim if self.steps else 2
+
     def _map(self, points: Points) -> Points:
         for step in self.steps:
             points = step._map(points)
@@ -142,10 +177,10 @@ class Chain(Transform):
 
     def _map_pixels(self, shape: Shape, matrix: Matrix) -> Array:
         steps = list(self._flat())
-        while len(steps) > 1 and isinstance(steps[0], Planar):
+        while len(steps) > 1 and isinstance(steps[0], Linear):
             matrix = steps.pop(0).matrix @ matrix
         points = steps[0]._map_pixels(shape, matrix)
-        return Chain(tuple(steps[1:]))._map(points.reshape(-1, 2)).reshape(points.shape)
+        return Chain(tuple(steps[1:]))._map(points.reshape(-1, self.ndim)).reshape(points.shape)
 
     def _flat(self) -> Iterator[Transform]:
         for step in self.steps:

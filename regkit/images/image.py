@@ -12,6 +12,7 @@ from regkit.base.arrays import Array, Mask, Window
 from regkit.base.errors import InputError
 from regkit.geometry.frame import Frame
 from regkit.images.metadata import Metadata
+from regkit.images.raster import Raster
 from regkit.images.windows import blocks, cells, is_huge, shape_of, whole
 
 LUMA = (0.299, 0.587, 0.114)
@@ -55,7 +56,7 @@ class Deferred:
 
 
 @attrs.frozen(eq=False)
-class Image:
+class Image(Raster):
     """An image. `np.asarray(image)` gives its pixels.
 
     A huge one may be lazy: it is then read or warped a window at a time, until `pixels` is asked for.

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Grey, Mask
+from regkit.kernels import kernels_for
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _FLAT = np.ones((5, 5), np.uint8)  # a smaller patch of one value happens by chance in dark noise
@@ -12,6 +13,13 @@ _ABRUPT = (
     0.55  # share of the rise that comes in the first pixel: a cut edge has about 1, an object's outline less
 )
 _LINED = 0.6  # share of a boundary that must be cut, and must have texture behind it
+
+
+def padding_in(grey: Array, valid: Mask) -> Mask | None:
+    """The padding among the valid pixels, if there are enough to tell."""
+    return (
+        find_padding(grey, None if valid.all() else valid) if grey.ndim == 2 and min(grey.shape) > 8 else None
+    )
 
 
 def find_padding(grey: Array, valid: Mask | None) -> Mask | None:
@@ -90,12 +98,13 @@ def inpaint(pixels: Grey, weight: Grey) -> Grey:
     """Replace the pixels of weight 0, which must be 0, by a smooth continuation of the others."""
     if min(pixels.shape) < 2 or max(pixels.shape) <= 8:
         return np.asarray(pixels + (1 - weight) * (pixels.sum() / max(weight.sum(), 1e-9)), np.float32)
-    height, width = pixels.shape
-    coarse_weight = cv2.pyrDown(weight)
+    kernels, axes = kernels_for(pixels.ndim), (True,) * pixels.ndim
+    coarse_weight = kernels.halve(weight, axes)
     # Where a quarter of the neighbours are valid, they alone decide.
     boost = 1 / np.maximum(coarse_weight, np.float32(0.25))
-    coarse = inpaint(cv2.pyrDown(pixels) * boost, coarse_weight * boost)
-    painted: Grey = cv2.pyrUp(coarse, dstsize=(width, height))
+    painted = kernels.double(
+        inpaint(kernels.halve(pixels, axes) * boost, coarse_weight * boost), pixels.shape
+    )
     painted *= 1 - weight
     painted += pixels
     return painted

@@ -6,6 +6,7 @@ from regkit.base.errors import InputError
 from regkit.engine.picture import Picture
 from regkit.engine.sampling_grid import Pair, SamplingGrid
 from regkit.files.read import as_image
+from regkit.geometry.bspline import rescaled
 from regkit.geometry.transform import Planar, Transform
 from regkit.prepared import ImageLike
 from regkit.protocols import Decomposition
@@ -14,11 +15,17 @@ MOST_PIXELS = 640  # Across an image that is decomposed. Larger ones are reduced
 
 
 def pictures_of(reference: ImageLike, moving: ImageLike) -> tuple[Picture, Picture]:
-    pair = Picture(as_image(reference, role="reference")), Picture(as_image(moving, role="moving"))
+    first = Picture(as_image(reference, role="reference"))
+    pair = first, Picture(as_image(moving, role="moving"), first.image.frame)
     for role, picture in zip(("reference", "moving"), pair, strict=True):
         if picture.blank:
             raise InputError(f"{role}: the image is blank, so there is nothing to look at")
     return pair
+
+
+def between_pictures(transform: Transform, pictures: tuple[Picture, Picture]) -> Transform:
+    """A transform between two images, as one between their pictures."""
+    return rescaled(transform, pictures[0].from_image, pictures[1].from_image)
 
 
 def affordable(pictures: tuple[Picture, Picture], decomposition: Decomposition) -> int | None:
@@ -31,9 +38,10 @@ def aligned_bands(
     reference: ImageLike, moving: ImageLike, transform: Transform | None, decomposition: Decomposition
 ) -> Pair:
     """Both images' bands on one grid. Without a transform, the images are already aligned."""
-    pictures, pose = pictures_of(reference, moving), transform or Planar()
-    overlay = SamplingGrid(*pictures, decomposition, affordable(pictures, decomposition), pose, whole=True)
-    pair = max(overlay.at(pose), key=lambda pair: int(np.count_nonzero(pair.mask)), default=None)
+    pictures = pictures_of(reference, moving)
+    pose = between_pictures(transform or Planar(), pictures)
+    grid = SamplingGrid(*pictures, decomposition, affordable(pictures, decomposition), pose, whole=True)
+    pair = max(grid.at(pose), key=lambda pair: int(np.count_nonzero(pair.mask)), default=None)
     if pair is None or not pair.mask.any():
         raise InputError("the images do not overlap under this transform")
     return pair

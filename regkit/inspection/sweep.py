@@ -12,18 +12,17 @@ from regkit.base.checking import checked, mistake
 from regkit.base.errors import InputError, unknown
 from regkit.base.progress import track
 from regkit.engine.objective import Objective, Tally
-from regkit.engine.request import Request
 from regkit.engine.runner import Runner
 from regkit.engine.sampling_grid import SamplingGrid
 from regkit.engine.stage import Stage
 from regkit.files.initial import InitialLike, as_initial
 from regkit.files.start import start_from
-from regkit.geometry.limits import Limits, LimitsLike, is_scale
+from regkit.geometry.limits import Limits, LimitsLike
 from regkit.geometry.matrices import centre_of, translation
-from regkit.geometry.ranges import by_term
+from regkit.geometry.parameters import by_name
 from regkit.geometry.terms import compose
 from regkit.geometry.transform import Planar
-from regkit.inspection.bands import affordable, pictures_of
+from regkit.inspection.bands import affordable, between_pictures, pictures_of
 from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
 from regkit.spec.reading import DEFAULT
@@ -100,12 +99,12 @@ def landscape(
     pictures = pictures_of(reference, moving)
     frames = {"reference": pictures[0].image.frame, "moving": pictures[1].image.frame}
     start = start_from(*frames.values()) if initial is None else as_initial(initial, **frames)
-    start = start or Planar(Runner(*pictures, Request()).start)
+    start = between_pictures(start, pictures) if start else Planar(Runner(*pictures).start)
     centre = start(centre_of(pictures[1].shape))
 
     resolution = chosen.resolution or affordable(pictures, chosen.decomposition)
-    overlay = SamplingGrid(*pictures, chosen.decomposition, resolution, start, roam=True)
-    objective = Objective(overlay, chosen.measure, chosen.overlap, Tally())
+    grid = SamplingGrid(*pictures, chosen.decomposition, resolution, start, roam=True)
+    objective = Objective(grid, chosen.measure, chosen.overlap, Tally())
     objective.score(start)  # A measure that trains does so on the first pose, which should not be a corner.
     scores = []
     for point in track("scoring", list(itertools.product(*values.values()))):
@@ -119,7 +118,7 @@ def landscape(
 
 def _lattice(over: Limits, steps: int | None) -> tuple[dict[str, Vector], dict[str, float]]:
     """The values of the parameters that vary, and of those that are held."""
-    ranges = by_term(over)
+    ranges = over.by_term()
     held = {name: low for name, (low, high) in ranges.items() if low == high}
     varied = [name for name in ranges if name not in held]
     if len(varied) not in STEPS:
@@ -127,7 +126,9 @@ def _lattice(over: Limits, steps: int | None) -> tuple[dict[str, Vector], dict[s
     steps = STEPS[len(varied)] if steps is None else checked(steps, int, "steps")
     if steps < 2 or steps ** len(varied) > MOST_POSES:
         raise mistake("steps", f"expected 2 or more, and at most {MOST_POSES:,} poses in all, not {steps}")
-    return {n: (np.geomspace if is_scale(n) else np.linspace)(*ranges[n], steps) for n in varied}, held
+    return {
+        n: (np.geomspace if by_name(n).kind == "scale" else np.linspace)(*ranges[n], steps) for n in varied
+    }, held
 
 
 def _stage(stages: Sequence[Stage], name: str | None) -> Stage:

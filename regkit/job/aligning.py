@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+import attrs
+
 from regkit.base.errors import InputError
 from regkit.files.formats import identify, named_by
 from regkit.files.read import read_image
@@ -24,7 +26,7 @@ def prepare(pipeline: Method, reference: Path, job: Job) -> Prepared:
     if job.georeferencing_only:
         stages = affine_only(stages, job.options.model)
     _, fitted = _read(reference, "reference", job)
-    return Prepared.of(stages, pipeline.limits, fitted, job.reference_mask, None)
+    return Prepared.of(attrs.evolve(pipeline.spec, stages=stages), fitted, job.reference_mask, None)
 
 
 def carry_out(

@@ -8,9 +8,8 @@ import attrs
 from regkit.base.errors import InputError, SpecError
 from regkit.engine.stage import Stage
 from regkit.files.formats import identify
-from regkit.geometry.limits import is_scale
 from regkit.geometry.matrices import is_affine
-from regkit.protocols import Model
+from regkit.protocols import Model, parameters_of
 from regkit.spec import parts
 
 
@@ -33,7 +32,7 @@ def affine_only(stages: tuple[Stage, ...], model: Model | None) -> tuple[Stage, 
 
 
 def _is_affine(model: Model) -> bool:
-    values = {name: is_scale(name) + 0.01 for name in model.parameters}
+    values = {name: parameter.rest + 0.01 for name, parameter in parameters_of(model).items()}
     return not hasattr(model, "bending") and is_affine(model.matrix(values))
 
 

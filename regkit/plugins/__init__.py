@@ -4,7 +4,7 @@ from pathlib import Path
 
 from regkit.plugin import hookimpl
 
-regkit_interface = 1
+regkit_interface = 2
 
 DECOMPOSITIONS = {
     "curvelet": "Curvelet",
@@ -36,6 +36,9 @@ MODELS = {
     "polynomial": "Polynomial",
     "bspline": "BSpline",
 }
+EVIDENCE = {
+    "edges": "Edges",
+}
 
 
 def _in_folder(folder: str, classes: dict[str, str]) -> dict[str, str]:
@@ -61,6 +64,11 @@ def regkit_optimizers() -> dict[str, str]:
 @hookimpl
 def regkit_models() -> dict[str, str]:
     return _in_folder("models", MODELS)
+
+
+@hookimpl
+def regkit_evidence() -> dict[str, str]:
+    return _in_folder("evidence", EVIDENCE)
 
 
 @hookimpl

@@ -2,10 +2,10 @@
 """The hooks through which every plugin, built-in or not, offers its parts.
 
 A package names one module under the entry-point group `regkit`, and marks that module's hooks with
-`hookimpl`. The four kinds of part are offered as {name: class}. In place of a class, the text
+`hookimpl`. The five kinds of part are offered as {name: class}. In place of a class, the text
 "package.module:Class" puts off the import until the name is used.
 
-The module may set `regkit_interface = 1`, the version of the interface that it was written for.
+The module may set `regkit_interface = 2`, the version of the interface that it was written for.
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 import pluggy
 
-INTERFACE_VERSION = 1
+INTERFACE_VERSION = 2
 """Raised whenever the hooks or protocols gain something that a plugin could depend on."""
 
 PROJECT = "regkit"
@@ -43,6 +43,11 @@ def regkit_optimizers() -> Parts:
 @hookspec
 def regkit_models() -> Parts:
     """Offer classes that meet `Model`."""
+
+
+@hookspec
+def regkit_evidence() -> Parts:
+    """Offer classes that meet `Evidence`."""
 
 
 @hookspec

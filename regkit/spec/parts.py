@@ -1,12 +1,14 @@
 """A pipeline's parts: from a name, a table or an instance to a plugin, and back."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from regkit.base import checking
 from regkit.base.errors import PluginError, RegkitError, SpecError
-from regkit.protocols import Decomposition, Measure, Model, Optimizer
+from regkit.engine.problem import Optimizer
+from regkit.protocols import Decomposition, Measure, Model
 from regkit.spec.registry import Kind, cause_of, registry
+from regkit.verdict.findings import Evidence
 
 T = TypeVar("T")
 Part: TypeAlias = str | Mapping[str, Any] | T
@@ -17,6 +19,7 @@ PROTOCOLS: dict[Kind, type] = {
     "measure": Measure,
     "optimizer": Optimizer,
     "model": Model,
+    "evidence": Evidence,
 }
 
 
@@ -56,6 +59,15 @@ def _from_table(kind: Kind, table: Mapping[str, Any], place: str) -> object:
         raise
     except Exception as error:
         raise PluginError(f"{place}: {kind} {name!r} could not be built: {cause_of(error)}") from error
+
+
+def for_dimension(kind: Kind, plugin: T, ndim: int) -> T:
+    """The plugin's form for images or for volumes. One that does not say that it takes volumes is refused."""
+    if hasattr(plugin, "for_dimension"):
+        return cast(T, plugin.for_dimension(ndim))
+    if ndim != 2:
+        raise SpecError(f"the {kind} {name_of(kind, plugin)!r} takes images only, not volumes")
+    return plugin
 
 
 def name_of(kind: Kind, plugin: object) -> str:

@@ -16,15 +16,14 @@ from regkit.base.errors import PluginError, RegkitError, SpecError, unknown
 from regkit.engine.stage import Stage
 from regkit.geometry.limits import Limits
 from regkit.spec.registry import Entry, registry
-from regkit.spec.stages import SETTINGS, Spec, check_first, check_order, stage_of
+from regkit.spec.stages import PARTS, SETTINGS, Spec, check_first, check_order, evidence_of, stage_of
 from regkit.spec.writing import VERSION
 
 DEFAULT = "auto"
 LARGEST_SPEC = 1 << 20  # Bytes. Anything larger is some other file, given by mistake.
 
-REQUIRED_KEYS = ("decomposition", "measure", "optimizer")
-STAGE_KEYS = (*REQUIRED_KEYS, "model", "limits", *SETTINGS)
-SHARED_KEYS = ("version", "limits", "run")
+STAGE_KEYS = (*PARTS, "model", "limits", *SETTINGS)
+SHARED_KEYS = ("version", "limits", "evidence", "run")
 
 
 def load(source: object) -> Spec:
@@ -84,21 +83,24 @@ def _from_dict(spec: Mapping[str, Any]) -> Spec:
     _check_keys(spec, (*SHARED_KEYS, "pipeline", "stage", *STAGE_KEYS), "")
     own = {key: value for key, value in spec.items() if key not in SHARED_KEYS}
     limits = Limits.of(spec.get("limits"))
+    evidence = evidence_of(spec.get("evidence"))
     if "stage" in own:
         _check_alone(own, "stage", "put it in a [[stage]]")
         stages = tuple(_stages(own["stage"]))
         check_order(stages)
-        return Spec(stages, limits)
+        return Spec(stages, limits, evidence)
     if "pipeline" in own or (not own and "run" in spec):
         _check_alone(own, "pipeline", "to change a preset, print it with `regkit plugins NAME` and edit that")
         name = checked(own.get("pipeline", DEFAULT), str, "pipeline")
         with within("pipeline"):
             preset = _preset(registry().find("preset", name))
-        return Spec(preset.stages, preset.limits | limits)
+        return Spec(
+            preset.stages, preset.limits | limits, evidence if "evidence" in spec else preset.evidence
+        )
     _check_complete(own, "")
     stage = stage_of(**own)
     check_first(stage, "")
-    return Spec((stage,), limits)
+    return Spec((stage,), limits, evidence)
 
 
 @lru_cache(maxsize=64)
@@ -130,7 +132,7 @@ def _check_keys(table: Mapping[str, Any], known: tuple[str, ...], place: str) ->
 
 
 def _check_complete(table: Mapping[str, Any], place: str) -> None:
-    for key in REQUIRED_KEYS:
+    for key in PARTS:
         if key not in table:
             raise mistake(place, f"{key!r} is missing")
 

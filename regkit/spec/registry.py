@@ -14,9 +14,10 @@ import pluggy
 from regkit.base.errors import PluginError, SpecError, unknown
 from regkit.spec import hookspecs
 
-Kind: TypeAlias = Literal["decomposition", "measure", "optimizer", "model", "preset"]
+Kind: TypeAlias = Literal["decomposition", "measure", "optimizer", "model", "evidence", "preset"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-HOOKS = {f"regkit_{kind}s": kind for kind in KINDS}
+PLURALS = {kind: kind if kind == "evidence" else f"{kind}s" for kind in KINDS}
+HOOKS = {f"regkit_{plural}": kind for kind, plural in PLURALS.items()}
 
 Source: TypeAlias = tuple[str, Callable[[], object]]
 """A package's name, and the function that imports the module with its hooks."""

@@ -1,20 +1,23 @@
 """Building stages from what a user wrote, and checking that they can run in their order."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
 from regkit.base.checking import at, checked, mistake
 from regkit.base.errors import SpecError, unknown
-from regkit.engine.nonrigid.plan import has_curved_model
 from regkit.engine.stage import Stage, When
 from regkit.geometry.limits import Limits
-from regkit.protocols import Model, is_curved
+from regkit.protocols import is_curved
 from regkit.spec import parts
+from regkit.spec.registry import Kind
+from regkit.verdict.findings import Evidence
 
 LEAST_RESOLUTION = 8  # Fewer samples across an image leave nothing to match.
 
+BUILT_IN_EVIDENCE = ("edges",)
+PARTS: tuple[Literal["decomposition", "measure", "optimizer"], ...] = "decomposition", "measure", "optimizer"
 SETTINGS: dict[str, Any] = {
     "resolution": int | None,
     "keep": int,
@@ -27,15 +30,40 @@ SETTINGS: dict[str, Any] = {
 
 @attrs.frozen
 class Spec:
-    """What a spec says: the stages, and the limits that the answer must keep to."""
+    """What a spec says: the stages, the limits that the answer must keep to, and its evidence."""
 
     stages: tuple[Stage, ...]
     limits: Limits
+    evidence: tuple[Evidence, ...]
 
     @property
     def is_one_stage(self) -> bool:
         """Whether it can be written with no [[stage]]."""
         return len(self.stages) == 1 and not self.stages[0].limits
+
+    def for_dimension(self, ndim: int) -> "Spec":
+        """The same, with each plugin in its form for images or for volumes."""
+        stages = tuple(_for_dimension(stage, ndim) for stage in self.stages)
+        return Spec(
+            stages, self.limits, tuple(parts.for_dimension("evidence", e, ndim) for e in self.evidence)
+        )
+
+
+def _for_dimension(stage: Stage, ndim: int) -> Stage:
+    own = {kind: getattr(stage, kind) for kind in PARTS}
+    forms = {kind: parts.for_dimension(kind, part, ndim) for kind, part in own.items()}
+    models = tuple(parts.for_dimension("model", model, ndim) for model in stage.models)
+    return stage if (forms, models) == (own, stage.models) else attrs.evolve(stage, models=models, **forms)
+
+
+def evidence_of(evidence: object) -> tuple[Evidence, ...]:
+    """The evidence that a user named. None is the built-in kinds."""
+    found = _several("evidence", BUILT_IN_EVIDENCE if evidence is None else evidence)
+    if not found:
+        raise mistake(
+            "evidence", "the list is empty, so nothing could be trusted; leave it out for the default"
+        )
+    return found
 
 
 def stage_of(
@@ -46,7 +74,7 @@ def stage_of(
         decomposition=parts.build("decomposition", decomposition),
         measure=parts.build("measure", measure),
         optimizer=parts.build("optimizer", optimizer),
-        models=_models(model),
+        models=_several("model", model),
         **{name: checked(value, SETTINGS[name], name) for name, value in settings.items()},
     )
     _check_settings(stage)
@@ -62,10 +90,10 @@ def bounded(stages: Iterable[Stage], limits: Limits, place: str) -> list[Stage]:
     return held
 
 
-def _models(model: object) -> tuple[Model, ...]:
-    if isinstance(model, list | tuple):
-        return tuple(parts.build("model", each, f"model[{index}]") for index, each in enumerate(model))
-    return () if model is None else (parts.build("model", model),)
+def _several(kind: Kind, given: object) -> tuple[Any, ...]:
+    if isinstance(given, list | tuple):
+        return tuple(parts.build(kind, each, f"{kind}[{index}]") for index, each in enumerate(given))
+    return () if given is None else (parts.build(kind, given),)
 
 
 def _check_settings(stage: Stage) -> None:
@@ -81,7 +109,7 @@ def _check_settings(stage: Stage) -> None:
         )
     if stage.when == "curved" and stage.models:
         raise mistake("model", 'a "curved" stage takes the model that is asked for; leave this or `when` out')
-    if has_curved_model(stage) and (len(stage.models) > 1 or stage.when != "always"):
+    if stage.has_curved_model and (len(stage.models) > 1 or stage.when != "always"):
         raise mistake("model", "a curved model bends the answer that stands, so it needs a stage of its own")
 
 
@@ -99,7 +127,7 @@ def check_order(stages: Sequence[Stage]) -> None:
     earlier: set[str] = set()
     for index, stage in enumerate(stages):
         planar = stage.when not in ("always", "curved") or not all(map(is_curved, stage.models))
-        if planar and any(map(has_curved_model, stages[:index])):
+        if planar and any(before.has_curved_model for before in stages[:index]):
             raise SpecError(
                 f"stage[{index}]: a planar stage would undo the curved one before it; put it first"
             )

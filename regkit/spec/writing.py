@@ -16,10 +16,11 @@ VERSION = 1
 def spec_of(spec: Spec) -> dict[str, Any]:
     """The spec as plain data, with every option spelled out."""
     tables = [_table(stage) for stage in spec.stages]
-    bounds = {"limits": plain(spec.limits)} if spec.limits else {}
+    shared = {"limits": plain(spec.limits)} if spec.limits else {}
+    shared["evidence"] = [parts.describe("evidence", evidence) for evidence in spec.evidence]
     if spec.is_one_stage:
-        return {"version": VERSION, **tables[0], **bounds}
-    return {"version": VERSION, **bounds, "stage": tables}
+        return {"version": VERSION, **tables[0], **shared}
+    return {"version": VERSION, **shared, "stage": tables}
 
 
 def _table(stage: Stage) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import attrs
 
-from regkit.geometry.bspline import planar_part
+from regkit.geometry.bspline import linear_part
 from regkit.geometry.transform import Planar, Transform
 from regkit.images.image import Image
 from regkit.pipeline import Method
@@ -21,7 +21,7 @@ def as_planar(transform: Transform) -> Planar:
     """The transform or, if it is curved, its planar part."""
     if isinstance(transform, Planar):
         return transform
-    matrix = planar_part(transform, transform.moving.shape if transform.moving else (2, 2))
+    matrix = linear_part(transform, transform.moving.shape if transform.moving else (2, 2))
     return Planar(matrix, reference=transform.reference, moving=transform.moving)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from regkit.base.arrays import Bands, Mask
 from regkit.engine import objective
 from regkit.geometry.matrices import translation
+from regkit.kernels import kernels_for
 from regkit.protocols import Measure
 from regkit.testing.check import Suite, Without, require
 from regkit.testing.scenes import holed, texture, trial
@@ -224,7 +225,7 @@ def terms(plugin: Any) -> None:
     require(not leaks, "the slope or curvature is not zero outside the mask", "multiply both by it")
     require(curvature.min() >= 0, "the curvature is negative", "return minus the second derivative, or 0")
 
-    along, nudge = objective.gradients(moving)[0], 0.05
+    along, nudge = kernels_for(2).gradients(moving)[0], 0.05
     ahead, behind = (plugin.score(reference, moving + sign * nudge * along, mask) for sign in (1, -1))
     measured, claimed = (ahead - behind) / (2 * nudge), float((slope * along).sum())
     require(

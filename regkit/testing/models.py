@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from regkit.base.arrays import Matrix
-from regkit.engine.space import Space
-from regkit.geometry.limits import Limits, is_scale
+from regkit.engine.model_space import ModelSpace
+from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import lattice, project
+from regkit.geometry.parameters import Parameter, by_name
 from regkit.geometry.terms import compose
-from regkit.protocols import Model, is_curved
+from regkit.protocols import Model, is_curved, parameters_of
 from regkit.testing import bends
 from regkit.testing.check import Suite, Without, require
 from regkit.testing.scenes import trial
@@ -25,7 +26,7 @@ FITTED = 0.01  # Pixels. The core's least squares stops at about this.
 
 
 def _rest(plugin: Model) -> dict[str, float]:
-    return {name: float(is_scale(name)) for name in plugin.parameters}
+    return {name: parameter.rest for name, parameter in parameters_of(plugin).items()}
 
 
 def _apart(first: Matrix, second: Matrix) -> float:
@@ -39,10 +40,10 @@ def _rate(plugin: Model, name: str) -> float:
 
 
 def _pose(plugin: Model, pixels: float, seed: int = 0) -> dict[str, float]:
-    """Values that each move the image by up to `pixels`. The core leaves `shear_y` at rest."""
+    """Values that each move the image by up to `pixels`. Those that only a limit frees stay at rest."""
     random, values = np.random.default_rng(seed), _rest(plugin)
-    for name in values:
-        if name != "shear_y" and (rate := _rate(plugin, name)) > 0:
+    for name, parameter in parameters_of(plugin).items():
+        if parameter.free and (rate := _rate(plugin, name)) > 0:
             values[name] += float(random.choice([-1, 1]) * random.uniform(0.5, 1) * pixels / rate)
     return values
 
@@ -72,13 +73,32 @@ def parameters(plugin: Model) -> None:
         )
 
 
+@SUITE.rule(needs="declare")
+def declarations(plugin: Any) -> None:
+    """A parameter that is declared a shift, an angle or a scale does what one of that kind and axis does."""
+    rest, declared = _rest(plugin), plugin.declare()
+    for name, parameter in declared.items():
+        known = name in rest and isinstance(parameter, Parameter)
+        require(
+            known, f"`declare` gives {name} = {parameter!r}", "give a `Parameter` for some of `parameters`"
+        )
+        meant = Parameter(parameter.kind, parameter.axis)
+        for term in (term for term in TERMS if by_name(term) == meant and meant.kind != "other"):
+            value = rest[name] + 0.01
+            require(
+                _apart(plugin.matrix({**rest, name: value}), compose(**{term: value})) < EXACT,
+                f"{name!r} is declared as {parameter}, but does not do what {term!r} does",
+                'declare it as "other", or use the same unit and sign',
+            )
+
+
 @SUITE.rule()
 def identity(plugin: Model) -> None:
     """With its parameters at rest, the matrix is the 3x3 identity."""
     matrix = plugin.matrix(_rest(plugin))
     square = isinstance(matrix, np.ndarray) and matrix.shape == (3, 3) and matrix.dtype == np.float64
     require(square, "`matrix` does not return a 3x3 array of float64", "add the row [0, 0, 1] if it lacks it")
-    remedy = 'a factor\'s name must start with "scale", and any other parameter must do nothing at 0'
+    remedy = 'a factor must be declared, or its name start with "scale"; any other must do nothing at 0'
     require(_apart(matrix, np.eye(3)) < EXACT, f"at {_rest(plugin)} the image moves", remedy)
 
 
@@ -105,7 +125,7 @@ def conventions(plugin: Model) -> None:
 @SUITE.rule()
 def round_trip(plugin: Model) -> None:
     """The core's least squares finds the parameters of a matrix that the model made."""
-    space = Space(Without(plugin, "values"), Limits(), np.eye(3), (1, 1))
+    space = ModelSpace(Without(plugin, "values"), Limits(), np.eye(3), (1, 1))
     for seed in range(3):
         matrix = plugin.matrix(_pose(plugin, 5, seed))
         error = _apart(space.matrix(space.nearest(matrix, POINTS)), matrix)

@@ -9,13 +9,12 @@ import numpy as np
 from regkit.base.arrays import Bands, Grey, Mask
 from regkit.base.errors import RegkitError
 from regkit.engine.candidate import Candidate
-from regkit.engine.problem import Problem
+from regkit.engine.problem import Optimizer, Problem
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import translation
 from regkit.geometry.terms import compose
 from regkit.geometry.transform import Planar
 from regkit.pipeline import Pipeline
-from regkit.protocols import Optimizer
 from regkit.spec.parts import build
 from regkit.testing.check import Suite, require
 from regkit.testing.scenes import holed, miss, texture, views

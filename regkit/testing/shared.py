@@ -13,9 +13,11 @@ from regkit.base import checking
 from regkit.base.arrays import Array
 from regkit.base.errors import SpecError
 from regkit.engine.candidate import Candidate
+from regkit.engine.picture import Picture
 from regkit.engine.problem import Problem
 from regkit.spec.writing import inline
 from regkit.testing.check import ConformanceError, Rule, Suite, require
+from regkit.verdict.findings import Findings
 
 
 def rules(suite: Suite) -> list[Rule]:
@@ -70,7 +72,7 @@ def rules(suite: Suite) -> list[Rule]:
 
 
 def frozen(plugin: Any) -> None:
-    """It is a frozen attrs class, and its repr shows every option."""
+    """It is a frozen attrs class."""
     remedy = "decorate the class with @attrs.frozen"
     require(attrs.has(type(plugin)), "it is not an attrs class", remedy)
     try:
@@ -81,10 +83,6 @@ def frozen(plugin: Any) -> None:
         raise ConformanceError(f"its options can be changed; {remedy}") from None
     else:
         raise ConformanceError(f"it can be changed; {remedy}")
-    for name, field in checking.fields_of(type(plugin)).items():
-        require(
-            field.repr, f"its repr hides {name!r}", "drop repr=False, as cached work is found by the repr"
-        )
 
 
 def spec_options(plugin: object) -> None:
@@ -109,9 +107,13 @@ def _name(method: Callable[..., Any]) -> str:
 def _numbers(value: object) -> Iterator[Array]:
     """All the numbers in an argument or an answer."""
     if isinstance(value, Problem):
-        value = [array for image in (value.reference, value.moving) for array in (image.pixels, image.mask)]
+        value = [value.reference, value.moving]
     elif isinstance(value, Candidate):
         value = [value.score, value.transform([[0, 0], [50, 0], [0, 50], [50, 50]])]
+    elif isinstance(value, Picture):
+        value = [value.pixels, value.mask]
+    elif isinstance(value, Findings):
+        value = [value.significance, value.correlation, len(value.objections), value.tiles]
     elif isinstance(value, Mapping):
         value = list(value.values())
     if isinstance(value, np.ndarray | np.number | float | int):

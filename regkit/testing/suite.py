@@ -7,7 +7,7 @@ from regkit.base.errors import SpecError, unknown
 from regkit.spec import parts
 from regkit.spec.parts import Part
 from regkit.spec.registry import Kind, registry
-from regkit.testing import decompositions, measures, models, optimizers, shared
+from regkit.testing import decompositions, evidence, measures, models, optimizers, shared
 from regkit.testing.check import Check, ConformanceError, Suite
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ SUITES: dict[Kind, Suite] = {
     "measure": measures.SUITE,
     "optimizer": optimizers.SUITE,
     "model": models.SUITE,
+    "evidence": evidence.SUITE,
 }
 
 

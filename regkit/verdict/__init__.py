@@ -1,1 +1,1 @@
-"""Whether an answer can be trusted, judged on evidence that the optimizer did not fit."""
+"""Whether an answer can be trusted: the findings of evidence plugins, and the decision on them."""

@@ -68,3 +68,6 @@ class Verdict:
     def ok(self) -> bool:
         """True only if the alignment can be trusted."""
         return self.status == "aligned"
+
+    def __bool__(self) -> bool:
+        return self.ok

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Mask, Matrix, Shape
-from regkit.geometry.matrices import is_affine
+from regkit.kernels.plane import interpolate
 
 Interpolation: TypeAlias = Literal["nearest", "linear", "cubic"]
 
@@ -41,12 +41,8 @@ def _by_plane(sample: Callable[[Array], Array], pixels: Array, together: tuple[i
 def at_points(pixels: Array, x: Array, y: Array, interpolation: Interpolation) -> Array:
     """Interpolate floating pixels at a grid of positions."""
     if interpolation == "linear" and pixels.dtype == np.float32:
-        maps = x.astype(np.float32), y.astype(np.float32)
-        return _by_plane(
-            lambda plane: cv2.remap(plane, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE),
-            pixels,
-            (3, 4),
-        )
+        places = cv2.merge([x.astype(np.float32), y.astype(np.float32)])
+        return _by_plane(lambda plane: interpolate(plane, places, x.shape), pixels, (3, 4))
     from scipy.ndimage import map_coordinates
 
     where, cubic = np.array([y, x]), interpolation == "cubic"
@@ -66,9 +62,7 @@ def through_matrix(pixels: Array, back: Matrix, shape: Shape, rim: tuple[Array, 
             are done again: that is faster than having it repeat the edge everywhere.
         keep: False where the rim is to be 0.
     """
-    affine, flags = is_affine(back), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    function, matrix = (cv2.warpAffine, back[:2] / back[2, 2]) if affine else (cv2.warpPerspective, back)
-    result = _by_plane(lambda plane: function(plane, matrix, shape[::-1], flags=flags), pixels, (3, 4))
+    result = _by_plane(lambda plane: interpolate(plane, back, shape, zeros=True), pixels, (3, 4))
     result[rim] = 0
     rows, columns = (index[keep[rim]] for index in rim)
     if len(rows):

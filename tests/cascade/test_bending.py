@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import regkit
-from regkit.engine.nonrigid.landscapes import LEAST_AREA
+from regkit.engine.nonrigid.parametrizations import LEAST_AREA
 from regkit.geometry.matrices import lattice
 from regkit.plugin import Bending, compose
 from regkit.testing.scenes import texture

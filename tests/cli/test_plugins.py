@@ -49,7 +49,7 @@ def test_a_spec_is_checked_part_by_part(folder, command):
     (folder / "mine.toml").write_text(regkit.Cascade([pipeline, pipeline]).to_toml(), encoding="utf-8")
     status, output, _ = command("plugins check mine.toml")
     kinds = [line.split()[0] for line in output.splitlines() if "name = " in line]
-    assert (status, kinds) == (0, ["decomposition", "measure", "optimizer", "model"])
+    assert (status, kinds[:5]) == (0, ["decomposition", "measure", "optimizer", "model", "evidence"])
 
 
 @attrs.frozen

@@ -7,9 +7,9 @@ import pytest
 import regkit
 from regkit.engine import reduced
 from regkit.engine.picture import Picture
-from regkit.engine.pyramid import pull
 from regkit.files.read import as_image
 from regkit.geometry.matrices import lattice, project, rotation, scaling, translation
+from regkit.kernels.plane import interpolate
 
 SHAPE = 645, 701
 TRUTH = translation(31.4, -42.7) @ rotation(0.12) @ scaling(1.03)
@@ -131,5 +131,7 @@ def test_points_are_sampled_past_32767_px(replicate):
     source = np.random.default_rng(0).random((6, 70000), np.float32)
     matrix, shape = translation(-20.25, 1.5), (7, 70050)
     points = project(matrix, np.dstack(np.indices(shape)[::-1]))
-    found, expected = (pull(source, mapping, shape, replicate=replicate) for mapping in (points, matrix))
+    found, expected = (
+        interpolate(source, mapping, shape, zeros=not replicate) for mapping in (points, matrix)
+    )
     np.testing.assert_allclose(found, expected, atol=1e-5)

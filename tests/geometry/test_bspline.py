@@ -4,7 +4,7 @@ from scipy import ndimage
 
 import regkit
 from regkit.files.saved import save_transform
-from regkit.geometry.bspline import BSplineTransform, planar_part
+from regkit.geometry.bspline import BSplineTransform, linear_part
 from regkit.geometry.matrices import lattice
 from regkit.geometry.spline import ControlGrid, Knots
 from regkit.warping import at_resolution, tiles
@@ -97,4 +97,4 @@ def test_it_has_a_planar_part_but_no_matrix():
         _ = curved.matrix
     flat = BSplineTransform(regkit.Planar([[1, 0.1, 3], [0, 2, 4]]), curved.grid, 0 * curved.shifts)
     for transform in flat, flat @ regkit.Planar():
-        np.testing.assert_allclose(planar_part(transform, MOVING.shape), flat.planar.matrix, atol=1e-9)
+        np.testing.assert_allclose(linear_part(transform, MOVING.shape), flat.planar.matrix, atol=1e-9)

@@ -7,6 +7,7 @@ from regkit.base.errors import InputError, SpecError
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import project, squeeze_of
+from regkit.geometry.parameters import by_name
 from regkit.geometry.terms import compose, decompose
 
 RANGES = {"angle": (-179, 179), "scale_x": (0.1, 10), "scale_y": (0.1, 10), "shear_x": (-2, 2)}
@@ -43,7 +44,7 @@ def test_landmarks_that_collapse_are_refused():
 
 def test_limits_bear_on_their_family():
     limits = Limits.of({"shift": 10, "shift_x": (0, 30), "scale_y": (1, 2)})
-    assert [limits.on(name) for name in ("shift_x", "shift_y", "scale", "angle")] == [
+    assert [limits.on(by_name(name)) for name in ("shift_x", "shift_y", "scale", "angle")] == [
         (0, 10),
         (-10, 10),
         (1, 2),

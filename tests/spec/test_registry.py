@@ -30,7 +30,7 @@ def beside_a_good_one(load):
 def test_every_built_in_loads(kind):
     registry = Registry(list)
     values = {entry.name: entry.value for entry in registry.entries(kind)}
-    assert len(values) >= 3
+    assert values
     if kind != "preset":
         assert [registry.name_of(kind, cls) for cls in values.values()] == list(values)
 
@@ -45,7 +45,7 @@ def test_every_built_in_loads(kind):
         (lambda: SimpleNamespace(regkit_measures=hookimpl(lambda extra: {})), "extra"),
         (lambda: SimpleNamespace(regkit_measure=hookimpl(lambda: None)), "did you mean 'regkit_measures'"),
         (lambda: SimpleNamespace(regkit_measures=dict), "hookimpl"),
-        (lambda: SimpleNamespace(regkit_interface=2), "written for plugin interface 2"),
+        (lambda: SimpleNamespace(regkit_interface=3), "written for plugin interface 3"),
         (offering(**{"two words": Good}), "is no name"),
     ],
 )

@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from regkit import SpecError, testing
-from regkit.plugin import Bending, Candidate, Orientation, Planar, compose
+from regkit.plugin import Bending, Candidate, Findings, Objection, Orientation, Parameter, Planar, compose
 from regkit.plugins.decompositions.intensity import Intensity
+from regkit.plugins.evidence.edges import Edges
 from regkit.plugins.measures.ncc import Ncc
 from regkit.plugins.models.rigid import Rigid
 from regkit.plugins.optimizers.gauss_newton import GaussNewton
@@ -22,6 +23,10 @@ NCC, CLIMB, CALLS, BUFFERS = Ncc(), GaussNewton(), itertools.count(), {}
 def like(base, **members):
     """A sound plugin with these members replaced."""
     return attrs.frozen(type(f"Broken{base.__name__}", (base,), {"__module__": __name__, **members}))()
+
+
+def finding(function):
+    return like(Edges, gather=lambda _, *given: function(*given))
 
 
 def bands_by(function, step=1, **members):
@@ -106,12 +111,6 @@ class Holding:
 
 
 @attrs.frozen
-class Hiding:
-    gain: float = attrs.field(default=1.0, repr=False)
-    score = NCC.score
-
-
-@attrs.frozen
 class Mistyped:
     sigma: int = 1.5
     score = NCC.score
@@ -164,7 +163,6 @@ BROKEN = [
     ("repeatable", "two answers", scoring(lambda *given: distance(*given) + 1e-9 * next(CALLS))),
     ("frozen", "not an attrs class", Plain()),
     ("frozen", "can be changed", Mutable()),
-    ("frozen", "hides 'gain'", Hiding()),
     ("pickles", "no lambda", Holding(lambda: 0)),
     ("pickles", "not equal", Holding(object())),
     ("spec-options", "expected a whole number", Mistyped()),
@@ -184,6 +182,13 @@ BROKEN = [
         sliding(lambda a: a if abs(a) < 0.1 else 20 + 9 * math.sin(1e9 * a)),
     ),
     ("repeatable", "two answers", mapping(lambda **values: compose(**values) * (1 + next(CALLS)))),
+    ("declarations", "'angle' is declared", like(Rigid, declare=lambda _: {"angle": Parameter("shift", 0)})),
+    ("declarations", "give a `Parameter`", like(Rigid, declare=lambda _: {"angle": "angle"})),
+    ("any-pose", "returned a float", finding(lambda *_: 3.0)),
+    ("any-pose", "findings hold", finding(lambda *_: Findings(significance=math.nan))),
+    ("chance", "unrelated images reach", finding(lambda *_: Findings(significance=9))),
+    ("masks", "outside the masks", finding(lambda a, *_: Findings(correlation=float(a.pixels.mean())))),
+    ("registers", "Never", finding(lambda *_: Findings(objections=[Objection("Never.")]))),
     ("bending", "returned a dict", like(Rigid, bending=lambda _: {})),
     ("bending", "stiffness is 0", bent(stiffness=0)),
     ("bending", "ignored", bent(lambda p: {"k": p**3}, spacing=16)),

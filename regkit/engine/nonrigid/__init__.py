@@ -1,1 +1,1 @@
-"""The curved stage: bending a planar answer."""
+"""Non-rigid parametrizations: bending a linear answer. They need scipy, which is slow to import."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.sparse import dia_array
 
-from regkit.base.arrays import Array, Vector
+from regkit.base.arrays import Array, Matrix, Vector
 from regkit.engine.objective import ScoreDerivatives
 from regkit.geometry.spline import ControlGrid, Knots
 
@@ -43,9 +43,14 @@ class Equations:
     def shifts(self, vector: Vector) -> Array:
         return vector.reshape(self._shape).transpose(np.argsort(self._axes))
 
-    def of(self, forces: Sequence[ScoreDerivatives]) -> tuple[Vector, Banded]:
+    def of(self, derivatives: Sequence[ScoreDerivatives]) -> tuple[Vector, Banded]:
         """The score's gradient, and minus its Hessian, by the shifts in the reference's pixels."""
-        ((fields, matrix),) = forces
+        slopes, sums = (
+            reduce(np.add, part) for part in zip(*(self._sums(*d) for d in derivatives), strict=True)
+        )
+        return self.vector(slopes), self._banded(sums)
+
+    def _sums(self, fields: Array, matrix: Matrix) -> tuple[Array, Array]:
         if (key := matrix.tobytes()) not in self._weights:
             self._weights[key] = []
             for axis, knots in enumerate((self.grid.x, self.grid.y)):
@@ -54,7 +59,7 @@ class Equations:
                 self._weights[key].append((basis, _products(basis)))
         (x, xx), (y, yy) = self._weights[key]
         rate = matrix[0, 0]
-        return self.vector(y.T @ fields[3:] @ x * rate), self._banded(yy.T @ fields[:3] @ xx * rate**2)
+        return y.T @ fields[3:] @ x * rate, yy.T @ fields[:3] @ xx * rate**2
 
     @cached_property
     def mass(self) -> Banded:

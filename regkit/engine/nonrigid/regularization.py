@@ -12,12 +12,9 @@ import numpy as np
 
 from regkit.base.arrays import Vector
 from regkit.engine.nonrigid.equations import Banded, Equations
-from regkit.engine.objective import Objective, ScoreDerivatives
-from regkit.geometry.transform import Transform
+from regkit.engine.objective import ScoreDerivatives
 
 _USUAL = 10.0  # the strength that bends of a few percent of the image call for
-_BLOCK = 4  # samples along the side of a block whose noise is taken as independent of its neighbours'
-_QUIETEST = 1e-4  # noise of one sample; identical images have none, and still need a prior
 _RANGE = 1.0, 1e5  # of the strength
 _CAUTION = 1.4  # two sensors put an edge in slightly different places, which passes for evidence of a bend
 _ROUNDS = 3
@@ -29,34 +26,11 @@ _NEAR = 0.06  # a gap in the evidence of about this radius is bridged
 _SCANT = 0.05  # of the usual evidence: less counts as none
 
 
-def measured(
-    objective: Objective, pose: Transform
-) -> tuple[float, tuple[float, list[ScoreDerivatives]] | None]:
-    """The noise, which is the score worth one unit of log-likelihood, and the `forces` if there are any."""
-    samples = 1 + sum(window.mask.size for window in objective.overlay.windows)
-    if hasattr(objective.measure, "terms"):
-        terms = objective.forces(pose)
-        return max(_variance(terms[1]), _QUIETEST / samples), terms
-    objective.score(pose)
-    return max(objective.merit() * _BLOCK**2, _QUIETEST) / samples, None
-
-
-def _variance(forces: Sequence[ScoreDerivatives]) -> float:
-    """That of the slopes, over their curvature."""
-    if not forces:
-        return 0.0
-    ((fields, _),) = forces
-    size = max(fields.shape[2] // _BLOCK, 1), max(fields.shape[1] // _BLOCK, 1)
-    means = np.array([cv2.resize(slope, size, interpolation=cv2.INTER_AREA) for slope in fields[3:]], float)
-    squares = (means**2).sum() * (fields[0].size / means[0].size) ** 2
-    return float(squares / (fields[0].sum() + fields[2].sum() + 1e-30))
-
-
 def fitted(
-    equations: Equations, forces: Sequence[ScoreDerivatives], shifts: Vector, size: float, noise: float
+    equations: Equations, derivatives: Sequence[ScoreDerivatives], shifts: Vector, size: float, noise: float
 ) -> Banded:
     """The cost of a free-form bend, in log-likelihood."""
-    gradient, hessian = equations.of(forces)
+    gradient, hessian = equations.of(derivatives)
     plate = equations.sum((1, _plate(equations, size)), (1, _anchors(equations, hessian, size)))
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(shifts), _PROBES))
     sides, strength = np.column_stack([gradient + hessian @ shifts, hessian @ probes]), _USUAL

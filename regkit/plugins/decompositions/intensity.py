@@ -1,5 +1,7 @@
 """The pixels themselves."""
 
+from typing import Self
+
 import attrs
 
 from regkit.plugin import Bands, Grey, Mask
@@ -12,6 +14,9 @@ class Intensity:
     @property
     def step(self) -> int:
         return 1
+
+    def for_dimension(self, ndim: int) -> Self:
+        return self
 
     def decompose(self, image: Grey, mask: Mask) -> Bands:
         return image[None]

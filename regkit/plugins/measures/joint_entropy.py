@@ -2,13 +2,11 @@
 
 import attrs
 
-from regkit.plugin import Bands, Mask
-from regkit.plugins.measures import histogram
-from regkit.plugins.measures.histogram import Binned, Binning
+from regkit.plugin import Bands, Mask, histogram
 
 
 @attrs.frozen(kw_only=True)
-class JointEntropy(Binning):
+class JointEntropy(histogram.Binning):
     """Minus the joint entropy, in nats, as a mean over bands.
 
     It is also high wherever the overlap is plain, so `mi` is the better choice unless the images start close.
@@ -18,10 +16,16 @@ class JointEntropy(Binning):
     """
 
     def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
-        rows, columns = Binned(reference, mask, self.bins), Binned(moving, mask, self.bins)
+        rows, columns = (
+            histogram.Binned(reference, mask, self.bins),
+            histogram.Binned(moving, mask, self.bins),
+        )
         return -histogram.entropy(histogram.joint(rows, columns))
 
     def chance(self, reference: Bands, moving: Bands, mask: Mask) -> float:
         """Unrelated images' entropies add, less what they seem to share when samples are few."""
-        rows, columns = Binned(reference, mask, self.bins), Binned(moving, mask, self.bins)
+        rows, columns = (
+            histogram.Binned(reference, mask, self.bins),
+            histogram.Binned(moving, mask, self.bins),
+        )
         return histogram.spurious_information(rows, columns) - rows.entropy() - columns.entropy()

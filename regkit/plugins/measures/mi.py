@@ -3,13 +3,11 @@
 import attrs
 import numpy as np
 
-from regkit.plugin import Array, Bands, Mask
-from regkit.plugins.measures import histogram
-from regkit.plugins.measures.histogram import Binned, Binning, entropy, logarithm
+from regkit.plugin import Array, Bands, Mask, histogram
 
 
 @attrs.frozen(kw_only=True)
-class MutualInformation(Binning):
+class MutualInformation(histogram.Binning):
     """Mutual information, in nats, as a mean over bands.
 
     It asks only that one image's value says something about the other's, the same way everywhere. It
@@ -20,21 +18,30 @@ class MutualInformation(Binning):
     """
 
     def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
-        return _information(
-            histogram.joint(Binned(reference, mask, self.bins), Binned(moving, mask, self.bins))
+        return histogram.information(
+            histogram.joint(
+                histogram.Binned(reference, mask, self.bins), histogram.Binned(moving, mask, self.bins)
+            )
         )
 
     def chance(self, reference: Bands, moving: Bands, mask: Mask) -> float:
         return histogram.spurious_information(
-            Binned(reference, mask, self.bins), Binned(moving, mask, self.bins)
+            histogram.Binned(reference, mask, self.bins), histogram.Binned(moving, mask, self.bins)
         )
 
     def terms(self, reference: Bands, moving: Bands, mask: Mask) -> tuple[float, Bands, Array]:
         """The exact slope. The curvature is the Fisher information of a moving value, given its partner."""
-        rows, columns = Binned(reference, mask, self.bins), Binned(moving, mask, self.bins)
+        rows, columns = (
+            histogram.Binned(reference, mask, self.bins),
+            histogram.Binned(moving, mask, self.bins),
+        )
         joint, blur = histogram.joint(rows, columns), histogram.blur_matrix(self.bins)
         # What a sample in each cell adds to the score, less a part that its moving value cannot change.
-        worth = blur.T @ (logarithm(joint) - logarithm(joint.sum(axis=1, keepdims=True))) @ blur
+        worth = (
+            blur.T
+            @ (histogram.logarithm(joint) - histogram.logarithm(joint.sum(axis=1, keepdims=True)))
+            @ blur
+        )
         rise = np.diff(worth, axis=2, append=0).ravel()
         corner, down = histogram.cells(rows, columns), rows.upper_share
         slope, curvature = np.zeros((2, *moving.shape), np.float32)
@@ -42,11 +49,7 @@ class MutualInformation(Binning):
         slope[:, mask] = (rise[corner] * (1 - down) + rise[corner + self.bins] * down) * (gain / down.size)
         fisher = _fisher_information(joint) @ blur * (gain**2 / down.size)
         curvature[:, mask] = fisher.ravel()[corner // self.bins]
-        return _information(joint), slope, curvature
-
-
-def _information(joint: Array) -> float:
-    return entropy(joint.sum(axis=1)) + entropy(joint.sum(axis=2)) - entropy(joint)
+        return histogram.information(joint), slope, curvature
 
 
 def _fisher_information(joint: Array) -> Array:

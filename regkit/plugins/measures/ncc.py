@@ -1,6 +1,7 @@
 """Normalized cross-correlation."""
 
 import math
+from typing import Self
 
 import attrs
 import numpy as np
@@ -13,8 +14,9 @@ _WEAKEST = 0.25  # correlation; the curvature falls with it, and below this the 
 
 def _centred(bands: Bands, weight: Array, count: int) -> tuple[Bands, float]:
     """The bands less their means, zero where `weight` is, and their sum of squares."""
-    centred = bands * weight
-    centred -= (centred.sum((1, 2), keepdims=True) / count) * weight
+    means = bands.reshape(len(bands), -1) @ weight.ravel() / count
+    centred = bands - means.reshape(-1, *[1] * weight.ndim)
+    centred *= weight
     return centred, float(np.vdot(centred, centred)) + _TINY
 
 
@@ -24,6 +26,9 @@ class Ncc:
 
     It needs values that rise and fall together: one sensor's intensities, or any sensors' edges.
     """
+
+    def for_dimension(self, ndim: int) -> Self:
+        return self
 
     def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
         weight, count = mask.astype(np.float32), int(np.count_nonzero(mask))

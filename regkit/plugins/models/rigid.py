@@ -1,22 +1,13 @@
 """A turn and shifts."""
 
-from collections.abc import Mapping
-
 import attrs
 
-from regkit.plugin import Matrix, compose, nearest_similarity
+from regkit.plugin import Family
+from regkit.plugins.models.linear import LinearModel
 
 
 @attrs.frozen
-class Rigid:
+class Rigid(LinearModel):
     """A turn and a shift, with the scale exactly 1: one instrument, with the sample moved."""
 
-    @property
-    def parameters(self) -> tuple[str, ...]:
-        return "angle", "shift_x", "shift_y"
-
-    def matrix(self, values: Mapping[str, float]) -> Matrix:
-        return compose(**values)
-
-    def values(self, matrix: Matrix) -> Mapping[str, float]:
-        return nearest_similarity(matrix)
+    family = Family("rigid")

@@ -64,12 +64,10 @@ class Annealing:
             self._roam(landscape, *ranges, problem.random) for _ in track("searching", range(self.chains))
         ]
         found = [candidate for candidate in found if math.isfinite(candidate.score)]
-        while found:
-            coarse = problem.at(resolution)
-            cooled = [self._cool(coarse.around(start), problem.random, _FIRST_WIDTH / 4) for start in found]
-            found, resolution = problem.best(cooled, problem.keep), 2 * resolution
-            if found and problem.around(found[0]).samples < 1.4 * resolution:
-                break
+        finer = problem.levels(2 * resolution, 2, found[0]) if found else ()
+        for level in problem.at(resolution), *finer:
+            cooled = [self._cool(level.around(start), problem.random, _FIRST_WIDTH / 4) for start in found]
+            found = problem.best(cooled, problem.keep)
         return found
 
     def _roam(
@@ -146,8 +144,8 @@ def _ranges(landscape: Landscape, side: int) -> tuple[Vector, Vector]:
     """The bounds of a search with no start: the limits, and generous ones where there are none."""
     generous = {"angle": 180, "scale": math.log(2), "shift": side / 2}
     reach = np.full(len(landscape.names), landscape.samples / 8)
-    for index, name in enumerate(landscape.names):
-        if own := generous.get(name.partition("_")[0]):
+    for index, parameter in enumerate(landscape.parameters):
+        if own := generous.get(parameter.kind):
             reach[index] = own / landscape.units[index]
     bounded = np.isfinite(landscape.low)
     return np.where(bounded, landscape.low, -reach), np.where(bounded, landscape.high, reach)

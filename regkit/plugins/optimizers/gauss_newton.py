@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import attrs
 import numpy as np
@@ -45,18 +46,16 @@ class GaussNewton:
         if self.worthwhile is not None and self.budget is None:
             raise ValueError("'worthwhile' lifts a budget, and there is none")
 
-    def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
-        if not starts:
-            starts = [self._approach(problem)]
-        return [self._climb(problem.around(start)) for start in starts[: self.starts]]
+    def for_dimension(self, ndim: int) -> Self:
+        return self
 
-    def _approach(self, problem: Problem) -> Candidate:
-        """Climb from the initial pose on coarser images, whose samples reach further."""
-        landscape = problem.around()
-        start, resolution = landscape.candidate(landscape.start), _COARSEST
-        while 1.4 * resolution < landscape.samples:
-            start, resolution = self._climb(problem.at(resolution).around(start)), 2 * resolution
-        return start
+    def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
+        if starts:
+            return [self._climb(problem.around(start)) for start in starts[: self.starts]]
+        found = None
+        for level in *problem.levels(_COARSEST), problem:  # coarser samples reach further
+            found = self._climb(level.around(found))
+        return [found] if found else []
 
     def _climb(self, landscape: Landscape) -> Candidate:
         x, boost, length = landscape.start, 1.0, 0.0

@@ -7,15 +7,10 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from regkit.plugin import BudgetError, Candidate, Landscape, Model, Problem, Vector, track
+from regkit.plugin import BudgetError, Candidate, Landscape, Model, Parameter, Problem, Vector, track
 
 _COARSEST = 32  # samples across at which the lattice is laid, if the stage sets no resolution
 _FEWEST = 12  # samples across; a lattice that needs a coarser image to fit the budget is refused
-_SHIFTS = ("shift_x", "shift_y")
-# The change that moves a square, one sample across, by one sample, root mean square.
-_SWEEPS = {"angle": math.degrees(6**0.5), "scale": 6**0.5} | dict.fromkeys(
-    ("scale_x", "scale_y", "shear_x", "shear_y"), 12**0.5
-)
 _SPARE = 3  # peaks taken for each one kept, since neighbouring poses repeat a peak
 
 
@@ -63,11 +58,9 @@ class Grid:
             resolution, starts = self._search(problem)
         if self.precision >= self.spacing:
             return list(starts)
-        finest = problem.around(starts[0]).samples if starts else 0
-        while resolution and 1.4 * resolution < finest:
-            coarse = problem.at(resolution)
+        for coarse in problem.levels(resolution, 2, starts[0]) if resolution and starts else ():
             tuned = [_tune(coarse.around(start), self.spacing / 2, 0.4) for start in starts]
-            starts, resolution = problem.best(tuned, max(len(starts) // 3, 2)), 2 * resolution
+            starts = problem.best(tuned, max(len(starts) // 3, 2))
         return [
             _tune(problem.around(start), self.spacing / 2, self.precision) for start in starts[: problem.keep]
         ]
@@ -107,23 +100,27 @@ class Grid:
     def _axes(self, landscape: Landscape, resolution: int, all_shifts: bool) -> list[Vector]:
         """The lattice's values of each parameter."""
         turns_or_scales = any(
-            landscape.limited[i] for i, name in enumerate(landscape.names) if name not in _SHIFTS
+            limited
+            for limited, own in zip(landscape.limited, landscape.parameters, strict=True)
+            if own.kind != "shift"
         )
         axes = []
-        for index, name in enumerate(landscape.names):
+        for index, parameter in enumerate(landscape.parameters):
             low, high, unit, start = (
                 v[index] for v in (landscape.low, landscape.high, landscape.units, landscape.start)
             )
             spacing = self.spacing
-            if all_shifts and name in _SWEEPS:
+            if all_shifts and parameter.kind in ("angle", "scale", "shear"):
                 # With every shift tried, only the motion about the overlap's own middle counts.
-                spacing *= _SWEEPS[name] / resolution / unit
-            if all_shifts and name in _SHIFTS:
+                spacing *= _sweep(parameter) / resolution / unit
+            if all_shifts and parameter.kind == "shift":
                 low = high = start
             elif not landscape.limited[index]:
                 unasked = not turns_or_scales if all_shifts else not landscape.limited.any()
-                low = -(high := _unasked_reach(name, all_shifts, unit, resolution) if unasked else 0.0)
-            if name == "angle" and not high - low < 359.9 / unit:
+                low = -(
+                    high := _unasked_reach(parameter.kind, all_shifts, unit, resolution) if unasked else 0.0
+                )
+            if parameter.kind == "angle" and not high - low < 359.9 / unit:
                 count = 4 * math.ceil(90 / unit / spacing)
                 axes.append((np.arange(count) - count // 2) * 360 / unit / count)
             else:
@@ -131,12 +128,17 @@ class Grid:
         return axes
 
 
-def _unasked_reach(name: str, all_shifts: bool, unit: float, resolution: int) -> float:
+def _sweep(parameter: Parameter) -> float:
+    """The change that moves a square, one sample across, by one sample, root mean square."""
+    if parameter.kind == "angle":
+        return math.degrees(math.sqrt(6))
+    return math.sqrt(6 if parameter.axis is None else 12)
+
+
+def _unasked_reach(kind: str, all_shifts: bool, unit: float, resolution: int) -> float:
     if all_shifts:
-        return {"angle": 180, "scale": math.log(2), "scale_x": math.log(2), "scale_y": math.log(2)}.get(
-            name, 0
-        ) / unit
-    return 15 / unit if name == "angle" else resolution / 6 if name in _SHIFTS else 0.0
+        return {"angle": 180, "scale": math.log(2)}.get(kind, 0) / unit
+    return {"angle": 15 / unit, "shift": resolution / 6}.get(kind, 0.0)
 
 
 def _spread(low: float, high: float, anchor: float, spacing: float) -> Vector:

@@ -1,11 +1,11 @@
 """Block matching with a robust fit."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import attrs
-import cv2
 
-from regkit.plugin import Candidate, Planar, Problem, tile_landmarks
+from regkit.plugin import Candidate, Problem, tile_landmarks
 
 _RESOLUTION = 128  # samples across, if the stage sets none; finer tiles would not reach far enough to help
 
@@ -23,6 +23,9 @@ class Tiles:
 
     rounds: int = attrs.field(default=3, validator=[attrs.validators.ge(1), attrs.validators.le(100)])
 
+    def for_dimension(self, ndim: int) -> Self:
+        return self
+
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
         if not starts:
             landscape = problem.around()
@@ -30,14 +33,14 @@ class Tiles:
         return [self._follow(problem, start) for start in starts]
 
     def _follow(self, problem: Problem, candidate: Candidate) -> Candidate:
-        names = set(problem.around(candidate).names) - {"shear_y"}
+        freedom = sum(parameter.free for parameter in problem.around(candidate).parameters)
         candidate = problem.candidate(candidate.transform)
         resolution = problem.resolution or _RESOLUTION
         for _ in range(self.rounds):
             found = tile_landmarks(
-                problem.reference, problem.moving, candidate.transform, resolution, len(names)
+                problem.reference, problem.moving, candidate.transform, resolution, freedom
             )
-            if found is None or (matrix := cv2.findHomography(*found)[0]) is None:
+            if found is None:
                 break
-            candidate = problem.candidate(Planar(matrix))
+            candidate = problem.candidate(problem.fit(*found, candidate))
         return candidate

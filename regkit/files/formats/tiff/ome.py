@@ -19,13 +19,8 @@ NAME = "OME"
 
 def holds(layout: Layout, image: Image) -> bool:
     samples, last = layout.size("S"), layout.axes.endswith("S")
-    stored = (
-        layout.plane_numbers().size,
-        1 if last else samples,
-        1,
-        *image.frame.shape,
-        samples if last else 1,
-    )
+    height, width = image.frame.shape
+    stored = layout.plane_numbers().size, 1 if last else samples, 1, height, width, samples if last else 1
     try:
         tifffile.OmeXml().addimage(image.corner.dtype, layout.shape, stored, axes=layout.axes)
     except (tifffile.OmeXmlError, ValueError):

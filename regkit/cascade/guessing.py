@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
-from regkit.base.arrays import Array
+from regkit.base.arrays import Bands, Mask
+from regkit.engine import histogram
 from regkit.engine.candidate import scale_at_centre
 from regkit.engine.picture import Picture
 from regkit.geometry.matrices import inverted, local_linear, scaling, squeeze_of, translation
 from regkit.geometry.transform import Transform
 
-_SAMPLES = 64  # across the reference
-_BINS = 12
+_SAMPLES = 64**2  # over the reference
+_BINNING = histogram.Binning(bins=24)
+_FEWEST = 144  # samples
 # What each cue is worth, beside one for lying near the start. They only order answers that are not trusted.
 _EDGES, _SHADES, _DISTORTION = 0.4, 12.0, 6.0
 _NOISE = 4.0  # significance below which the edges say nothing
@@ -27,25 +29,21 @@ def plausibility(
     scale = scale_at_centre(moving, transform)
     distortion = abs(math.log(moving.size * scale / reference.size))
     distortion += math.log(squeeze_of(local_linear(transform.matrix, moving.centre)))
-    low, high = reference.bounds(np.eye(3))
-    stride = math.sqrt(reference.area) / _SAMPLES
-    width, height = ((high - low) / stride + 1).astype(int).tolist()
-    grid = translation(*low) @ scaling(stride)
-    first, first_valid = reference.sample(grid, (height, width), stride)
-    second, second_valid = moving.sample(inverted(transform.matrix) @ grid, (height, width), stride / scale)
+    (low, high), ndim = reference.bounds(), reference.ndim
+    stride = (reference.area / _SAMPLES) ** (1 / ndim)
+    shape = tuple(((high - low) / stride + 1).astype(int).tolist()[::-1])
+    grid = translation(*low) @ scaling(stride, ndim=ndim)
+    first, first_valid = reference.sample(grid, shape, stride)
+    second, second_valid = moving.sample(inverted(transform.matrix) @ grid, shape, stride / scale)
     shared = (first_valid > 200) & (second_valid > 200)
-    overlap = np.count_nonzero(shared) * stride**2 / min(reference.area, moving.area * scale**2)
-    shades = math.sqrt(_information(first[shared], second[shared])) * min(overlap, 1)
+    overlap = np.count_nonzero(shared) * stride**ndim / min(reference.area, moving.area * scale**ndim)
+    shades = math.sqrt(_information(first[None], second[None], shared)) * min(overlap, 1)
     return _EDGES * max(significance, _NOISE) + _SHADES * shades - _DISTORTION * distortion - far
 
 
-def _information(first: Array, second: Array) -> float:
+def _information(first: Bands, second: Bands, shared: Mask) -> float:
     """Mutual information, less what so few samples show by chance."""
-    if len(first) < _BINS**2:
+    if np.count_nonzero(shared) < _FEWEST:
         return 0.0
-    joint = np.histogram2d(first, second, _BINS)[0] / len(first)
-    apart = np.outer(joint.sum(1), joint.sum(0))
-    seen = joint > 0
-    return max(
-        float(joint[seen] @ np.log(joint[seen] / apart[seen])) - (_BINS - 1) ** 2 / (2 * len(first)), 0.0
-    )
+    both = [histogram.Binned(_BINNING.fit(b, shared)(b), shared, _BINNING.bins) for b in (first, second)]
+    return max(histogram.information(histogram.joint(*both)) - histogram.spurious_information(*both), 0.0)

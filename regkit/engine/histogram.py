@@ -1,4 +1,4 @@
-"""The smooth joint histogram behind `mi` and `joint-entropy`.
+"""The smooth joint histogram behind `mi`, `joint-entropy` and the evidence on smooth images.
 
 A sample is shared between its two nearest bins on each axis, and the histogram is then blurred. So it
 changes smoothly with each value, and a few hundred samples are enough to fill it.
@@ -6,12 +6,13 @@ changes smoothly with each value, and a few hundred samples are enough to fill i
 
 from collections.abc import Callable
 from functools import cache
+from typing import Self
 
 import attrs
 import numpy as np
 from attrs.validators import ge, le
 
-from regkit.plugin import Array, Bands, Mask
+from regkit.base.arrays import Array, Bands, Mask
 
 BLUR = np.array([0.25, 0.5, 0.25])
 
@@ -28,6 +29,9 @@ class Binning:
 
     bins: int = attrs.field(default=32, validator=[ge(4), le(256)])
 
+    def for_dimension(self, ndim: int) -> Self:
+        return self
+
     def fit(self, bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
         """Map each band's range under `mask` to 0..1, once, so that bins do not move with the overlap."""
         values = np.sort(bands[:, mask] if mask.any() else bands.reshape(len(bands), -1), axis=1)
@@ -37,7 +41,8 @@ class Binning:
         sparse = high - low < FLAT
         low, high = np.where(sparse, values[:, 0], low), np.where(sparse, values[:, -1], high)
         gain = 1 / np.maximum(high - low, FLAT)
-        return lambda bands: np.clip((bands - low[:, None, None]) * gain[:, None, None], 0, 1)
+        each = (..., *[None] * mask.ndim)
+        return lambda bands: np.clip((bands - low[each]) * gain[each], 0, 1)
 
 
 class Binned:
@@ -114,6 +119,11 @@ def logarithm(probabilities: Array) -> Array:
 def entropy(probabilities: Array) -> float:
     """The entropy, in nats, of the distribution along all axes but the first, as a mean over that one."""
     return -float((probabilities * logarithm(probabilities)).sum()) / len(probabilities)
+
+
+def information(joint: Array) -> float:
+    """The mutual information of a `joint` histogram, in nats, as a mean over bands."""
+    return entropy(joint.sum(axis=1)) + entropy(joint.sum(axis=2)) - entropy(joint)
 
 
 def spurious_information(reference: Binned, moving: Binned) -> float:

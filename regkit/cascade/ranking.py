@@ -1,0 +1,64 @@
+"""Which candidates deserve the next stage, whatever measure found them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from regkit.cascade.examiner import RIVALS, Examiner
+from regkit.cascade.guessing import plausibility
+from regkit.engine.candidate import Candidate
+from regkit.engine.runner import Runner
+from regkit.geometry.matrices import project
+from regkit.geometry.transform import Transform
+from regkit.verdict.facts import THRESHOLDS
+
+_HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
+_CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
+
+
+class CandidateRanker:
+    """Orders candidates by the findings on them. The verdict is told none of its conclusions."""
+
+    def __init__(self, runner: Runner, examiner: Examiner) -> None:
+        self._runner, self._examiner = runner, examiner
+        self._plausibilities: dict[Transform, float] = {}
+
+    def standing(self, candidate: Candidate) -> float:
+        """The candidate's significance, less a little for its distance from the start."""
+        return self._examiner.lead(candidate.transform).significance * (1 - _HOMELY * self._far(candidate))
+
+    def ranked(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        """The few distinct candidates of the highest standing, led by the best guess if none stands out.
+
+        The first of `candidates` keeps the lead unless another is clearly better.
+        """
+        if len(candidates) < 2:
+            return list(candidates)
+        ranked = sorted(candidates, key=lambda candidate: -self.standing(candidate))
+        leader, best = candidates[0], self._examiner.lead(ranked[0].transform)
+        if best.significance < THRESHOLDS.significant and best.correlation < THRESHOLDS.alike:
+            leader = max(candidates, key=self._plausibility)
+        elif self.standing(ranked[0]) > _CLEARLY * self.standing(leader):
+            leader = ranked[0]
+        return self._runner.distinct([leader, *ranked], RIVALS)
+
+    def harmed(self, before: Candidate, after: Candidate) -> bool:
+        """Whether refining an answer has moved it to where the evidence is clearly worse."""
+        moved = self._examiner.nudge(before.transform, after.transform) is None
+        return moved and self.ranked([after, before])[0] is before
+
+    def _far(self, candidate: Candidate) -> float:
+        """From 0 at the start to nearly 1 at half the image away."""
+        points = self._runner.moving.probes
+        gaps = candidate.transform(points) - project(self._runner.start, points)
+        return math.tanh(3 * np.linalg.norm(gaps, axis=1).mean() / self._runner.reference.size)
+
+    def _plausibility(self, candidate: Candidate) -> float:
+        transform, runner = candidate.transform, self._runner
+        if transform not in self._plausibilities:
+            significance = self._examiner.lead(transform).significance
+            self._plausibilities[transform] = plausibility(
+                runner.reference, runner.moving, transform, significance, self._far(candidate)
+            )
+        return self._plausibilities[transform]

@@ -1,0 +1,93 @@
+"""The kernels for images: each is one call to OpenCV."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import cv2
+import numpy as np
+
+from regkit.base.arrays import Array, Grey, Mask, Matrix, Points, Shape
+from regkit.kernels.interface import LONGEST, Kernels, border, reach_of
+
+
+class PlaneKernels(Kernels):
+    ndim = 2
+
+    def resample(self, sources: Sequence[Array], mapping: Matrix | Array, shape: Shape) -> list[Array]:
+        return [interpolate(source, mapping, shape, zeros=source.dtype == np.uint8) for source in sources]
+
+    def filter(self, values: Array, taps: Sequence[Array], *, zeros: bool = False) -> Array:
+        return cv2.sepFilter2D(values, -1, taps[0], taps[1], borderType=border(zeros))
+
+    def mean(self, values: Grey, side: int, *, zeros: bool = False) -> Grey:
+        if side <= 5:  # running sums cost the same at any width, but more than a few taps
+            return super().mean(values, side, zeros=zeros)
+        return cv2.blur(values, (side, side), borderType=border(zeros))
+
+    def along(self, values: Array, axis: int, taps: Array, across: Array | None = None) -> Array:
+        if across is not None:
+            return super().along(values, axis, taps, across)
+        return cv2.filter2D(values, -1, taps[:, None] if axis else taps[None])
+
+    def pool(self, values: Array, shape: Shape) -> Array:
+        return cv2.resize(values, shape[::-1], interpolation=cv2.INTER_AREA)
+
+    def erode(self, values: Array, reach: int, *, zeros: bool = True) -> Array:
+        edge = cv2.BORDER_CONSTANT if zeros else cv2.BORDER_REPLICATE
+        return cv2.erode(values, _square(reach), borderType=edge, borderValue=(0,))
+
+    def dilate(self, values: Array, reach: int) -> Array:
+        return cv2.dilate(values, _square(reach))
+
+    def halve(self, values: Array, axes: Sequence[bool]) -> Array:
+        return cv2.pyrDown(values) if all(axes) else super().halve(values, axes)
+
+    def double(self, values: Grey, shape: Shape) -> Grey:
+        return cv2.pyrUp(values, dstsize=shape[::-1])
+
+    def hull(self, mask: Mask) -> Points:
+        outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        return cv2.convexHull(np.concatenate(outlines))[:, 0].astype(np.float64)
+
+    def thickness(self, hull: Points) -> float:
+        return float(min(cv2.minAreaRect(hull.astype(np.float32))[1]))
+
+    def simplified(self, hull: Points, slack: float) -> Points:
+        return cv2.approxPolyDP(cv2.convexHull(hull.astype(np.float32)), slack, closed=True)[:, 0]
+
+    def box(self, mask: Mask) -> tuple[slice, ...]:
+        left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+        return slice(top, top + height), slice(left, left + width)
+
+
+@cache
+def _square(reach: int) -> Array:
+    return np.ones((2 * reach + 1,) * 2, np.uint8)
+
+
+def interpolate(source: Array, mapping: Matrix | Array, shape: Shape, *, zeros: bool = False) -> Array:
+    """Sample an image of up to four channels where a matrix, or (height, width, 2) points, say.
+
+    It is linear, and repeats the edge unless there are `zeros` beyond. A matrix takes the nearest of bytes,
+    which is over twice as quick.
+    """
+    edge = cv2.BORDER_CONSTANT if zeros else cv2.BORDER_REPLICATE
+    if mapping.ndim == 3:
+        return _remap(source, np.asarray(mapping, np.float32), edge)
+    flags = (cv2.INTER_NEAREST if source.dtype == np.uint8 else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
+    if mapping[2, 0] or mapping[2, 1]:
+        return cv2.warpPerspective(source, mapping, shape[::-1], flags=flags, borderMode=edge)
+    return cv2.warpAffine(source, mapping[:2] / mapping[2, 2], shape[::-1], flags=flags, borderMode=edge)
+
+
+def _remap(source: Array, points: Array, edge: int) -> Array:
+    """OpenCV's remap, in pieces where a side is too long for it."""
+    if max(*source.shape, *points.shape) > LONGEST:
+        (low, high), ends = reach_of(points, points.shape[:2]), np.array(source.shape[1::-1])
+        left, top = np.clip(low, 0, ends - 1).astype(int).tolist()
+        right, bottom = np.clip(high + 2, 1, ends).astype(int).tolist()
+        source, points = source[top:bottom, left:right], points - np.array([left, top], np.float32)
+    if max(*source.shape, *points.shape) > LONGEST:
+        axis = int(points.shape[1] > points.shape[0])
+        return np.concatenate([_remap(source, half, edge) for half in np.array_split(points, 2, axis)], axis)
+    return cv2.remap(source, points, None, cv2.INTER_LINEAR, borderMode=edge)

@@ -1,0 +1,97 @@
+"""Weighing the findings on an answer. It sees no images, and keeps no state."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import attrs
+import numpy as np
+
+from regkit.geometry.families import Family
+from regkit.geometry.transform import Transform
+from regkit.verdict import objections, residuals
+from regkit.verdict.block_matching import BlockMatches
+from regkit.verdict.facts import THRESHOLDS, SearchFacts, Thresholds
+from regkit.verdict.findings import Findings, Objection
+from regkit.verdict.verdict import Rival, Tiles, Verdict
+
+
+def decide(
+    answer: Sequence[Findings],
+    rivals: Mapping[Transform, Sequence[Findings]],
+    facts: SearchFacts,
+    thresholds: Thresholds = THRESHOLDS,
+) -> Verdict:
+    """Judge an answer.
+
+    Args:
+        answer: What each kind of evidence found. The most significant is weighed, and any may object.
+        rivals: The same, in the same order, for other distinct answers within the limits.
+    """
+    raised = [objection for findings in answer for objection in findings.objections]
+    kind = max(range(len(answer)), key=lambda at: answer[at].significance)
+    lead, tiles = answer[kind], tiles_of(answer)
+    if tiles is None:
+        remark = Objection("The images share no area with detail in both; check the masks, limits and start.")
+        return Verdict(status=[*raised, remark][0].status, reason=[*raised, remark][0].reason)
+    others = {transform: found[kind] for transform, found in rivals.items() if found[kind].overlap}
+    family = Family("affine" if len(tiles.centres) > 8 else "translation", tiles.centres.shape[1])
+    correction = residuals.fit(tiles, family.motions(tiles.centres))
+    bar = thresholds.trusted[len(facts.free) > 4]
+    matched = bool(lead.significance >= bar and tiles.agree.mean() >= thresholds.agreeing)
+
+    def doubts() -> Iterator[Objection | None]:
+        yield from raised
+        if facts.bend and facts.bend.least_area <= 0:
+            yield Objection("The mapping folds over itself; use a stiffer model.")
+        if lead.correlation > thresholds.alike:  # in a weak match, noise hides how firmly each motion is held
+            yield objections.free_motion(lead, facts, thresholds)
+        if matched or lead.correlation > thresholds.alike:
+            yield objections.tie(lead, list(others.values()), thresholds)
+        yield objections.held_back(lead, correction, facts, thresholds)
+        yield objections.too_stiff(tiles, facts, matched)
+        yield objections.patchy(tiles, thresholds) if matched else objections.chance(facts)
+
+    objection = next(filter(None, doubts()), None)
+    confidence = 1 / (1 + 9.0 ** -min((lead.significance - bar) / (thresholds.certain - bar), 20))
+    error = correction.size + 2 * correction.uncertainty + facts.moved if matched else math.inf
+    if facts.bend:  # its error is local, so the tiles' offsets do not average out
+        error += float(np.median(np.linalg.norm(tiles.offsets, axis=1)))
+    agreeing = f"{np.count_nonzero(tiles.agree)} of {len(tiles.agree)} tiles agree on their own"
+    verdict = Verdict(
+        status=objection.status if objection else "aligned",
+        reason=objection.reason if objection else f"The edges match far beyond chance, and {agreeing}.",
+        confidence=0.49 * confidence if objection else confidence,
+        overlap=lead.overlap,
+        error=error,
+        rivals=_listed(others, lead),
+        tiles=Tiles(tiles.centres, -tiles.offsets, tiles.agree, tiles.side),
+    )
+    # A bend is fitted to the same edges that judge it, and lifts even unrelated images past the bar.
+    if facts.bend and (facts.bend.beneath.ok or facts.bend.held or not is_overwhelming(answer, thresholds)):
+        return _resting_on(facts.bend.beneath, verdict)
+    return verdict
+
+
+def tiles_of(answer: Sequence[Findings]) -> BlockMatches | None:
+    """The tiles of the most significant evidence that has any."""
+    ranked = sorted(answer, key=lambda findings: -findings.significance)
+    return next((each.tiles for each in ranked if each.tiles and len(each.tiles.centres)), None)
+
+
+def is_overwhelming(answer: Sequence[Findings], thresholds: Thresholds = THRESHOLDS) -> bool:
+    """Whether a bent match is more than bending could make of chance."""
+    tiles = tiles_of([findings for findings in answer if findings.significance >= thresholds.overwhelming])
+    return bool(tiles and tiles.agree.mean() > thresholds.bent_agreeing)
+
+
+def _listed(rivals: Mapping[Transform, Findings], lead: Findings) -> tuple[Rival, ...]:
+    shares = (Rival(t, f.strength / max(lead.strength, f.strength / 10, 1e-9)) for t, f in rivals.items())
+    return tuple(sorted(shares, key=lambda rival: -rival.strength))
+
+
+def _resting_on(beneath: Verdict, bent: Verdict) -> Verdict:
+    """The verdict on a bent answer that stands only on the linear one."""
+    if beneath.ok:
+        return attrs.evolve(bent, confidence=min(beneath.confidence, bent.confidence), rivals=beneath.rivals)
+    error = bent.error if math.isfinite(beneath.error) else math.inf
+    return attrs.evolve(beneath, overlap=bent.overlap, error=error, tiles=bent.tiles)

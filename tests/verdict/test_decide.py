@@ -1,0 +1,108 @@
+"""Each rule of the verdict, on findings that are made up: no image is needed."""
+
+import math
+
+import attrs
+import numpy as np
+import pytest
+
+from regkit.geometry.families import Family
+from regkit.geometry.matrices import lattice, translation
+from regkit.geometry.parameters import by_names
+from regkit.plugin import Bending, BlockMatches, Findings, Firmness, Objection, Planar
+from regkit.verdict.decide import decide
+from regkit.verdict.facts import Bend, SearchFacts
+
+CENTRES = lattice((256, 256), 8)
+ELSEWHERE = Planar(translation(40, 0))
+
+
+def tiles(agreeing=64, height=0.5, offsets=0.0):
+    offsets = offsets + np.random.default_rng(0).normal(0, 0.1, CENTRES.shape)
+    precisions = np.tile(np.eye(2) / 4, (64, 1, 1))
+    return BlockMatches(CENTRES, offsets, np.full(64, height), precisions, np.arange(64) < agreeing, 32, 2)
+
+
+def found(**changes):
+    usual = {"significance": 12, "correlation": 0.4, "overlap": 0.9, "spacing": 2, "tiles": tiles()}
+    return Findings(**usual | changes)
+
+
+def facts(model="similarity", **changes):
+    family = Family(model)
+    free = {name: kind for name, kind in by_names(family.parameters).items() if kind.free}
+    return SearchFacts(
+        free=free, freedom=family.freedom, motions=family.motions, **{"tolerance": 2.5} | changes
+    )
+
+
+def judged(*answer, rival=None, **changes):
+    return decide(answer, {ELSEWHERE: [rival]} if rival else {}, facts(**changes))
+
+
+def test_a_clear_match_is_trusted():
+    verdict = judged(found())
+    assert verdict.ok
+    assert verdict.confidence > 0.9
+    assert 0 < verdict.error < 0.5
+
+
+@pytest.mark.parametrize(
+    ("significance", "model", "ok"),
+    [(7.3, "similarity", False), (7.8, "similarity", True), (7.8, "affine", False), (8.2, "affine", True)],
+)
+def test_trust_needs_more_than_a_search_finds_by_chance(significance, model, ok):
+    verdict = judged(found(significance=significance), model=model)
+    assert verdict.ok == ok == (verdict.confidence >= 0.5)
+    assert ok or ("chance" in verdict.reason and verdict.error == math.inf)
+
+
+def test_some_tiles_must_agree_on_their_own():
+    assert not judged(found(tiles=tiles(agreeing=5))).ok
+    assert judged(found(tiles=tiles(agreeing=12))).ok
+
+
+def test_images_that_match_very_well_in_places_must_match_in_most():
+    assert "Only 25% of the overlap" in judged(found(tiles=tiles(16, height=0.9))).reason
+    assert judged(found(tiles=tiles(40, height=0.9))).ok
+
+
+def test_an_equal_rival_makes_it_ambiguous():
+    assert judged(found(), rival=found(significance=11.5)).status == "ambiguous"
+    verdict = judged(found(), rival=found(significance=6, correlation=0.2))
+    assert verdict.ok
+    assert [(rival.transform, rival.strength) for rival in verdict.rivals] == [(ELSEWHERE, 0.5)]
+
+
+def test_edges_that_all_run_one_way_leave_a_shift_free():
+    stripes = Firmness(CENTRES, np.tile(np.diag([0.0, 1.0]), (64, 1, 1)))
+    verdict = judged(found(correlation=0.9, firmness=stripes), model="translation")
+    assert verdict.status == "ambiguous"
+    assert "along x" in verdict.reason
+
+
+def test_an_answer_at_a_limit_fails_only_if_the_tiles_would_go_on():
+    assert judged(found(), pressed=("angle",)).ok
+    assert "limit on angle" in judged(found(tiles=tiles(offsets=1.0)), pressed=("angle",)).reason
+
+
+def test_a_misfit_names_the_model_that_would_follow_it():
+    sheared = tiles(offsets=(CENTRES - 128) @ [[0, 0.04], [0.04, 0]])
+    assert "affine" in judged(found(tiles=sheared)).reason
+
+
+def test_any_evidence_may_object_and_the_most_significant_is_weighed():
+    objecting = Findings(objections=[Objection("The slide is upside down.", "ambiguous")])
+    verdict = judged(found(), objecting)
+    assert (verdict.status, verdict.reason) == ("ambiguous", "The slide is upside down.")
+    assert judged(found(significance=3), Findings(significance=12, overlap=1)).ok
+    assert not judged(Findings()).ok
+
+
+def test_a_bend_rests_on_the_linear_answer_unless_it_is_overwhelming():
+    bend = Bend(bending=Bending(), least_area=0.8, beneath=judged(found(significance=5)))
+    assert not judged(found(significance=12), bend=bend).ok
+    assert judged(found(significance=20), bend=bend).ok
+    assert not judged(found(significance=20), bend=attrs.evolve(bend, held=True)).ok
+    folded = attrs.evolve(bend, least_area=-0.1, beneath=judged(found()))
+    assert "folds" in judged(found(significance=20), bend=folded).reason
