@@ -76,13 +76,12 @@ def parameters(plugin: Model) -> None:
 @SUITE.rule(needs="declare")
 def declarations(plugin: Any) -> None:
     """A parameter that is declared a shift, an angle or a scale does what one of that kind and axis does."""
-    rest, declared = _rest(plugin), plugin.declare()
-    for name, parameter in declared.items():
-        known = name in rest and isinstance(parameter, Parameter)
+    for name, parameter in plugin.declare().items():
+        known = name in plugin.parameters and isinstance(parameter, Parameter)
         require(
             known, f"`declare` gives {name} = {parameter!r}", "give a `Parameter` for some of `parameters`"
         )
-        meant = Parameter(parameter.kind, parameter.axis)
+        meant, rest = Parameter(parameter.kind, parameter.axis), _rest(plugin)
         for term in (term for term in TERMS if by_name(term) == meant and meant.kind != "other"):
             value = rest[name] + 0.01
             require(

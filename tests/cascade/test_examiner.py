@@ -48,7 +48,7 @@ def _installed(tmp_path, monkeypatch):
 def test_installed_evidence_changes_the_verdict_only_where_a_spec_names_it():
     moving, _ = pair(REFERENCE, shift_x=4)
     assert regkit.register(REFERENCE, moving).ok
-    for most, ok in (2, False), (9, True):
+    for most, ok in (0.5, False), (9, True):
         spec = {"pipeline": "drift", "evidence": ["edges", {"name": "travel", "most": most}]}
         result = regkit.register(REFERENCE, moving, pipeline=spec)
         assert result.ok == ok == (result.reason != "The stage cannot move so far.")
