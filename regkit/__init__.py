@@ -15,6 +15,7 @@ _HOMES = {
     "Planar": "geometry.transform",
     "PluginError": "base.errors",
     "RegkitError": "base.errors",
+    "RegkitWarning": "base.notices",
     "Result": "result",
     "SpecError": "base.errors",
     "Transform": "geometry.transform",
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from regkit.base.errors import PluginError as PluginError
     from regkit.base.errors import RegkitError as RegkitError
     from regkit.base.errors import SpecError as SpecError
+    from regkit.base.notices import RegkitWarning as RegkitWarning
     from regkit.batch import register_batch as register_batch
     from regkit.evaluation import evaluate as evaluate
     from regkit.files.read import read_image as read_image

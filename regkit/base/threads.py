@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from contextvars import copy_context
+from typing import ParamSpec, TypeVar
 
 import cv2
 
+from regkit.base.progress import listening
+
+P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -39,6 +43,13 @@ def limited(threads: int, *, blas_only: bool = False) -> Iterator[None]:
                 cv2.setNumThreads(before)
 
 
+def delegated(work: Callable[P, R]) -> Callable[P, R]:
+    """`work`, for other threads. Its notices and wording are this thread's, and it reports no progress."""
+    with listening(lambda *_: None):
+        context = copy_context()
+    return lambda *args, **kwargs: context.copy().run(work, *args, **kwargs)
+
+
 def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
     """Like `map`, for work that spends its time in numpy or OpenCV."""
     threads = min(room_for(), len(items), _MOST)
@@ -47,6 +58,6 @@ def in_parallel(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         return
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from pool.map(work, items)
+        yield from pool.map(delegated(work), items)
     finally:
         pool.shutdown(cancel_futures=True)

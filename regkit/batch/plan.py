@@ -11,6 +11,7 @@ import attrs
 from regkit import __version__
 from regkit.base.checking import plain
 from regkit.base.errors import SpecError
+from regkit.base.wording import Interface, interface
 from regkit.batch.pairs import EXTRAS, IMAGES, Pair, names_of
 from regkit.job.options import FOR_IMAGES, Job
 from regkit.job.run_table import output_name
@@ -28,6 +29,7 @@ class Task:
         name: What the records call it.
         recipe: A digest of all but the files that decides its outputs.
         drafts: Where each output is to be written. The batch itself puts them in place.
+        interface: The one that its messages are worded for.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Task:
     pipeline: Method
     recipe: str
     drafts: Mapping[Path, Path] = attrs.Factory(dict)
+    interface: Interface = attrs.Factory(interface)
 
     def inputs(self) -> dict[str, Path]:
         """The files that it reads, by role."""

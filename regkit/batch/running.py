@@ -8,6 +8,7 @@ from pathlib import Path
 import attrs
 
 from regkit.base.errors import InputError
+from regkit.base.notices import notice
 from regkit.base.progress import track
 from regkit.batch import records, summary
 from regkit.batch.dating import adopt_by_date
@@ -22,6 +23,8 @@ from regkit.job.fitness import check_channel_axis
 from regkit.job.options import Job
 from regkit.job.run_table import make_folders
 from regkit.pipeline import Method
+
+NOTICES_SHOWN = 5  # The summary has the rest.
 
 
 @attrs.frozen
@@ -92,7 +95,16 @@ def run_batch(
             found = tuple(journal.records[task.name] for task in tasks)
             summary.write(outputs.draft(sheet), outputs.draft(index), pairs, found)
             outputs.put({path: Stamp.of(outputs.draft(path)).sha256 for path in (sheet, index)})
+    _pass_on_notices(found, sheet)
     return Batch(found, len(tasks) - len(left), sheet, index)
+
+
+def _pass_on_notices(found: Sequence[Record], sheet: Path) -> None:
+    notices = list(dict.fromkeys(said for record in found for said in record.notices))
+    for said in notices[:NOTICES_SHOWN]:
+        notice(said)
+    if more := len(notices[NOTICES_SHOWN:]):
+        notice(f"{sheet} has {more:,} more in its column `notices`")
 
 
 def _is_done(task: Task, journal: Journal, folder: Path) -> bool:

@@ -55,7 +55,8 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _rows(ranked: Sequence[tuple[Pair, Record]]) -> Iterator[Sequence[object]]:
-    own = ["name", "reference", "moving", *_VERDICT, *TRANSFORM_COLUMNS, *_FILES.values(), "reason"]
+    own = ["name", "reference", "moving", *_VERDICT, *TRANSFORM_COLUMNS, *_FILES.values()]
+    own += ["reason", "notices"]
     notes = list(dict.fromkeys(column for pair, _ in ranked for column in pair.notes))
     yield [*own, *(f"input_{column}" if column in own else column for column in notes)]
     for pair, record in ranked:
@@ -65,6 +66,7 @@ def _rows(ranked: Sequence[tuple[Pair, Record]]) -> Iterator[Sequence[object]]:
             *transform_cells(record.parameters, record.matrix),
             *map(record.written.get, _FILES),
             record.reason,
+            "; ".join(record.notices),
             *map(pair.notes.get, notes),
         ]
 
@@ -81,7 +83,7 @@ def _page_row(pair: Pair, record: Record) -> str:
         "" if record.status == "error" else f"{record.confidence:.2f}",
         "" if record.error is None else f"{record.error:.2g}",
         escape(record.model or ""),
-        escape(record.reason),
+        escape(record.reason) + "".join(f"<small>{escape(said)}</small>" for said in record.notices),
         " ".join(links),
     ]
     return f'<tr class="{record.status}">{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>'

@@ -4,8 +4,10 @@ import threading
 from pathlib import Path
 
 from regkit.base.errors import RegkitError
+from regkit.base.notices import collecting, notice
 from regkit.base.progress import listening
 from regkit.base.threads import limited
+from regkit.base.wording import speaking
 from regkit.batch.plan import Task
 from regkit.batch.records import Record
 from regkit.batch.stamps import Stamp
@@ -25,7 +27,7 @@ def align_pair(task: Task, threads: int) -> Record:
     try:
         # Taken first, so that a file that changes while it is read is noticed by the next run.
         stamps = {role: _stamp(path) for role, path in task.inputs().items()}
-        with limited(threads), listening(lambda *_: None):
+        with limited(threads), listening(lambda *_: None), speaking(task.interface), collecting() as notices:
             prepared = _prepared(task, stamps)
             result, written = carry_out(prepared, task.reference, task.moving, task.job, task.drafts)
         digests = {kind: Stamp.of(task.drafts[path]).sha256 for kind, path in written.items()}
@@ -35,6 +37,7 @@ def align_pair(task: Task, threads: int) -> Record:
     return Record(
         name=task.name,
         **{name: facts[name] for name in FACTS},
+        notices=notices,
         digests=digests,
         recipe=task.recipe,
         inputs=stamps,
@@ -55,6 +58,10 @@ def _stamp(path: Path) -> Stamp:
 def _prepared(task: Task, stamps: dict[str, Stamp]) -> Prepared:
     key = task.recipe, task.reference, stamps["reference"], stamps.get("reference_mask")
     if getattr(_kept, "key", None) != key:
-        _kept.prepared, _kept.key = prepare(task.pipeline, task.reference, task.job), key
+        with collecting() as notices:
+            _kept.prepared = prepare(task.pipeline, task.reference, task.job)
+        _kept.key, _kept.notices = key, notices
+    for said in _kept.notices:
+        notice(said)
     prepared: Prepared = _kept.prepared
     return prepared

@@ -9,6 +9,8 @@ from cyclopts import App, CycloptsError, Parameter
 
 from regkit import __version__
 from regkit.base.errors import RegkitError
+from regkit.base.notices import collecting
+from regkit.base.wording import speaking
 from regkit.cli.terminal import BAD_INPUT, INTERRUPTED, complain, showing_progress
 
 COMMANDS = {
@@ -47,9 +49,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A file's name may not fit a pipe's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with showing_progress():
+        with showing_progress(), speaking("command"), collecting() as notices:
             status: int = build_app()(arguments)
         sys.stdout.flush()
+        for said in notices:  # Held until now, as they are moot if the command is refused.
+            complain(f"note: {said}")
     except BrokenPipeError:
         # The reader, such as `head`, has left. Python would complain again while it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

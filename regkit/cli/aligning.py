@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from regkit.base.wording import option
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, summary
 from regkit.files.atomic import drafting
 from regkit.job.aligning import carry_out
@@ -21,7 +22,7 @@ def align(prepared: Prepared, reference: Path, moving: Path, job: Job, *, as_jso
     else:
         print(summary(result), *(f"  wrote {path}" for path in written.values()), sep="\n")
         if job.output and "output" not in written:
-            print(f"  did not write {job.output}; --force (force = true in a spec) writes it")
+            print(f"  did not write {job.output}; {option('force', True)} writes it")
         for path in (path for path in stale if path not in written.values()):
             print(f"  removed the earlier {path}")
     return ALIGNED if result.ok else NOT_TRUSTED

@@ -6,6 +6,7 @@ from pathlib import Path
 import attrs
 
 from regkit.base.errors import InputError
+from regkit.base.wording import speaking
 from regkit.cli.aligning import align
 from regkit.cli.terminal import ALIGNED, BAD_INPUT, complain
 from regkit.files.atomic import check_outputs, remove_outputs
@@ -24,6 +25,11 @@ def run(spec: Path, /, *, overwrite: bool = False, json: bool = False) -> int:
         overwrite: Replace outputs that exist. An input is never replaced.
         json: Print one JSON object a line, for each moving image.
     """
+    with speaking("spec"):
+        return _run(spec, overwrite=overwrite, json=json)
+
+
+def _run(spec: Path, *, overwrite: bool, json: bool) -> int:
     with within(spec):
         tables = read_spec(spec)
         pipeline, table = load_pipeline(tables), read_run_table(tables.get("run"), spec.parent)

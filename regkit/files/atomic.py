@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from regkit.base.errors import InputError
+from regkit.base.wording import option
 from regkit.files.faults import PathLike
 from regkit.files.sidecars import sidecars
 
@@ -67,11 +68,11 @@ def check_outputs(
         if path.exists() and not path.is_file():
             raise InputError(f"{path} is a folder or a device; name a file to write")
         if path.exists() and not (overwrite or path in own):
-            raise InputError(f"{path} exists already; to replace it, pass --overwrite (overwrite=True)")
+            raise InputError(f"{path} exists already; to replace it, pass {option('overwrite', True)}")
         if beside and not overwrite:
             raise InputError(
                 f"{beside[0]} would be taken to describe the new {path.name}; to remove it, pass "
-                "--overwrite (overwrite=True)"
+                f"{option('overwrite', True)}"
             )
         if not path.parent.is_dir():
             raise InputError(f"{path}: the folder {path.parent} does not exist")

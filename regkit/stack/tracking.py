@@ -10,7 +10,7 @@ from itertools import islice
 import attrs
 
 from regkit.base.errors import InputError
-from regkit.base.threads import room_for
+from regkit.base.threads import delegated, room_for
 from regkit.geometry.transform import Planar, Transform
 from regkit.images.image import Image
 from regkit.result import Result
@@ -52,7 +52,7 @@ def follow(aligner: Aligner, indices: Iterable[int]) -> Iterator[Result]:
                 except InputError as error:
                     held.append(error)
                 else:
-                    held.append((frame, last, pool.submit(aligner.quickly, frame, last)))
+                    held.append((frame, last, pool.submit(delegated(aligner.quickly), frame, last)))
             if not held:
                 return
             if isinstance(next_up := held.popleft(), InputError):

@@ -33,7 +33,7 @@ def test_a_file_that_was_there_first_is_safe(pairs):
 def test_a_file_that_the_user_changed_or_added_is_safe(pairs, path):
     register_batch(pairs, "out")
     path.write_text("mine")
-    with pytest.raises(InputError, match="pass --overwrite"):
+    with pytest.raises(InputError, match="pass overwrite=True"):
         register_batch(pairs, "out", model="rigid")
     assert path.read_text() == "mine"
     assert register_batch(pairs, "out", model="rigid", overwrite=True)

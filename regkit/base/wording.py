@@ -1,0 +1,46 @@
+"""Naming an option as the user would type it in the interface that they are using."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Literal, TypeAlias
+
+Interface: TypeAlias = Literal["python", "command", "spec"]
+
+_interface: ContextVar[Interface] = ContextVar("interface", default="python")
+
+
+@contextmanager
+def speaking(interface: Interface) -> Iterator[None]:
+    """Word the options in this block's messages for `interface`."""
+    token = _interface.set(interface)
+    try:
+        yield
+    finally:
+        _interface.reset(token)
+
+
+def interface() -> Interface:
+    """The interface that is in use."""
+    return _interface.get()
+
+
+def option(name: str, value: object = None) -> str:
+    """An option to type: `model="affine"` in Python, `--model affine`, or `model = "affine"` in a spec.
+
+    Args:
+        name: Its name in Python.
+        value: Without one, the option is only named. Text in capitals, such as "N", is a placeholder.
+    """
+    used = interface()
+    if used == "command" or (used, name) == ("spec", "overwrite"):  # `regkit run` has that one flag
+        flag = "--" + "no-" * (value is False) + name.replace("_", "-")
+        return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
+    if value is None:
+        return name
+    if isinstance(value, str):
+        value = value if value.isupper() else json.dumps(value, ensure_ascii=False)
+    elif isinstance(value, bool) and used == "spec":
+        value = json.dumps(value)
+    return f"{name} = {value}" if used == "spec" else f"{name}={value}"
