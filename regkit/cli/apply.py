@@ -18,6 +18,7 @@ from regkit.geometry.transform import Transform
 from regkit.job.fitness import check_channel_axis
 from regkit.job.flags import ANTIALIAS, FILL, PAGE, WHOLE
 from regkit.warping import CanvasName, Interpolation, at_resolution, warp
+from regkit.warping.resolution import on_map
 
 
 def apply(
@@ -53,7 +54,7 @@ def apply(
         inverse: Go the other way: the source is on the reference's grid.
         scale: The source is this many times larger than the image that was registered. So is the output.
         labels: The image holds labels, which must not be mixed.
-        interpolation: How to read between an image's pixels. The default is linear.
+        interpolation: How to read between pixels. By default linear, or nearest for labels and masks.
         fill: The value where an image has no data, or one for each channel. By default its nodata, or 0.
         canvas: The area that the output image covers. The default is the reference's.
         antialias: Blur first when the image shrinks, as is done by default.
@@ -148,6 +149,8 @@ def _fitted(mapping: Transform, scale: float | None, frame: Frame | None = None)
         return at_resolution(mapping, scale, moving=frame)
     if frame is None or mapping.moving is None or frame.shape == mapping.moving.shape:
         return mapping
+    if placed := on_map(mapping, frame):
+        return placed
     (height, width), (old_height, old_width) = frame.shape, mapping.moving.shape
     if mapping.reference and frame.shape == mapping.reference.shape:
         remedy = "it has the other image's size: is --inverse missing, or one too many?"

@@ -18,6 +18,7 @@ from regkit.files.faults import PathLike, reading
 from regkit.files.formats import OTHER, named_by
 from regkit.files.mappings import dump_mapping, load_mapping
 from regkit.geometry.frame import Frame, Georeference, Physical, PixelSize
+from regkit.geometry.places import Anatomy, GroundControl, Sky
 from regkit.geometry.transform import Transform
 from regkit.warping import at_resolution
 
@@ -25,7 +26,14 @@ FORMAT = "regkit-transform"
 VERSION = 1
 CONVENTION = "moving (x, y) to reference; x is the column; pixel centres are at integers"
 
-_PARTS = {"pixel_size": PixelSize, "geo": Georeference, "physical": Physical}
+_PARTS = {
+    "pixel_size": PixelSize,
+    "geo": Georeference,
+    "physical": Physical,
+    "control": GroundControl,
+    "sky": Sky,
+    "anatomy": Anatomy,
+}
 
 
 def save_transform(

@@ -10,6 +10,7 @@ import numpy as np
 from regkit.base.arrays import Array, Matrix, Shape
 from regkit.base.errors import InputError
 from regkit.geometry.matrices import centre_of, identity, project, scale_of, scaling, translation
+from regkit.geometry.places import Anatomy, GroundControl, Sky, floats
 
 SAME_SIZE = 1e-4
 """Pixel sizes this near are one size, rounded differently."""
@@ -24,10 +25,6 @@ def _shape(value: Iterable[int]) -> Shape:
             f"a shape is (height, width) or (depth, height, width), in whole pixels, not {sides}"
         )
     return tuple(map(int, sides))
-
-
-def _affine(value: Iterable[float]) -> tuple[float, ...]:
-    return tuple(map(float, value))
 
 
 @attrs.frozen
@@ -59,7 +56,7 @@ class Georeference:
         crs: The coordinate system as WKT, if the file names one.
     """
 
-    geotransform: tuple[float, ...] = attrs.field(converter=_affine)
+    geotransform: tuple[float, ...] = attrs.field(converter=floats)
     crs: str | None = attrs.field(default=None, repr=False)
 
     @property
@@ -82,7 +79,7 @@ class Physical:
         affine: All rows of `matrix` but the last.
     """
 
-    affine: tuple[float, ...] = attrs.field(converter=_affine, default=(1.0, 0.0, 0.0, 0.0, 1.0, 0.0))
+    affine: tuple[float, ...] = attrs.field(converter=floats, default=(1.0, 0.0, 0.0, 0.0, 1.0, 0.0))
 
     @classmethod
     def of(cls, matrix: Matrix) -> Self:
@@ -108,12 +105,18 @@ class Frame:
         pixel_size: The size of a pixel in the scene, if the file states it.
         geo: Its georeferencing, if it has any.
         physical: Its place in ITK's space, if that is not the pixel grid itself.
+        control: Its ground control points or RPCs, if it has any.
+        sky: Its FITS world coordinates, likewise.
+        anatomy: Its place in a patient, if it is a slice that has one.
     """
 
     shape: Shape = attrs.field(converter=_shape)
     pixel_size: PixelSize | None = attrs.field(default=None, kw_only=True)
     geo: Georeference | None = attrs.field(default=None, kw_only=True)
     physical: Physical | None = attrs.field(default=None, kw_only=True)
+    control: GroundControl | None = attrs.field(default=None, kw_only=True)
+    sky: Sky | None = attrs.field(default=None, kw_only=True)
+    anatomy: Anatomy | None = attrs.field(default=None, kw_only=True)
 
     @property
     def ndim(self) -> int:
@@ -161,4 +164,7 @@ class Frame:
             pixel_size=size,
             geo=self.geo and self.geo.with_matrix(self.geo.matrix @ to_old),
             physical=self.physical and Physical.of(self.physical.matrix @ to_old),
+            control=self.control and self.control.regridded(to_old),
+            sky=self.sky and self.sky.regridded(to_old),
+            anatomy=self.anatomy and self.anatomy.regridded(to_old),
         )

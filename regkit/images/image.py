@@ -1,10 +1,12 @@
 """An image as the user gave it: pixels, which of them are valid, and its grid."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import attrs
+import cv2
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -12,11 +14,13 @@ from regkit.base.arrays import Array, Mask, Window
 from regkit.base.errors import InputError
 from regkit.geometry.frame import Frame
 from regkit.images.metadata import Metadata
+from regkit.images.quantity import Quantity
 from regkit.images.raster import Raster
 from regkit.images.windows import blocks, cells, is_huge, shape_of, whole
 
 LUMA = (0.299, 0.587, 0.114)
 _NO_METADATA = Metadata()
+_UNKNOWN = Quantity()
 
 
 @attrs.define(eq=False)
@@ -68,6 +72,8 @@ class Image(Raster):
         nodata: The value that marks missing pixels in the source, if one does.
         palette: (n, 3), uint8: the colours of the labels, if the pixels are indices into a palette.
         metadata: The rest of its file's header, which `write_image` restores in the same format.
+        quantity: What its values measure, which decides how they are resampled.
+        companions: Images on its grid that move with it, such as its errors and its quality flags.
     """
 
     _pixels: Array | Deferred
@@ -78,6 +84,8 @@ class Image(Raster):
     nodata: float | None = attrs.field(default=None, kw_only=True)
     palette: Array | None = attrs.field(default=None, kw_only=True, repr=False)
     metadata: Metadata = attrs.field(default=_NO_METADATA, kw_only=True, repr=False)
+    quantity: Quantity = attrs.field(default=_UNKNOWN, kw_only=True, repr=False)
+    companions: tuple["Image", ...] = attrs.field(default=(), kw_only=True, repr=False)
 
     @classmethod
     def of(
@@ -109,7 +117,10 @@ class Image(Raster):
         """An image whose windows `read` gives when they are needed."""
         corner = read(whole((1, 1)))
         deferred = Deferred(read, corner.pixels.copy())
-        return attrs.evolve(corner, pixels=deferred, mask=deferred, frame=frame)
+        companions = tuple(
+            cls.lazily(partial(_companion, read, index), frame) for index in range(len(corner.companions))
+        )
+        return attrs.evolve(corner, pixels=deferred, mask=deferred, frame=frame, companions=companions)
 
     @property
     def pixels(self) -> Array:
@@ -157,7 +168,13 @@ class Image(Raster):
         elif gaps is not source:
             mask = gaps.crop(window, stride)[1]
         return attrs.evolve(
-            self, pixels=pixels, mask=mask, frame=Frame(mask.shape), metadata=self.metadata.regridded()
+            self,
+            pixels=pixels,
+            mask=mask,
+            frame=Frame(mask.shape),
+            metadata=self.metadata.regridded(),
+            quantity=self.quantity.cropped(rows.start, columns.start, stride),
+            companions=tuple(companion.crop(window, stride) for companion in self.companions),
         )
 
     def parts(self) -> Iterator[tuple[Window, "Image"]]:
@@ -199,6 +216,8 @@ class Image(Raster):
             self.frame,
             nodata=self.nodata,
             metadata=self.metadata.channel(index),
+            quantity=self.quantity,
+            companions=tuple(each.channel(index) if each.channels > 1 else each for each in self.companions),
         )
 
     def validity(self) -> "Image":
@@ -208,6 +227,8 @@ class Image(Raster):
     def grey(self) -> Array:
         """One real value for each pixel: the only channel as it is, colour as luma, others as their mean."""
         pixels = np.abs(self.pixels) if self.pixels.dtype.kind == "c" else self.pixels
+        if self.quantity.bayer is not None:
+            return _luminance(pixels, self.mask)
         if self.channels == 1:
             return pixels if pixels.ndim == 2 else pixels[..., 0]
         weights = LUMA if self.colour else [1 / self.channels] * self.channels
@@ -217,6 +238,19 @@ class Image(Raster):
             for index, weight in enumerate(weights):
                 grey += np.multiply(pixels[..., index], weight, dtype=dtype)
         return grey
+
+
+def _luminance(mosaic: Array, mask: Mask) -> Array:
+    """(R + 2 G + B) / 4 at each pixel of a Bayer mosaic. The bare pattern would align with itself."""
+    dtype, kernel = np.result_type(mosaic.dtype, np.float32), np.array([1.0, 2.0, 1.0])
+    total, weight = (
+        cv2.sepFilter2D(part.astype(dtype), -1, kernel, kernel) for part in (np.where(mask, mosaic, 0), mask)
+    )
+    return np.asarray(total / np.maximum(weight, 1))
+
+
+def _companion(read: Callable[[Window], Image], index: int, window: Window) -> Image:
+    return read(window).companions[index]
 
 
 def _changed(change: Callable[..., Image], images: tuple[Image, ...], window: Window) -> Image:
@@ -248,9 +282,23 @@ def _valid(pixels: Array, mask: Mask | None, alpha: bool, nodata: float | None) 
 def present(pixels: Array, nodata: float | None) -> Array:
     """True for each sample that is finite and not `nodata`."""
     there: Array = np.isfinite(pixels) if pixels.dtype.kind in "fc" else np.ones(pixels.shape, bool)
-    if nodata is not None:
+    if nodata is not None and pixels.dtype.kind == "f" and math.isfinite(nodata):
+        low, high = nodata_range(nodata, pixels.dtype)
+        there &= (pixels < low) | (pixels > high)
+    elif nodata is not None:
         there &= pixels != nodata
     return there
+
+
+def nodata_range(nodata: float, dtype: np.dtype) -> Array:
+    """The least and greatest floats that count as `nodata`.
+
+    GDAL allows for rounding, and the largest float, a common choice, is often written to six digits.
+    """
+    limits = np.finfo(dtype)
+    extreme = abs(nodata) > 0.9999 * float(limits.max)
+    slack = abs(nodata) * (1e-4 if extreme else 4 * float(limits.eps))
+    return np.clip([nodata - slack, nodata + slack], float(limits.min), float(limits.max)).astype(dtype)
 
 
 def holds(dtype: np.dtype, value: Array) -> bool:

@@ -23,6 +23,6 @@ def refined(aligner: Aligner, indices: Sequence[int]) -> Aligner:
         mean.add(first)
         for result, index in zip(follow(aligner, sample), track("template", sample), strict=True):
             if result.ok:
-                mean.add(warp(recipe.read(index), result.transform))
+                mean.add(warp(recipe.read(index), result.transform, interpolation="linear"))
         aligner = Aligner(recipe, mean.image())
     return aligner

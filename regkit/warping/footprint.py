@@ -4,8 +4,8 @@ import attrs
 import numpy as np
 
 from regkit.base.arrays import Array, Mask, Matrix, Shape
-from regkit.geometry.matrices import project
-from regkit.geometry.transform import Transform
+from regkit.geometry.matrices import is_affine, project, translation
+from regkit.geometry.transform import Planar, Transform
 
 # More than the error of OpenCV's float32 positions, in pixels.
 SLACK = 0.01
@@ -33,6 +33,16 @@ class Footprint:
 def positions(back: Transform, shape: Shape) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         return back.map_pixels(shape)
+
+
+def areas(back: Transform, shape: Shape) -> Array:
+    """How many of the moving image's pixels each of a tile's covers: one number, if all are alike."""
+    if isinstance(back, Planar) and is_affine(back.matrix):
+        return np.array(abs(np.linalg.det(back.matrix[:2, :2])))
+    corners = positions(back @ Planar(translation(-0.5, -0.5)), (shape[0] + 1, shape[1] + 1))
+    one, other = corners[1:, 1:] - corners[:-1, :-1], corners[1:, :-1] - corners[:-1, 1:]
+    found = abs(one[..., 0] * other[..., 1] - one[..., 1] * other[..., 0]) / 2
+    return np.where(np.isfinite(found) & (found > 0), found, 1)
 
 
 def by_points(back: Transform, shape: Shape, source: Shape) -> Footprint:

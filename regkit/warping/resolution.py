@@ -6,9 +6,11 @@ import numpy as np
 
 from regkit.base.arrays import Shape
 from regkit.base.errors import InputError
-from regkit.geometry.frame import Frame
-from regkit.geometry.matrices import resizing
+from regkit.geometry.frame import SAME_SIZE, Frame
+from regkit.geometry.matrices import lattice, project, resizing
 from regkit.geometry.transform import Planar, Transform
+
+ROUNDED = 2e-5  # A factor such as 1/6 is typed to five or six digits.
 
 
 def at_resolution(
@@ -31,6 +33,8 @@ def at_resolution(
         raise InputError("this transform does not know its images' shapes, so it cannot be resized")
     if scale is not None and not 0 < scale < math.inf:
         raise InputError(f"scale must be a number above 0, not {scale!r}")
+    if scale is not None and scale < 1 and math.isclose(1 / scale, round(1 / scale), rel_tol=ROUNDED):
+        scale = 1 / round(1 / scale)
     old = transform.moving, transform.reference
     new = [
         grid if grid is None or isinstance(grid, Frame) else Frame(grid[:2]) for grid in (moving, reference)
@@ -41,6 +45,33 @@ def at_resolution(
         raise InputError("give a scale, or the shape of the resized moving image or reference")
     source, target = (_resize(old[side], new[side], factors[side] or shared) for side in (0, 1))
     return target @ transform @ source.inverse
+
+
+def on_map(transform: Transform, frame: Frame) -> Transform | None:
+    """The same correction for another band or a part of the moving scene, placed by its georeferencing.
+
+    It leads to the reference's grid. A band that is coarser or finer than both images keeps its own pixel
+    size there. None if the headers do not say where the band lies, or if that is not on the scene.
+    """
+    moving, reference = transform.moving, transform.reference
+    if not (moving and reference and moving.geo and frame.geo and moving.geo.crs == frame.geo.crs):
+        return None
+    within = np.linalg.inv(moving.geo.matrix) @ frame.geo.matrix
+    reached = project(within, lattice(frame.shape, 2))
+    if (reached.max(axis=0) < 0).any() or (reached.min(axis=0) > moving.shape[::-1]).any():
+        return None
+    moved = transform @ Planar(within, moving=frame)
+    coarser = np.hypot(*within[:2, :2])
+    span = coarser
+    if reference.geo and reference.geo.crs == frame.geo.crs:
+        span = np.hypot(*frame.geo.matrix[:2, :2]) / np.hypot(*reference.geo.matrix[:2, :2])
+    x, y = np.where((coarser - 1) * (span - 1) > SAME_SIZE, span, 1).tolist()
+    if x == y == 1:
+        return moved
+    shape = tuple(
+        math.ceil(side / step - SAME_SIZE) for side, step in zip(reference.shape, (y, x), strict=True)
+    )
+    return Planar(resizing(1 / x, 1 / y), reference=reference.regridded(shape, resizing(x, y))) @ moved
 
 
 def _resize(old: Frame, new: Frame | None, factors: tuple[float, float]) -> Planar:

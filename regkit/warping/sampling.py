@@ -6,6 +6,7 @@ is biased. So deeper pixels, and cubic interpolation, go to scipy.
 
 import math
 from collections.abc import Callable
+from functools import reduce
 from typing import Literal, TypeAlias
 
 import cv2
@@ -19,6 +20,8 @@ Interpolation: TypeAlias = Literal["nearest", "linear", "cubic"]
 # How far each method reads around a point. A spline's prefilter fades by 0.27 a pixel.
 REACH = {"nearest": 1, "linear": 2, "cubic": 16}
 
+UNMIXED = 0.01  # A neighbour with less weight than this passes on no flags.
+
 
 def working_type(dtype: np.dtype) -> np.dtype:
     """The narrowest floating type that holds every value of `dtype`."""
@@ -30,6 +33,16 @@ def nearest(pixels: Array, x: Array, y: Array) -> Array:
     columns = np.clip(np.floor(x + 0.5), 0, pixels.shape[1] - 1).astype(np.intp)
     picked: Array = pixels[rows, columns]
     return picked
+
+
+def any_bits(pixels: Array, x: Array, y: Array, reach: tuple[int, int]) -> Array:
+    """The bits of the pixels that linear interpolation reads, and of those within `reach` along x and y."""
+    for axis, steps in zip((1, 0), reach, strict=True):
+        places = np.arange(pixels.shape[axis])
+        near = (pixels.take(places + step, axis, mode="clip") for step in range(-steps, steps + 1))
+        pixels = reduce(np.bitwise_or, near)
+    sides = (-0.5 + UNMIXED, 0.5 - UNMIXED)
+    return reduce(np.bitwise_or, (nearest(pixels, x + dx, y + dy) for dx in sides for dy in sides))
 
 
 def _by_plane(sample: Callable[[Array], Array], pixels: Array, together: tuple[int, ...] = ()) -> Array:

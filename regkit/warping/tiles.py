@@ -11,10 +11,11 @@ import numpy as np
 from regkit.base.arrays import Array, Mask, Shape, Window
 from regkit.geometry.matrices import is_affine, lattice, translation
 from regkit.geometry.transform import Planar, Transform
+from regkit.images.image import nodata_range, present
 from regkit.images.windows import blocks, is_huge, shape_of, whole
 from regkit.warping import sampling
 from regkit.warping.canvas import Canvas
-from regkit.warping.footprint import by_matrix, by_points, positions
+from regkit.warping.footprint import areas, by_matrix, by_points, positions
 
 Reader: TypeAlias = Callable[[Window], tuple[Array, Mask | None]]
 """Gives a window of the moving image: its pixels, channels last, and its mask, or None if all is valid."""
@@ -38,6 +39,33 @@ def has_gaps(mask: Mask) -> bool:
     return not (mask if any(mask.strides) else mask[:1, :1]).all()
 
 
+def is_still(transform: Transform, shape: Shape, canvas: Canvas) -> bool:
+    """Whether this canvas is the very grid of a moving image of this shape."""
+    if canvas.frame.shape != shape or not isinstance(transform, Planar):
+        return False
+    return np.array_equal(transform.matrix, translation(canvas.left, canvas.top))
+
+
+def _keep_off(nodata: float, result: Array, valid: Mask, source: Array, back: Transform) -> None:
+    """Move what has been blended or clipped to `nodata` one step off it, towards the nearest source pixel."""
+    if math.isnan(nodata):
+        return
+    planes = np.atleast_3d(result)
+    rows, columns, channels = np.nonzero(~present(planes, nodata) & valid[..., None])
+    if not len(rows):
+        return
+    x, y = back(np.column_stack([columns, rows])).T
+    own = sampling.nearest(np.atleast_3d(source), x, y)[np.arange(len(x)), channels]
+    if result.dtype.kind == "f":
+        low, high = nodata_range(nodata, result.dtype)
+        step = max(float(high - low), float(np.finfo(result.dtype).tiny))
+    else:
+        step = 1
+    # In 8 bits, one channel of a good pixel may be at that value already.
+    moved = np.where(own > nodata, nodata + step, nodata - step)
+    planes[rows, columns, channels] = np.where(present(own, nodata), moved, nodata)
+
+
 @attrs.frozen(eq=False, slots=False)
 class Resampler:
     """A warp that is ready to give any window of its canvas.
@@ -51,6 +79,9 @@ class Resampler:
         fill: The value of pixels that are not valid, of shape () or (channels,), in the image's dtype.
         interpolation: How to read between pixels.
         antialias: Whether to blur first where the image shrinks. "nearest" never blurs.
+        area_power: Values are multiplied by this power of the number of pixels that one of the canvas covers.
+        flags: Whether the values are bits, of which a pixel gets all that linear interpolation would mix.
+        nodata: The value that a pixel with data must not come to have.
     """
 
     transform: Transform
@@ -59,16 +90,24 @@ class Resampler:
     fill: Array
     interpolation: sampling.Interpolation = "linear"
     antialias: bool = True
+    area_power: float = attrs.field(default=0.0, kw_only=True)
+    flags: bool = attrs.field(default=False, kw_only=True)
+    nodata: float | None = attrs.field(default=None, kw_only=True)
 
     @cached_property
     def _back(self) -> Transform:
         """From the canvas to the moving image."""
         return self.transform.inverse @ Planar(translation(self.canvas.left, self.canvas.top))
 
+    @property
+    def still(self) -> bool:
+        """Whether every pixel stays where it is."""
+        return is_still(self.transform, self.shape, self.canvas)
+
     @cached_property
     def _direct(self) -> bool:
         exact = self.interpolation == "linear" and sampling.working_type(self.fill.dtype) == np.float32
-        return exact and isinstance(self._back, Planar)
+        return exact and not self.flags and isinstance(self._back, Planar)
 
     @cached_property
     def _sigmas(self) -> tuple[float, float]:
@@ -121,21 +160,29 @@ class Resampler:
             x, y = np.where(valid, points[..., 0] - left, 0), np.where(valid, points[..., 1] - top, 0)
         if holes and mask is not None:
             valid = valid & sampling.nearest(mask, x, y)
-            if self.interpolation != "nearest" and valid.any():
+            if self.interpolation != "nearest" and valid.any() and not self.flags:
                 pixels = sampling.spread_valid(pixels, mask)
         if not valid.any():
             return np.full(shape + self.fill.shape, self.fill), valid
-        if self.interpolation == "nearest":
+        if self.flags:
+            result = sampling.any_bits(pixels, x, y, (round(self._sigmas[0]), round(self._sigmas[1])))
+        elif self.interpolation == "nearest" and not self.area_power:
             result = sampling.nearest(pixels, x, y)
         else:
             values = pixels.astype(sampling.working_type(pixels.dtype), copy=False)
             values = sampling.blur(values, self._sigmas) if any(self._sigmas) else values
-            if found.rim is not None:
+            if self.interpolation == "nearest":
+                values = sampling.nearest(values, x, y)
+            elif found.rim is not None:
                 matrix = translation(-left, -top) @ back.matrix
                 values = sampling.through_matrix(values, matrix, shape, found.rim, valid)
             else:
                 values = sampling.at_points(values, x, y, self.interpolation)
-            result = sampling.restore(values, pixels.dtype)
+            if self.area_power:
+                np.atleast_3d(values)[...] *= np.atleast_3d(areas(back, shape)) ** self.area_power
+            result = sampling.restore(values, self.fill.dtype)
+            if self.nodata is not None:
+                _keep_off(self.nodata, result, valid, pixels, Planar(translation(-left, -top)) @ back)
         if holes or found.rim is None or self.fill.any():
             np.copyto(result, self.fill, where=~valid if result.ndim == 2 else ~valid[..., None])
         return result, valid

@@ -1,0 +1,30 @@
+"""What an image's values measure, so far as a warp must know it."""
+
+from typing import Literal, Self
+
+import attrs
+
+
+@attrs.frozen(kw_only=True)
+class Quantity:
+    """How values behave when they are resampled. A reader tells it from the header.
+
+    Attributes:
+        kind: "amounts" can be mixed, and "labels" cannot. "flags" are bits, and a pixel gets the bits of all
+            that went into it. None if the header does not say.
+        area_power: The values go as a pixel's area to this power: 1 for flux, and 0 for brightness.
+        background: What stands for nothing, such as air in CT, if that is not 0.
+        bayer: If the pixels are a colour mosaic of 2x2 cells: by how many rows and columns, 0 or 1, it has
+            been cropped out of step with the pattern that its header names.
+    """
+
+    kind: Literal["amounts", "labels", "flags"] | None = None
+    area_power: float = 0.0
+    background: float | None = None
+    bayer: tuple[int, int] | None = None
+
+    def cropped(self, top: int, left: int, stride: int) -> Self:
+        if self.bayer is None:
+            return self
+        phase = (self.bayer[0] + top) % 2, (self.bayer[1] + left) % 2
+        return attrs.evolve(self, bayer=phase if stride % 2 else None)
