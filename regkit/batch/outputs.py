@@ -10,6 +10,7 @@ from pathlib import Path
 from regkit.batch.records import Journal
 from regkit.batch.stamps import Stamp
 from regkit.files.atomic import DRAFT_PREFIX, check_outputs, identity, put_in_place
+from regkit.files.sidecars import believed, drafted
 from regkit.job.run_table import make_folders
 
 
@@ -64,7 +65,9 @@ class Outputs:
     def put(self, digests: Mapping[Path, str]) -> None:
         """Put the drafts with these digests in place."""
         check_outputs(digests, overwrite=self._overwrite, own=self)  # a long run leaves time for edits
-        self._journal.vouch({from_folder(path, self._folder): digest for path, digest in digests.items()})
+        sidecars = (item for path in digests for item in drafted(self.draft(path), path).items())
+        vouched = {**digests, **{path: Stamp.of(draft).sha256 for path, draft in sidecars}}
+        self._journal.vouch({from_folder(path, self._folder): digest for path, digest in vouched.items()})
         put_in_place({path: self.draft(path) for path in digests})
 
     def remove(self, paths: Iterable[Path]) -> None:
@@ -74,4 +77,5 @@ class Outputs:
                 if self._overwrite:
                     put_in_place({path: None})
                 else:
-                    path.unlink()  # Its sidecars are a user's.
+                    for file in (path, *filter(self.__contains__, believed(path))):  # Others are a user's.
+                        file.unlink()

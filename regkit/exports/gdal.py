@@ -8,7 +8,9 @@ from regkit.base.errors import InputError
 from regkit.exports.needs import frames_for, matrix_for
 from regkit.files.atomic import atomic_write, check_outputs
 from regkit.files.faults import PathLike, reading
-from regkit.files.formats import geotiff, identify, named_by
+from regkit.files.formats import identify, named_by
+from regkit.files.formats.gdal import geotiff
+from regkit.files.formats.gdal.dataset import opened
 from regkit.files.start import reproject, start_from
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import Georeference
@@ -59,7 +61,9 @@ def correct_georeferencing(
     with reading(source, "TIFF"):
         if identify(Path(source)).name != "TIFF":
             raise InputError("only a TIFF can have its georeferencing corrected")
-        if (shape := geotiff.shape_of(Path(source))) != moving.shape:
+        with opened(Path(source), "GTiff") as raster:
+            shape = raster.shape
+        if shape != moving.shape:
             raise InputError(f"its shape is {shape}, but the transform is for one of shape {moving.shape}")
     with atomic_write(output, overwrite=overwrite) as draft:
         geotiff.copy_placed(Path(source), draft, geo)

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from regkit.base.errors import InputError
 from regkit.base.wording import option
 from regkit.files.faults import PathLike
-from regkit.files.sidecars import sidecars
+from regkit.files.sidecars import drafted, sidecars
 
 DRAFT_PREFIX = ".regkit-"
 
@@ -69,6 +69,7 @@ def check_outputs(
             raise InputError(f"{path} is a folder or a device; name a file to write")
         if path.exists() and not (overwrite or path in own):
             raise InputError(f"{path} exists already; to replace it, pass {option('overwrite', True)}")
+        beside = [file for file in beside if file not in own]
         if beside and not overwrite:
             raise InputError(
                 f"{beside[0]} would be taken to describe the new {path.name}; to remove it, pass "
@@ -81,7 +82,7 @@ def check_outputs(
 
 
 def put_in_place(drafts: Mapping[Path, Path | None]) -> None:
-    """Replace each file with its draft, or remove it if it has none. Its sidecars go in either case.
+    """Replace each file with its draft, or remove it if it has none. Its sidecars give way to the draft's.
 
     All but the first go before any new one comes, so that not even a kill leaves two runs' files together.
     """
@@ -96,6 +97,8 @@ def put_in_place(drafts: Mapping[Path, Path | None]) -> None:
     for path, draft in drafts.items():
         if draft:
             with _writing(path):
+                for name, sidecar in drafted(draft, path).items():
+                    shutil.move(sidecar, name)
                 draft.replace(_target(path))
 
 

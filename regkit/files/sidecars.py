@@ -12,13 +12,18 @@ _WORLD_FILES = {
     ".png": (".pgw", ".pngw"),
     ".jpg": (".jgw", ".jpgw"),
     ".jpeg": (".jgw", ".jpegw"),
+    ".jp2": (".j2w", ".jp2w"),
+    ".bmp": (".bpw", ".bmpw"),
+    ".gif": (".gfw", ".gifw"),
     ".fits": (),
 }
 # These follow a raster's whole name, so they can only be its own.
-_AFTER_NAME = (
+FOLLOWING = (
     *(".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.aux.xml", ".msk.ovr"),
-    *(".aux", ".rrd", ".xml", ".vat.dbf", ".vat.cpg"),
+    *(".xml", ".vat.dbf", ".vat.cpg"),
 )
+"""The endings of those that stay true if the raster is renamed with them."""
+_AFTER_NAME = (*FOLLOWING, ".aux", ".rrd")
 # These replace its suffix, so they may be another file's. The first kind say where the pixels lie.
 _PLACING = (".wld", ".tab", ".rpb", "_rpc.txt")
 _DESCRIBING = (".prj", ".aux", ".rrd", ".imd", ".xml")
@@ -47,6 +52,22 @@ def sidecars(raster: Path) -> list[Path]:
                 "place on a map; choose another name"
             )
     return own
+
+
+def believed(raster: Path) -> list[Path]:
+    """The files from which GDAL may take this raster's place, its mask or its bands' metadata."""
+    world = _WORLD_FILES.get(raster.suffix.lower(), ())
+    shared = _present(raster.with_suffix(""), (*world, *_PLACING, ".aux")) if world else []
+    return _present(raster, (".aux.xml", ".msk")) + list(filter(_is_marked, shared))
+
+
+def drafted(draft: Path, path: Path) -> dict[Path, Path]:
+    """The sidecars that a writer has put beside a draft, by the names that they will have beside `path`."""
+    if path.suffix.lower() not in _WORLD_FILES:
+        return {}
+    return {
+        Path(f"{path}{end}"): Path(f"{draft}{end}") for end in FOLLOWING if Path(f"{draft}{end}").exists()
+    }
 
 
 def _present(start: Path, endings: tuple[str, ...]) -> list[Path]:

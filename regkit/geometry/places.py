@@ -21,8 +21,8 @@ def _rows(value: Iterable[Iterable[float]]) -> tuple[tuple[float, ...], ...]:
     return tuple(map(floats, value))
 
 
-def _pairs(value: Mapping[str, str] | Iterable[Iterable[str]]) -> tuple[tuple[str, ...], ...]:
-    return tuple(map(tuple, value.items() if isinstance(value, Mapping) else value))
+def _pairs(value: Mapping[str, str] | Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+    return tuple(dict(value).items())
 
 
 def _is_unturned(matrix: Matrix) -> bool:
@@ -101,12 +101,12 @@ class GroundControl:
 
     points: tuple[tuple[float, ...], ...] = attrs.field(default=(), converter=_rows, repr=False)
     crs: str | None = attrs.field(default=None, repr=False)
-    rpcs: tuple[tuple[str, ...], ...] = attrs.field(default=(), converter=_pairs, repr=False)
+    rpcs: tuple[tuple[str, str], ...] = attrs.field(default=(), converter=_pairs, repr=False)
 
     def regridded(self, to_old: Matrix) -> Self:
         to_new, points = np.linalg.inv(to_old), np.reshape(self.points, (-1, 5))
         points[:, :2] = project(translation(0.5, 0.5) @ to_new, points[:, :2] - 0.5)
-        rpcs = {name: text for name, text in self.rpcs if _is_unturned(to_old)}
+        rpcs = dict(self.rpcs if _is_unturned(to_old) else ())
         for axis, name in enumerate(("SAMP", "LINE") if rpcs else ()):
             # A number may be followed by its unit.
             offset, scale = (float(rpcs[f"{name}_{term}"].split()[0]) for term in ("OFF", "SCALE"))

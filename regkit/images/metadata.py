@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import attrs
 
-SHARED = ("name", "icc")
-"""Keys that mean the same in every format: a channel's name, as text, and the ICC profile, as bytes."""
+SHARED = ("name", "icc", "gdal")
+"""Keys that mean the same in every format: a channel's name as text, the ICC profile, and what GDAL reads."""
 
 
 @attrs.frozen(eq=False)

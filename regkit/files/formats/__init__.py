@@ -61,6 +61,13 @@ FORMATS = (
         (".tif", ".tiff"),
         stacks=True,
     ),
+    Format(
+        "JPEG 2000",
+        "jpeg2000",
+        ((4, b"jP  \r\n"),),
+        (".jp2",),
+        ("uint8", "uint16", "int16"),
+    ),
     Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",), stacks=True),
     Format(
         "NIfTI",

@@ -11,6 +11,8 @@ from PIL import ExifTags, JpegImagePlugin, PngImagePlugin
 from regkit.base.arrays import Array
 from regkit.base.errors import InputError
 from regkit.files.formats import identify, named_by
+from regkit.files.formats.gdal.reading import header_of
+from regkit.files.formats.gdal.writing import is_needed, write_sidecar
 from regkit.files.formats.header import ReadOptions, printed_at, upright
 from regkit.geometry.frame import Frame
 from regkit.images.image import Image
@@ -33,7 +35,8 @@ def read(path: Path, request: ReadOptions) -> Image:
         picture.seek(*request.choose([getattr(picture, "n_frames", 1)], "frame"))
         deep = picture.format == "PNG" and picture.tile[0].args in ("RGB;16B", "RGBA;16B", "LA;16B")
         picture.load()
-        indexed = request.labels and picture.mode == "P"
+        gdal = header_of(path, picture.format or "")
+        indexed = (request.labels or gdal is not None) and picture.mode == "P"
         pixels = _deep_colour(path) if deep else np.array(picture) if indexed else _pixels(picture)
         key = picture.info.get("transparency") if pixels.ndim == 2 else None
         key = key if isinstance(key, int) else None
@@ -44,6 +47,7 @@ def read(path: Path, request: ReadOptions) -> Image:
         image = Image.of(pixels, frame, colour=channels >= 3, alpha=channels in (2, 4), nodata=key)
         if indexed:
             image = attrs.evolve(image, palette=np.array(picture.getpalette(), np.uint8).reshape(-1, 3))
+        image = gdal.completing(image) if gdal else image
         return upright(image, picture.getexif().get(ExifTags.Base.Orientation, 1))
 
 
@@ -80,3 +84,5 @@ def write(path: Path, image: Image) -> None:
             # A full palette, or Pillow would cut the indices to the bits that a short one needs.
             picture.putpalette(image.palette.tobytes().ljust(3 * 256, b"\0"))
         picture.save(path, "PNG", **key)
+    if is_needed(image):
+        write_sidecar(path, image)

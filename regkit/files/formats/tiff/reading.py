@@ -110,7 +110,7 @@ class _Stored:
     def __call__(self, window: Window) -> Image:
         with reading(self.path, DAMAGED):
             try:
-                return self.look.image(self._read(window), self.path, window)
+                return self.look.image(self._read(window), window)
             finally:
                 if not self.path.exists() or _stamp(self.path) != self.stamp:
                     raise InputError(
@@ -135,10 +135,8 @@ def read(path: Path, request: ReadOptions) -> Image:
         sample = np.concatenate([stored((slice(row, row + 1), slice(0, width))) for row in rows])
         look = look_of(series.keyframe, path, sample, labels=request.labels)
         frame, metadata = describe(series, axes, index)
-    image = Image.lazily(
-        _Stored(path.resolve(), request, look, _stamp(path)), attrs.evolve(frame, geo=look.geo)
-    )
-    return attrs.evolve(image, metadata=metadata)
+    image = Image.lazily(_Stored(path.resolve(), request, look, _stamp(path)), frame)
+    return look.describing(attrs.evolve(image, metadata=metadata))
 
 
 def read_page(
@@ -158,6 +156,6 @@ def read_page(
     stored = decode(file, series, axes, index)
     look = look_of(page, path, stored, labels=request.labels)
     frame, metadata = (frame, Metadata()) if frame else describe(series, axes, index)
-    image = look.image(stored, path, whole(frame.shape))
-    image = attrs.evolve(image, frame=attrs.evolve(frame, geo=look.geo), metadata=metadata)
+    image = look.image(stored, whole(frame.shape))
+    image = look.describing(attrs.evolve(image, frame=frame, metadata=metadata))
     return upright(image, int(page.tags.valueof("Orientation", 1)))

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from regkit.files.formats.gdal.reading import Header, header_of
 from regkit.files.formats.header import printed_at
 from regkit.files.formats.tiff.dialects import DIALECTS
 from regkit.files.formats.tiff.pages import resolution_of
@@ -16,14 +17,16 @@ from regkit.geometry.frame import Frame
 from regkit.images.metadata import Metadata
 
 NODATA_TAG = 42113
-_GEO_TAGS = ("GeoKeyDirectoryTag", "ModelPixelScaleTag", "ModelTransformationTag")
+_GEO_TAGS = ("GeoKeyDirectoryTag", "ModelTiepointTag", "ModelTransformationTag", "RPCCoefficientTag")
 _TEXT_TAGS = ("DocumentName", "Make", "Model", "PageName", "DateTime", "Artist", "HostComputer", "Copyright")
 _RESOLUTION_UNITS = {2: 25.4, 3: 10.0}
 
 
-def is_placed(page: Any, path: Path) -> bool:
-    """Whether it has georeferencing, in its tags or in a world file."""
-    return any(tag in page.tags for tag in _GEO_TAGS) or path.with_suffix(".tfw").exists()
+def gdal_header(page: Any, path: Path) -> Header | None:
+    """What GDAL says of the file, from its tags and its sidecars, if that is anything."""
+    placed = any(tag in page.tags for tag in _GEO_TAGS) or path.with_suffix(".tfw").exists()
+    masked = page.parent.series[-1].keyframe.is_mask
+    return header_of(path, "TIFF", placed=placed, tagged=masked or "GDAL_METADATA" in page.tags)
 
 
 def nodata_of(page: Any) -> float | None:

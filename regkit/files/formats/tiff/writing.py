@@ -11,7 +11,8 @@ import numpy as np
 import tifffile
 
 from regkit.base.arrays import Array
-from regkit.files.formats import geotiff
+from regkit.files.formats.gdal import geotiff
+from regkit.files.formats.gdal.writing import is_needed
 from regkit.files.formats.tiff.options import options_for
 from regkit.files.layout import CHANNEL_AXES, Layout
 from regkit.files.stacks import Stack
@@ -28,8 +29,8 @@ COMPRESSED = {"compression": "zlib", "compressionargs": {"level": 2}}
 
 
 def write(path: Path, image: Image) -> None:
-    if image.frame.geo:
-        geotiff.write(path, image, image.frame.geo)
+    if is_needed(image):
+        geotiff.write(path, image)
         return
     if image.channels + image.alpha > 1:
         image = _unpacked(image)
@@ -52,6 +53,9 @@ def write(path: Path, image: Image) -> None:
 
 
 def write_stack(path: Path, stack: Stack) -> None:
+    if is_needed(stack.sample):
+        geotiff.write_stack(path, stack)
+        return
     sample = _unpacked(stack.sample)
     layout, options = options_for(path.name, stack.layout, sample, stack.metadata)
     stack.pour(path, _lay_out(path, layout, sample.corner.dtype, options), layout)
