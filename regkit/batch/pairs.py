@@ -5,19 +5,27 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import attrs
 
 from regkit.base.errors import InputError
+from regkit.base.notices import notice
 from regkit.files.faults import PathLike
-from regkit.files.tables import read_table
+from regkit.files.formats.header import Page
+from regkit.files.tables import Row, Table, read_table
+from regkit.images.image import Channel
+from regkit.job.flags import channel_of
 from regkit.job.patterns import expand, home, normalized
 from regkit.job.run_table import output_name
 
 IMAGES = ("reference", "moving")
 EXTRAS = ("reference_mask", "moving_mask", "initial")
+CHOICES = tuple(f"{whose}{what}" for what in ("channel", "page") for whose in ("", "reference_", "moving_"))
 _ROLES = (*IMAGES, *EXTRAS)
+_SHORT = {"reference": ("ref", "fixed"), "moving": ("mov",)}
 
 
 def _path(path: PathLike) -> Path:
@@ -40,6 +48,12 @@ class Pair:
         reference_mask: This pair's own mask, in place of the batch's.
         moving_mask: Likewise.
         initial: This pair's own start: a saved transform or an ITK .tfm.
+        channel: The channel that this pair is fitted on, by number or name, in place of the batch's.
+        reference_channel: The same for the reference alone.
+        moving_channel: The same for the moving image alone.
+        page: This pair's page of both files, likewise.
+        reference_page: The same for the reference alone.
+        moving_page: The same for the moving image alone.
         notes: Text to carry into the summary, by column.
         name: The relative path that its outputs are named after. By default it is the moving file's,
             below the folder that all moving files share.
@@ -50,6 +64,12 @@ class Pair:
     reference_mask: Path | None = attrs.field(default=None, kw_only=True, converter=_optional_path)
     moving_mask: Path | None = attrs.field(default=None, kw_only=True, converter=_optional_path)
     initial: Path | None = attrs.field(default=None, kw_only=True, converter=_optional_path)
+    channel: Channel | None = attrs.field(default=None, kw_only=True)
+    reference_channel: Channel | None = attrs.field(default=None, kw_only=True)
+    moving_channel: Channel | None = attrs.field(default=None, kw_only=True)
+    page: Page | None = attrs.field(default=None, kw_only=True)
+    reference_page: Page | None = attrs.field(default=None, kw_only=True)
+    moving_page: Page | None = attrs.field(default=None, kw_only=True)
     notes: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)
     name: Path | None = attrs.field(default=None, kw_only=True, converter=_optional_path)
 
@@ -57,11 +77,21 @@ class Pair:
         """The files that it names, by role."""
         return {role: path for role in _ROLES if (path := getattr(self, role))}
 
+    def choices(self) -> dict[str, Any]:
+        """The channels and pages that it chooses, for each image apart."""
+        chosen = {}
+        for role, what in product(IMAGES, ("channel", "page")):
+            own, shared = getattr(self, f"{role}_{what}"), getattr(self, what)
+            if own is not None or shared is not None:
+                chosen[f"{role}_{what}"] = shared if own is None else own
+        return chosen
+
 
 def read_pairs(path: PathLike) -> list[Pair]:
     """The pairs in a CSV table with the columns `reference` and `moving`. Its paths are relative to it.
 
-    The columns `reference_mask`, `moving_mask` and `initial` are optional. Any others become notes.
+    The other columns that are named as a `Pair`'s masks, start, channels and pages are optional. The rest
+    become notes.
     """
     table, pairs = read_table(path, IMAGES), []
     names = [_column_name(column) for column in table.header if column]
@@ -73,16 +103,33 @@ def read_pairs(path: PathLike) -> list[Pair]:
         cells = {_column_name(column): text for column, text in row.cells.items() if column}
         files = {role: table.path.parent / home(cells[role]) for role in _ROLES if cells.get(role)}
         notes = {column: text for column, text in cells.items() if column not in _ROLES}
-        pairs.append(Pair(**files, notes=notes))
+        chosen = {name: _choice(table, row, name, cells[name]) for name in CHOICES if cells.get(name)}
+        pairs.append(Pair(**chosen | files, notes=notes))
     if not pairs:
         raise InputError(f"{path}: it lists no pairs under its header")
+    if unused := [name for name in names if name not in (*_ROLES, *CHOICES)]:
+        notice(f"{path}: these columns are only copied to the summary: {', '.join(unused)}")
     return pairs
 
 
+def _choice(table: Table, row: Row, name: str, text: str) -> Any:
+    if name.endswith("channel"):
+        return channel_of(re.sub(r"^([0-9]+)[.,]0$", r"\1", text))  # as pandas writes a column with gaps
+    if not re.fullmatch(r"[0-9]{1,9}(\.0|( *, *[0-9]{1,9})*)", text):
+        raise table.fault(row, f"{name} is {text!r}; write it as 3, or as 3,0 for two axes")
+    first, *others = map(int, text.removesuffix(".0").split(","))
+    return (first, *others) if others else first
+
+
 def _column_name(column: str) -> str:
-    """A role however its words are joined: taken for a note, "moving mask" would leave the mask unused."""
+    """A role however it is spelled: taken for a note, "moving mask" would leave the mask unused."""
     joined = re.sub(r"[\s_.-]", "", column)
-    return next((role for role in EXTRAS if role.replace("_", "") == joined), column)
+    for name in (*EXTRAS, *CHOICES):
+        whose, _, what = name.rpartition("_")
+        for word in (whose, *_SHORT.get(whose, ())):
+            if joined in (word + what, what + word):
+                return name
+    return column
 
 
 def pairs_with(reference: PathLike, *patterns: PathLike, skip: Collection[Path] = ()) -> list[Pair]:
@@ -106,6 +153,7 @@ def names_of(pairs: Sequence[Pair]) -> list[Path]:
         if uses[_slot(name)] > 1:
             # The tag comes from the pair's own files, so that rows can be added or sorted between runs.
             identity = repr([os.path.relpath(path, root) for path in pair.files().values()])
+            identity += "".join(f"{key}={value!r}" for key, value in pair.choices().items())
             seen[identity] += 1
             tag = hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:10]
             names[index] = name.parent / f"{tag}-{name.name}"

@@ -11,7 +11,7 @@ import attrs
 from regkit import __version__
 from regkit.base.checking import plain
 from regkit.base.errors import SpecError
-from regkit.base.wording import Interface, interface
+from regkit.base.wording import Interface, interface, option
 from regkit.batch.pairs import EXTRAS, IMAGES, Pair, names_of
 from regkit.job.options import FOR_IMAGES, Job
 from regkit.job.run_table import output_name
@@ -50,7 +50,9 @@ class Task:
 def with_folders(job: Job, folder: Path, *, images: bool, valid: bool) -> Job:
     """`job`, with a folder below `folder` for each wanted output that it does not name itself."""
     if not images and (idle := job.changed(*FOR_IMAGES) + ["valid"] * valid):
-        raise SpecError(f"{idle[0]} bears on the aligned images, so it has no effect with --no-images")
+        raise SpecError(
+            f"{idle[0]} bears on the aligned images, so it has no effect with {option('images', False)}"
+        )
     wanted = {"output": images, "transform": True, "valid": valid}
     folders: dict[str, Any] = {kind: folder / name for kind, name in FOLDERS.items() if wanted[kind]}
     folders |= job.outputs() | ({} if images else {"output": None})
@@ -69,7 +71,10 @@ def plan(pairs: Sequence[Pair], pipeline: Method, job: Job) -> list[Task]:
         own: dict[str, Any] = {role: path.absolute() for role, path in pair.files().items()}
         reference, moving = map(own.pop, IMAGES)
         own |= {kind: shared[kind] / output_name(kind, name) for kind in kinds}
-        tasks.append(Task(name.as_posix(), reference, moving, Job(**shared | own), pipeline, recipe))
+        chosen = pair.choices()
+        its_job = Job(**shared | own | chosen)
+        its_recipe = f"{recipe} {json.dumps(plain(chosen))}" if chosen else recipe
+        tasks.append(Task(name.as_posix(), reference, moving, its_job, pipeline, its_recipe))
     return tasks
 
 

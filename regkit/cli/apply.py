@@ -9,14 +9,14 @@ from regkit.base.errors import InputError
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, complain
 from regkit.exports import correct_georeferencing
 from regkit.files.atomic import check_outputs, drafting, remove_outputs
-from regkit.files.points import Coordinates, holds_points, map_points
+from regkit.files.points import Coordinates, Unit, holds_points, map_points
 from regkit.files.read import read_image
 from regkit.files.saved import load_record, load_transform
 from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
 from regkit.job.fitness import check_channel_axis
-from regkit.job.flags import ANTIALIAS, FILL, PAGE, WHOLE
+from regkit.job.flags import ANTIALIAS, CHANNEL, FILL, PAGE, WHOLE
 from regkit.warping import CanvasName, Interpolation, at_resolution, warp
 from regkit.warping.resolution import on_map
 
@@ -36,11 +36,12 @@ def apply(
     antialias: Annotated[bool | None, ANTIALIAS] = None,
     valid: Path | None = None,
     page: Annotated[int | tuple[int, ...] | None, PAGE] = None,
-    channel: Annotated[int | None, WHOLE] = None,
+    channel: Annotated[int | str | None, CHANNEL] = None,
     channel_axis: Annotated[int | None, WHOLE] = None,
     max_pixels: Annotated[int | None, WHOLE] = None,
     georeferencing_only: bool = False,
     coordinates: Coordinates | None = None,
+    units: Unit | None = None,
     columns: tuple[str, str] | None = None,
     force: bool = False,
     overwrite: bool = False,
@@ -60,18 +61,19 @@ def apply(
         antialias: Blur first when the image shrinks, as is done by default.
         valid: Also write an image that is 255 where the output has data, and 0 elsewhere.
         page: The page or slice of a stack or volume, from 0.
-        channel: The one channel to keep, from 0.
+        channel: The one channel to keep: its number from 0, or its name.
         channel_axis: The axis of a .npy file that holds channels.
         max_pixels: Raise or lower the limit on an image's size, which is 2^30 pixels, or 2^36 if tiled.
         georeferencing_only: Copy a TIFF with its georeferencing corrected, and its pixels untouched.
         coordinates: What points are given in: pixels (centres at integers), corners (as in ImageJ and
             QuPath) or map. The default is map for GeoJSON on georeferenced images, and otherwise pixels.
+        units: The unit of points that are lengths, and not pixels. A header such as `x [nm]` says it too.
         columns: The names of a table's x and y columns.
         force: Use the transform even though its registration was not trusted.
         overwrite: Replace outputs that exist.
     """
     check_outputs([output, valid], inputs=[transform, source], overwrite=overwrite)
-    for_points = {"coordinates": coordinates, "columns": columns}
+    for_points = {"coordinates": coordinates, "units": units, "columns": columns}
     drawing = {"interpolation": interpolation, "fill": fill, "canvas": canvas, "antialias": antialias}
     for_pixels = {
         **drawing,
@@ -97,7 +99,15 @@ def apply(
 
     if holds_points(source):
         mapping = _fitted(mapping, scale)
-        map_points(source, output, mapping, coordinates=coordinates, columns=columns, overwrite=overwrite)
+        map_points(
+            source,
+            output,
+            mapping,
+            coordinates=coordinates,
+            units=units,
+            columns=columns,
+            overwrite=overwrite,
+        )
         return ALIGNED
     image = read_image(
         source,

@@ -8,7 +8,8 @@ from cyclopts import Parameter
 from regkit.base.errors import SpecError
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
 from regkit.files.atomic import check_outputs, drafting
-from regkit.job.flags import FILL, OUTPUTS, READING, SEARCH, WARPING, WHOLE
+from regkit.files.formats import check_ending
+from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, SEARCH, WARPING
 from regkit.job.options import Search
 from regkit.spec.reading import DEFAULT, is_path
 from regkit.stack import StackResult
@@ -34,7 +35,7 @@ def stack(
     mask: Annotated[Path | None, SEARCH] = None,
     pipeline: Annotated[str, SEARCH] = PIPELINE,
     fallback: Annotated[str, SEARCH] = DEFAULT,
-    channel: Annotated[int | None, READING, WHOLE] = None,
+    channel: Annotated[int | str | None, READING, CHANNEL] = None,
     axis: Annotated[str | None, READING, Parameter(metavar="LETTER")] = None,
     interpolation: Annotated[Interpolation | None, WARPING] = None,
     labels: Annotated[bool, WARPING] = False,
@@ -55,7 +56,7 @@ def stack(
         search.limits: Ranges about the neighbour's answer, as in angle=2,shift=20.
         pipeline: The preset or spec file that refines a neighbour's answer.
         fallback: The one that searches widely for a frame in doubt, or none.
-        channel: Fit on this channel, from 0. All channels are warped.
+        channel: Fit on this channel: its number from 0, or its name. All channels are warped.
         axis: The axis of a TIFF that holds the frames, such as Z. By default it is T, or else the first.
         search.channel_axis: Whether a .npy file's channels come first (0) or last (-1).
         interpolation: By default linear, or nearest for labels.
@@ -68,6 +69,7 @@ def stack(
         table, plot = table or output.with_suffix(".csv"), plot or output.with_suffix(".drift.png")
     elif idle := [name for name, value in drawing.items() if value is not None and value is not False]:
         raise SpecError(f"{idle[0]} bears on the aligned stack, so it needs an output (-o)")
+    check_ending(table, ".csv")
     with open_stack(frames, axis=axis, channel_axis=search.channel_axis) as source:
         inputs = [*source.files, mask, *filter(is_path, (pipeline, fallback))]
         if output:

@@ -10,20 +10,18 @@ from regkit.base.errors import InputError, RegkitError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-EXTRAS = {
-    "imagecodecs": "codecs",
-    "rasterio": "geo",
-    "pydicom": "dicom",
-    "nibabel": "nifti",
-    "astropy": "fits",
-    "distributed": "cluster",
+# What to install for a module, where its name alone would not do. The bounds are those in pyproject.toml.
+PACKAGES = {
+    "bioio": 'bioio "xsdata<27"',
+    "bioio_czi": 'bioio bioio-czi "xsdata<27"',
+    "zarr": '"zarr>=3"',
 }
 
 
 def require(module: str, purpose: str) -> None:
     """Give the install line if an optional library is missing."""
     if find_spec(module) is None:
-        raise InputError(f'{purpose} needs {module}: pip install "regkit-imaging[{EXTRAS[module]}]"')
+        raise InputError(f"{purpose} needs {module}: pip install {PACKAGES.get(module, module)}")
 
 
 @contextmanager
@@ -44,6 +42,10 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
         raise InputError(
             f"{path}: cannot be read as {what}: its text is not UTF-8; save it as UTF-8"
         ) from error
+    except ImportError as error:
+        raise InputError(f"{path}: a library that it needs cannot be loaded: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: there is not enough memory to read it") from error
     except Exception as error:
         cause = " ".join(str(error).split()) or type(error).__name__
         raise InputError(f"{path}: cannot be read as {what}: {cause}") from error

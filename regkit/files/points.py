@@ -1,7 +1,8 @@
 """Mapping the points in a CSV or GeoJSON file. Only the coordinates change."""
 
 import json
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -11,18 +12,28 @@ from regkit.base.arrays import Points
 from regkit.base.errors import InputError, unknown
 from regkit.files.atomic import check_outputs, write_text
 from regkit.files.faults import PathLike, reading
+from regkit.files.formats.header import IN_MM
 from regkit.files.start import reproject
 from regkit.files.tables import read_table
 from regkit.geometry.matrices import project
 from regkit.geometry.transform import Transform
 
 Coordinates: TypeAlias = Literal["pixels", "corners", "map"]
+Unit: TypeAlias = Literal["nm", "um", "mm"]
 Move: TypeAlias = Callable[[Points], Points]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 GEOJSON_SUFFIXES = (".geojson", ".json")
 
 _NAPARI_COLUMNS = ("axis-1", "axis-0")
+# In lower case, a micro sign is a mu.
+_SPELLINGS = {"nm": "nm", "mm": "mm"} | dict.fromkeys(("um", "\N{GREEK SMALL LETTER MU}m", "microns"), "um")
+_UNIT = re.compile(rf"[\s_(\[]({'|'.join(_SPELLINGS)})[)\]]?$")
+_USUAL_COLUMNS: Sequence[tuple[str, ...]] = [("x", "y"), _NAPARI_COLUMNS] + [
+    (form.format("x", unit), form.format("y", unit))
+    for form in ("{} [{}]", "{} ({})", "{}_{}", "{} {}", "centroid {} {}")
+    for unit in _SPELLINGS
+]
 _LONGITUDE_LATITUDE = "OGC:CRS84"
 _CHILDREN = {"FeatureCollection": "features", "GeometryCollection": "geometries"}
 
@@ -38,6 +49,7 @@ def map_points(
     transform: Transform,
     *,
     coordinates: Coordinates | None = None,
+    units: Unit | None = None,
     columns: tuple[str, str] | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -50,22 +62,26 @@ def map_points(
         coordinates: "pixels", with centres at integers; "corners", which are half a pixel more, as in
             ImageJ and QuPath; or "map". GeoJSON between georeferenced images is "map" by default, and
             all else "pixels".
+        units: The unit of points that are lengths: `coordinates` times each image's own pixel size. A table's
+            header may give it, as in "x [nm]".
         columns: The names of a table's x and y columns, if they are not those or napari's.
         overwrite: Whether to replace an existing output.
     """
     check_outputs([output], inputs=[source], overwrite=overwrite)
     if coordinates is not None and coordinates not in get_args(Coordinates):
         raise InputError(unknown("coordinates", coordinates, get_args(Coordinates)))
+    if units is not None and units not in get_args(Unit):
+        raise InputError(unknown("unit", units, get_args(Unit)))
     suffixes = GEOJSON_SUFFIXES if Path(source).suffix.lower() in GEOJSON_SUFFIXES else TABLE_SUFFIXES
     if Path(output).suffix.lower() not in suffixes:
         raise InputError(f"{output}: points keep their format, so end the name with {' or '.join(suffixes)}")
     if suffixes == TABLE_SUFFIXES:
-        text = _map_table(source, _mover(transform, coordinates or "pixels"), columns)
+        text = _map_table(source, transform, coordinates or "pixels", units, columns)
     elif columns:
         raise InputError("GeoJSON has no columns to name")
     else:
         with reading(source, "GeoJSON"):
-            text = _map_geojson(json.loads(Path(source).read_bytes()), transform, coordinates)
+            text = _map_geojson(json.loads(Path(source).read_bytes()), transform, coordinates, units)
     write_text(output, text, overwrite=overwrite)
 
 
@@ -90,6 +106,28 @@ def _mover(transform: Transform, coordinates: Coordinates, crs: str | None = Non
     return move
 
 
+def _in_units(move: Move, transform: Transform, coordinates: Coordinates, unit: str | None) -> Move:
+    """A move of pixels, made to take and give lengths."""
+    if unit is None:
+        return move
+    if coordinates == "map":
+        raise InputError(f"map coordinates are in their system's own unit, not in {unit}")
+    steps = []
+    for role, frame in (("source", transform.moving), ("target", transform.reference)):
+        if not (frame and (size := frame.pixel_size) and size.unit == "mm"):
+            raise InputError(f"points in {unit} need both images' pixel sizes, and their {role} states none")
+        steps.append(np.array([size.x, size.y]) / IN_MM[unit])
+    return lambda points: move(points / steps[0]) * steps[1]
+
+
+def _unit_of(path: PathLike, names: Sequence[str], given: Unit | None) -> str | None:
+    """The unit that is given, or that the columns' names end with."""
+    stated = {_SPELLINGS[found[1]] for name in names if (found := _UNIT.search(name))}
+    if len(units := stated | ({given} if given else set())) > 1:
+        raise InputError(f"{path}: its points cannot be in both {' and '.join(sorted(units))}")
+    return next(iter(units), None)
+
+
 def _checked(move: Move, points: Points) -> Points:
     with np.errstate(divide="ignore", invalid="ignore"):
         moved = move(points)
@@ -98,14 +136,19 @@ def _checked(move: Move, points: Points) -> Points:
     return moved
 
 
-def _map_table(path: PathLike, move: Move, columns: tuple[str, str] | None) -> str:
-    choices = (
-        [tuple(name.strip().casefold() for name in columns)] if columns else [("x", "y"), _NAPARI_COLUMNS]
-    )
+def _map_table(
+    path: PathLike,
+    transform: Transform,
+    coordinates: Coordinates,
+    units: Unit | None,
+    columns: tuple[str, str] | None,
+) -> str:
+    choices = [tuple(name.strip().casefold() for name in columns)] if columns else _USUAL_COLUMNS
     table = read_table(path, *choices)
     names = next(choice for choice in choices if set(choice) <= set(table.header))
     if names == _NAPARI_COLUMNS and not columns and "axis-2" in table.header:
         raise InputError(f"{path}: it has more than two axes; name x and y with --columns")
+    move = _in_units(_mover(transform, coordinates), transform, coordinates, _unit_of(path, names, units))
     points = np.array(table.numbers(names)).reshape(-1, 2)
     missing = np.isnan(points)
     if len(halves := np.flatnonzero(missing[:, 0] != missing[:, 1])):
@@ -118,14 +161,16 @@ def _map_table(path: PathLike, move: Move, columns: tuple[str, str] | None) -> s
     )
 
 
-def _map_geojson(document: Any, transform: Transform, coordinates: Coordinates | None) -> str:
+def _map_geojson(
+    document: Any, transform: Transform, coordinates: Coordinates | None, units: Unit | None
+) -> str:
     positions = list(_positions(document))
     points = np.array([position[:2] for position in positions], float).reshape(-1, 2)
     placed = all(frame and frame.geo for frame in (transform.moving, transform.reference))
     coordinates, crs = coordinates or ("map" if placed else "pixels"), None
     if coordinates == "map" and transform.moving and transform.moving.geo and transform.moving.geo.crs:
         crs = _crs_of(document, points)
-    moved = _checked(_mover(transform, coordinates, crs), points)
+    moved = _checked(_in_units(_mover(transform, coordinates, crs), transform, coordinates, units), points)
     for position, point in zip(positions, moved.tolist(), strict=True):
         position[:2] = point
     for node in _nodes(document):

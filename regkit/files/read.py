@@ -11,14 +11,14 @@ from regkit.base.errors import InputError
 from regkit.files.faults import PathLike, reading, require
 from regkit.files.formats import identify
 from regkit.files.formats.header import Page, ReadOptions
-from regkit.images.arrays import from_array
-from regkit.images.image import Image
+from regkit.images.arrays import from_array, numeric, refuse_slab
+from regkit.images.image import Channel, Image
 
 
 def read_image(
     path: PathLike,
     *,
-    channel: int | None = None,
+    channel: Channel | None = None,
     page: Page | None = None,
     channel_axis: int | None = None,
     labels: bool = False,
@@ -28,7 +28,7 @@ def read_image(
 
     Args:
         path: A PNG, JPEG, TIFF, GeoTIFF, `.npy`, DICOM, NIfTI or FITS file, or another that Pillow reads.
-        channel: The one channel to keep, from 0.
+        channel: The one channel to keep: its number, from 0, or its name.
         page: The page, frame or slice of a stack or volume, from 0. Where there are several such axes,
             give one index for each, slowest first, or count through them all.
         channel_axis: For a 3-D `.npy` file, the axis that holds channels. Other formats say it themselves.
@@ -61,7 +61,7 @@ class _Counting(ReadOptions):
         return super().choose(counts, what)
 
 
-def _read(path: PathLike, request: ReadOptions, channel: int | None = None) -> Image:
+def _read(path: PathLike, request: ReadOptions, channel: Channel | None = None) -> Image:
     with reading(path, "an image"):
         kind = identify(Path(path))
     with reading(path, f"{kind.name} (is it truncated or damaged?)"):
@@ -88,6 +88,8 @@ def as_image(
         image = read_image(source, channel_axis=channel_axis)
     else:
         image = from_array(source, channel_axis=channel_axis, role=role)
+        if channel_axis is None and role in ("reference", "moving"):
+            refuse_slab(numeric(source, role).shape, role)
     if mask is None:
         return image
     chosen = as_image(mask, role=f"{role} mask")

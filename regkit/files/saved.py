@@ -15,7 +15,7 @@ from regkit.base.errors import InputError
 from regkit.files import tfm
 from regkit.files.atomic import write_text
 from regkit.files.faults import PathLike, reading
-from regkit.files.formats import OTHER, named_by
+from regkit.files.formats import OTHER, check_ending, named_by
 from regkit.files.mappings import dump_mapping, load_mapping
 from regkit.geometry.frame import Frame, Georeference, Physical, PixelSize
 from regkit.geometry.places import Anatomy, GroundControl, Sky
@@ -48,6 +48,7 @@ def save_transform(
             infinity, so those become text.
         overwrite: Whether to replace an existing file.
     """
+    check_ending(path, ".json")
     document = {
         "format": FORMAT,
         "version": VERSION,

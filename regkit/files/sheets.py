@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from regkit.files.atomic import write_text
 from regkit.files.faults import PathLike
+from regkit.files.formats import check_ending
 from regkit.files.tables import BOM
 
 _TERMS = ("shift_x", "shift_y", "angle", "scale_x", "scale_y", "shear_x")
@@ -16,6 +17,7 @@ _FORMULA_MARKS = ("=", "+", "-", "@")
 
 def write_sheet(path: PathLike, rows: Iterable[Sequence[object]], *, overwrite: bool = False) -> None:
     """Write rows as CSV, atomically. None is an empty cell, and text never becomes a formula."""
+    check_ending(path, ".csv")
     out = io.StringIO()
     csv.writer(out).writerows(map(_cell, row) for row in rows)
     text = out.getvalue().encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8

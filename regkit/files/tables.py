@@ -16,7 +16,7 @@ DELIMITERS = ",;\t|"
 BOM = "\N{ZERO WIDTH NO-BREAK SPACE}"
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 @attrs.frozen
@@ -77,7 +77,20 @@ class Table:
             raise self.fault(
                 row, f"the comma in {text!r} may mark decimals or thousands; write it with a point"
             )
+        if points and all(_THOUSANDS.fullmatch(text) for _, text in points) and self._is_continental():
+            row, text = points[0]
+            raise self.fault(
+                row,
+                f"the point in {text!r} may mark decimals or thousands; "
+                "write decimals with a comma, and thousands with no mark",
+            )
         return "," if commas else "."
+
+    def _is_continental(self) -> bool:
+        """Whether its other numbers, or failing them its semicolons, speak for decimal commas."""
+        clear = (text for row in self for text in row.cells.values() if not _THOUSANDS.fullmatch(text))
+        marks = {mark for text in clear if _NUMBER.fullmatch(text) for mark in ",." if mark in text}
+        return "," in marks if marks else self.delimiter == ";"
 
     def numbers(self, columns: Sequence[str]) -> list[list[float]]:
         """These columns' numbers, row by row. An empty cell is NaN."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from regkit.base.arrays import Array
 from regkit.base.errors import InputError
+from regkit.base.wording import option
 from regkit.images.image import Image, opaque
 
 # An axis this short is taken for channels. Stacks put their frames first, so less is assumed there.
@@ -46,8 +47,17 @@ def channel_axis_of(shape: tuple[int, ...], channel_axis: int | None, role: str)
         return int(axis) % 3
     raise InputError(
         f"{role}: shape {shape} is a volume or a stack, not one image; pass one slice, such as array[0], "
-        "set channel_axis if one of three axes is channels, or use register_stack"
+        f"set {option('channel_axis')} if one of three axes is channels, or use register_stack"
     )
+
+
+def refuse_slab(shape: tuple[int, ...], role: str) -> None:
+    """Refuse a shape that a thin volume and a multispectral image would both have."""
+    if len(shape) == 3 and find_channel_axis(shape) == 2 and shape[2] > MOST_CHANNELS_FIRST:
+        raise InputError(
+            f"{role}: shape {shape} may be an image with {shape[2]} channels, or a thin volume; "
+            f"for channels, give {option('channel_axis', -1)}, and otherwise take one slice"
+        )
 
 
 def is_opacity(channel: Array) -> bool:

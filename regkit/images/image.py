@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 import cv2
@@ -17,6 +17,9 @@ from regkit.images.metadata import Metadata
 from regkit.images.quantity import Quantity
 from regkit.images.raster import Raster
 from regkit.images.windows import blocks, cells, is_huge, shape_of, whole
+
+Channel: TypeAlias = int | str
+"""A channel's number, from 0, or its name."""
 
 LUMA = (0.299, 0.587, 0.114)
 _NO_METADATA = Metadata()
@@ -197,10 +200,24 @@ class Image(Raster):
         """The number of channels with content."""
         return 1 if self.corner.ndim == 2 else self.corner.shape[2] - self.alpha
 
-    def channel(self, index: int) -> "Image":
-        """One channel, counted from 0, as an image of its own."""
+    @property
+    def channel_names(self) -> list[str]:
+        """Each channel's name, as its file gives it, or else ""."""
+        usual = dict(enumerate(("red", "green", "blue") if self.colour else ()))
+        named = {number: channel.get("name") for number, channel in enumerate(self.metadata.channels)}
+        return [named.get(number) or usual.get(number, "") for number in range(self.channels)]
+
+    def channel_number(self, index: Channel) -> int:
+        """The number of a channel that it has."""
+        if isinstance(index, str):
+            return _number_of(index, self.channel_names)
         if not isinstance(index, int | np.integer) or not 0 <= index < self.channels:
             raise InputError(f"there is no channel {index!r}; choose from 0 to {self.channels - 1}")
+        return int(index)
+
+    def channel(self, index: Channel) -> "Image":
+        """One channel, by its number from 0 or by its name, as an image of its own."""
+        index = self.channel_number(index)
         return self if self.corner.ndim == 2 else self.changed(partial(Image._channel, index=index))
 
     def _channel(self, index: int) -> "Image":
@@ -251,6 +268,22 @@ def _luminance(mosaic: Array, mask: Mask) -> Array:
 
 def _companion(read: Callable[[Window], Image], index: int, window: Window) -> Image:
     return read(window).companions[index]
+
+
+def _number_of(name: str, names: list[str]) -> int:
+    """Case counts only where it tells two channels apart."""
+    found = [n for n, each in enumerate(names) if each == name]
+    found = found or [n for n, each in enumerate(names) if each.strip().casefold() == name.strip().casefold()]
+    if len(found) == 1 and name:
+        return found[0]
+    if not any(names):
+        raise InputError(
+            f"its channels have no names, so give a number from 0 to {len(names) - 1}, not {name!r}"
+        )
+    listed = ", ".join(f"{number} {each!r}" for number, each in enumerate(names))
+    raise InputError(
+        f"{'several channels are' if found else 'no channel is'} named {name!r}; it has {listed}"
+    )
 
 
 def _changed(change: Callable[..., Image], images: tuple[Image, ...], window: Window) -> Image:

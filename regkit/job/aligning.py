@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 
 from regkit.base.errors import InputError
-from regkit.files.formats import identify, named_by
+from regkit.files.formats import check_ending, identify, named_by
 from regkit.files.read import read_image
 from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
@@ -62,6 +62,7 @@ def _read(path: Path, role: str, job: Job) -> tuple[Image, Image]:
 
 def _rehearse(path: Path, moving: Image, reference: Frame, job: Job) -> None:
     """Meet now, and not after the search, whatever would stop the outputs from being written."""
+    check_ending(job.transform, ".json")
     if job.report:
         from regkit.report.page import check_name
 

@@ -16,6 +16,15 @@ def _text(_: object, tokens: Sequence[Token]) -> str:
     return tokens[0].value
 
 
+def channel_of(text: str) -> int | str:
+    """A channel as it is typed: digits are its number, and all else is its name."""
+    return int(text) if re.fullmatch(r"-?[0-9]{1,9}", text) else text
+
+
+def _channel(_: object, tokens: Sequence[Token]) -> int | str:
+    return channel_of(tokens[0].value)
+
+
 def _limits(_: object, tokens: Sequence[Token]) -> dict[str, list[float]]:
     limits = {}
     for item in re.split(r"\s*,\s*", tokens[0].value.strip()):
@@ -47,6 +56,7 @@ def _numbers(kind: type, example: str, *, several: bool = True) -> Parameter:
 AS_TEXT = Parameter(converter=_text, n_tokens=1, accepts_keys=False, json_dict=False, json_list=False)
 AS_LIMITS = Parameter(converter=_limits, n_tokens=1, accepts_keys=False, json_dict=False, metavar="RANGES")
 WHOLE = _numbers(int, "a whole number", several=False)
+CHANNEL = Parameter(converter=_channel, n_tokens=1, metavar="N|NAME")
 PAGE = _numbers(int, "3, or 3,0 for two axes")
 Page = Annotated[int | tuple[int, ...] | None, READING, PAGE]
 LEVELS = _numbers(float, "0.5, or 0,0.5,1")

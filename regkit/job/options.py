@@ -13,6 +13,7 @@ from regkit.job.flags import (
     ANTIALIAS,
     AS_LIMITS,
     AS_TEXT,
+    CHANNEL,
     FILL,
     OUTPUTS,
     READING,
@@ -74,7 +75,7 @@ class Settings(Search):
         moving_mask: The same for the moving image.
         initial: A saved transform or an ITK .tfm to start from.
         mirror: The moving image may be a mirror image.
-        channel: Fit on this channel of both images, from 0. All channels are warped.
+        channel: Fit on this channel of both images: its number from 0, or its name. All channels are warped.
         reference_channel: The same for the reference alone.
         moving_channel: The same for the moving image alone.
         page: The page or slice of both files, from 0.
@@ -99,9 +100,9 @@ class Settings(Search):
     ] = None
     mirror: Annotated[bool, SEARCH] = False
 
-    channel: Annotated[int | None, READING, WHOLE] = None
-    reference_channel: Annotated[int | None, READING, WHOLE] = None
-    moving_channel: Annotated[int | None, READING, WHOLE] = None
+    channel: Annotated[int | str | None, READING, CHANNEL] = None
+    reference_channel: Annotated[int | str | None, READING, CHANNEL] = None
+    moving_channel: Annotated[int | str | None, READING, CHANNEL] = None
     page: Page = None
     reference_page: Page = None
     moving_page: Page = None

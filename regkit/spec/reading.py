@@ -21,6 +21,10 @@ from regkit.spec.writing import VERSION
 
 DEFAULT = "auto"
 LARGEST_SPEC = 1 << 20  # Bytes. Anything larger is some other file, given by mistake.
+DEEPEST_KEY = 100  # Dots in one key. tomllib's time and memory grow with their square.
+
+_KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
+_TOO_DEEP = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{DEEPEST_KEY}}}".encode())
 
 STAGE_KEYS = (*PARTS, "model", "limits", *SETTINGS)
 SHARED_KEYS = ("version", "limits", "evidence", "run")
@@ -61,6 +65,9 @@ def read_spec(path: str | os.PathLike[str]) -> dict[str, Any]:
         raise SpecError(f"cannot read the spec: {error.strerror}") from error
     if len(content) > LARGEST_SPEC:
         raise SpecError(f"this is too large to be a spec: the limit is {LARGEST_SPEC >> 20} MB")
+    if deep := _TOO_DEEP.search(content):
+        line = content.count(b"\n", 0, deep.start()) + 1
+        raise SpecError(f"line {line}: a key has more than {DEEPEST_KEY} parts")
     try:
         return tomllib.loads(content.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
@@ -78,7 +85,7 @@ def _from_dict(spec: Mapping[str, Any]) -> Spec:
     """What a spec's tables say."""
     version = checked(spec.get("version", VERSION), int, "version")
     if version != VERSION:
-        hint = "; upgrade regkit-imaging" if version > VERSION else ""
+        hint = "; upgrade it from its source" if version > VERSION else ""
         raise mistake("version", f"this regkit reads version {VERSION}, not {version}{hint}")
     _check_keys(spec, (*SHARED_KEYS, "pipeline", "stage", *STAGE_KEYS), "")
     own = {key: value for key, value in spec.items() if key not in SHARED_KEYS}

@@ -126,7 +126,7 @@ def _hooks_of(plugin: object) -> dict[str, pluggy.HookCaller]:
     if wanted > hookspecs.INTERFACE_VERSION:
         raise PluginError(
             f"it was written for plugin interface {wanted}, and this regkit has "
-            f"{hookspecs.INTERFACE_VERSION}; upgrade regkit-imaging"
+            f"{hookspecs.INTERFACE_VERSION}; upgrade regkit from its source"
         )
     # A manager for each, because one call across all would lose every answer if any plugin raised.
     manager = pluggy.PluginManager(hookspecs.PROJECT)

@@ -11,7 +11,7 @@ from regkit.base.threads import limited
 from regkit.files.read import as_image
 from regkit.geometry.limits import LimitsLike
 from regkit.geometry.transform import Planar
-from regkit.images.image import Image
+from regkit.images.image import Channel, Image
 from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
 from regkit.protocols import Model
@@ -35,7 +35,7 @@ def register_stack(
     *,
     reference: Reference = "first",
     model: Part[Model] | None = None,
-    channel: int | None = None,
+    channel: Channel | None = None,
     mask: ImageLike | None = None,
     pipeline: PipelineLike = PIPELINE,
     fallback: PipelineLike | None = DEFAULT,
@@ -54,7 +54,7 @@ def register_stack(
             "previous" good frame, for a scene that changes; or a "template", the mean of many frames, for
             a noisy one. Unless it is a number, the transforms lead to the first good frame.
         model: The answers' family. None leaves it to `pipeline`, and the default one's is "rigid".
-        channel: The one channel to fit on, from 0. By default the fit uses their mean.
+        channel: The one channel to fit on, by its name or its number from 0. By default it is their mean.
         mask: Nonzero where every frame is to be used.
         pipeline: What refines a neighbour's answer: a preset's name, a spec's path or a pipeline.
         fallback: What searches widely for a frame that is left in doubt. None flags such a frame at once.
@@ -88,7 +88,7 @@ def align_stack(
     options: Options,
     *,
     reference: Reference,
-    channel: int | None,
+    channel: Channel | None,
     mask: ImageLike | None,
     pipeline: PipelineLike,
     fallback: PipelineLike | None,
@@ -105,10 +105,12 @@ def align_stack(
     # BLAS's threads spin while they wait, on the cores that other frames need.
     with open_stack(frames, axis=axis, channel_axis=channel_axis) as stack, limited(1, blas_only=True):
         # Met now, a wrong channel or mask is an error. Met later, it would flag every frame.
-        as_image(stack.sample if channel is None else stack.sample.channel(channel), mask=chosen, role="the")
+        sample = attrs.evolve(stack.sample, metadata=stack.metadata)
+        number = None if channel is None else sample.channel_number(channel)
+        as_image(sample, mask=chosen, role="the")
 
         def read(index: int) -> Image:
-            return as_image(fitted(stack, index, channel), mask=chosen, role="the")
+            return as_image(fitted(stack, index, number), mask=chosen, role="the")
 
         recipe = Recipe(read, method, wider, options)
         anchor = _anchor(recipe, reference, len(stack))

@@ -1,8 +1,10 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
+import tifffile
 
-from regkit import InputError
+from regkit import InputError, RegkitWarning, register_batch
 from regkit.batch import Pair, read_pairs
 from regkit.batch.pairs import names_of
 from regkit.job.run_table import output_name
@@ -43,4 +45,40 @@ def test_a_masks_column_is_heeded_however_its_words_are_joined(tmp_path, header)
 def test_a_column_that_would_hide_another_is_refused(tmp_path, columns):
     (tmp_path / "pairs.csv").write_text(f"reference,moving,{columns}\na.png,b.png,c,d")
     with pytest.raises(InputError, match="two columns are named"):
+        read_pairs(tmp_path / "pairs.csv")
+
+
+@pytest.mark.parametrize("header", ["ref_mask", "Fixed mask", "mask_reference"])
+def test_a_short_name_for_a_column_is_heeded(tmp_path, header, recwarn):
+    (tmp_path / "pairs.csv").write_text(f"reference,moving,{header}\na.png,b.png,m.png")
+    assert read_pairs(tmp_path / "pairs.csv")[0].reference_mask == tmp_path / "m.png"
+    assert not recwarn
+
+
+def test_a_column_that_is_not_used_is_named(tmp_path):
+    (tmp_path / "pairs.csv").write_text("reference,moving,mask,model\na.png,b.png,m.png,rigid")
+    with pytest.warns(RegkitWarning, match="only copied to the summary: mask, model"):
+        read_pairs(tmp_path / "pairs.csv")
+
+
+def test_each_pair_has_its_own_channels_and_is_done_again_if_they_change(study, scene):
+    tags = {"axes": "CYX", "Channel": {"Name": ["DAPI", "CD8"]}}
+    for name, shifts in (("r.ome.tif", (0, 0)), ("m.ome.tif", (2, 7))):
+        tifffile.imwrite(name, np.array([scene[:96, at : at + 96] for at in shifts]), metadata=tags)
+
+    def run(*channels):
+        rows = [f"r.ome.tif,m.ome.tif,{channel}" for channel in channels]
+        Path("pairs.csv").write_text("\n".join(["reference,moving,Moving channel", *rows]))
+        batch = register_batch("pairs.csv", "out", model="translation", channel="dapi")
+        return [round(record.matrix[0][2]) for record in batch.records], batch.resumed
+
+    assert run("CD8", "", "1.0") == ([7, 2, 7], 0)
+    assert run("1.0", "CD8") == ([7, 7], 2)
+    assert run("CD8") == ([7], 0)
+    assert run("0") == ([2], 0)
+
+
+def test_a_page_that_is_no_number_is_refused(tmp_path):
+    (tmp_path / "pairs.csv").write_text('reference,moving,page\na,b,"3,0"\na,b,last')
+    with pytest.raises(InputError, match="line 3: page is 'last'"):
         read_pairs(tmp_path / "pairs.csv")

@@ -56,7 +56,7 @@ def test_landscape_and_evaluate_write_their_plots(folder, command):
         (f"register {PAIR} --channel-axis 0", ".npy"),
         (f"register {PAIR} -o a.tif --georeferencing-only --model homography", "the model homography"),
         ("apply t.json moving.png -o a.png --page 1.5", "--page"),
-        ("apply t.json moving.png -o a.png --channel 1.5", "--channel"),
+        ("apply t.json moving.png -o a.png --channel-axis 1.5", "--channel-axis"),
         ("apply t.json moving.png -o a.png --channel-axis 0", ".npy"),
         (f"landscape {PAIR} --over angle=5 -o moving.png --overwrite", "is an input"),
         (f"landscape {PAIR} --over angle=5 -o l.png --stage serch", "did you mean 'search'"),

@@ -118,3 +118,31 @@ def test_a_fresh_process_aligns_two_pngs_without_heavy_libraries(folder):
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.endswith("loaded: []\n")
+
+
+@pytest.mark.parametrize("name", ["t.png", "t.TIF", "t.tfm", "t.csv"])
+def test_a_transform_does_not_take_another_kind_of_name(refused, name):
+    assert "end the name with .json" in refused(f"register reference.png moving.png --transform {name}")
+
+
+def test_advice_names_the_flag(refused, pair):
+    np.save("movie.npy", [pair.moving] * 6)
+    assert "with --page N, or align them all with `regkit stack`" in refused(
+        "register reference.png movie.npy"
+    )
+
+
+def test_a_thin_volume_is_not_taken_for_channels(refused, command, pair):
+    np.save("slab.npy", np.dstack([pair.moving] * 6))
+    assert "give --channel-axis -1" in refused("register reference.png slab.npy")
+    assert command("register reference.png slab.npy --channel-axis -1")[0] == 0
+    with pytest.raises(regkit.InputError, match="give channel_axis=-1"):
+        regkit.register(pair.reference, np.load("slab.npy"))
+
+
+def test_a_channel_is_chosen_by_name(refused, command, pair):
+    regkit.write_image("rgb.png", np.dstack([pair.moving * 0, pair.moving, pair.moving * 0]))
+    assert command("register reference.png rgb.png --moving-channel Green")[0] == 0
+    assert command("register reference.png rgb.png --moving-channel red")[0] == 1
+    assert "it has 0 'red', 1 'green'" in refused("register reference.png rgb.png --moving-channel DAPI")
+    assert "have no names" in refused("register reference.png rgb.png --channel green")

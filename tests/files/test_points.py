@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from regkit.base.errors import InputError
 from regkit.files.points import map_points
-from regkit.geometry.frame import Frame, Georeference
+from regkit.geometry.frame import Frame, Georeference, PixelSize
 from regkit.geometry.transform import Planar
 
 SHIFT = Planar([[1, 0, 10], [0, 1, 0.25]])
@@ -106,3 +106,39 @@ def test_geojson_on_georeferenced_images_stays_in_its_own_system(mapped, crs):
 def test_pixels_are_not_taken_for_degrees(mapped, point):
     with pytest.raises(InputError, match="--coordinates pixels"):
         mapped({"type": "Point", "coordinates": point}, SHIFT.between(reference=UTM, moving=UTM))
+
+
+FINE, COARSE = (Frame((100, 100), pixel_size=PixelSize(size, size)) for size in (0.0005, 0.002))
+ZOOM = Planar([[4, 0, 1.5 + 10], [0, 4, 1.5]], reference=FINE, moving=COARSE)
+
+
+@pytest.mark.parametrize(
+    ("header", "options", "after"),
+    [
+        ("x,y", {"units": "um", "coordinates": "corners"}, "13,4"),
+        ("x,y", {"units": "um"}, "13.75,4.75"),
+        ("x [nm],y [nm]", {"coordinates": "corners"}, "5008,4"),
+        ("Centroid X \N{MICRO SIGN}m,Centroid Y \N{MICRO SIGN}m", {"coordinates": "corners"}, "13,4"),
+        ("u_um,v_um", {"coordinates": "corners", "columns": ("u_um", "v_um")}, "13,4"),
+    ],
+)
+def test_points_may_be_lengths(mapped, header, options, after):
+    assert mapped(f"{header}\n8,4\n", ZOOM, **options) == f"{header}\n{after}\n"
+
+
+def test_lengths_need_pixel_sizes_and_one_unit(mapped):
+    with pytest.raises(InputError, match="need both images' pixel sizes"):
+        mapped("x (um),y (um)\n1,2\n")
+    with pytest.raises(InputError, match="both nm and um"):
+        mapped("x [nm],y [nm]\n1,2\n", ZOOM, units="um")
+
+
+@pytest.mark.parametrize("table", ["x;y\n1.234;567\n", "x\ty\tarea\n1.234\t567\t12,5\n"])
+def test_a_point_that_may_mark_thousands_is_refused(mapped, table):
+    with pytest.raises(InputError, match=r"line 2: the point in '1\.234'"):
+        mapped(table)
+
+
+@pytest.mark.parametrize("table", ["x;y;area\n1.234;567;12.5\n", "x;y\n1.234;0.567\n", "x,y\n1.234,567\n"])
+def test_a_point_is_decimal_where_the_table_shows_it(mapped, table):
+    assert "11.234" in mapped(table)

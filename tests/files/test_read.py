@@ -187,7 +187,7 @@ def test_every_format_keeps_to_the_limit(tmp_path, name):
 
 def test_a_missing_extra_gives_the_install_line(tmp_path, monkeypatch):
     monkeypatch.setattr(faults, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r'pip install "regkit-imaging\[dicom\]"'):
+    with pytest.raises(InputError, match="pip install pydicom"):
         read_image(save_dicom(tmp_path / "a.dcm", GREY))
 
 

@@ -30,7 +30,7 @@ GEO = Georeference((5e5, 30, 0, 4e6, 0, -30), rasterio.CRS.from_epsg(32618).to_w
 def test_pixels_come_back_as_they_were(tmp_path, name, dtype, channels):
     pixels = (DATA[..., channels] * 300 + 1).astype(dtype)
     write_image(tmp_path / name, pixels)
-    image = read_image(tmp_path / name)
+    image = read_image(tmp_path / name, channel_axis=-1 if name == "a.NPY" else None)
     assert_array_equal(image.pixels, pixels, strict=True)
     assert image.mask.all()
 

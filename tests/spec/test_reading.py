@@ -142,3 +142,11 @@ def test_any_pipeline_survives_toml_and_json(pipeline):
         again = load_pipeline(spec)
         assert spec["version"] == 1
         assert (again.stages, again.limits) == (pipeline.stages, pipeline.limits)
+
+
+@pytest.mark.parametrize("part", ["k", '"k"', " 'a.b' "])
+@pytest.mark.parametrize("form", ["[{}]", "{} = 1", "a = {{ {} = 1 }}"])
+def test_a_key_of_endless_parts_is_refused(tmp_path, part, form):
+    (tmp_path / "a.toml").write_text("version = 1\n" + form.format(".".join([part] * 500)))
+    with pytest.raises(SpecError, match="line 2: a key has more than 100 parts"):
+        load_pipeline(tmp_path / "a.toml")

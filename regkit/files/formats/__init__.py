@@ -17,6 +17,7 @@ from types import ModuleType
 import attrs
 
 from regkit.base.errors import InputError
+from regkit.files.faults import PathLike
 
 _INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64")
 
@@ -88,11 +89,22 @@ FORMATS = (
     ),
 )
 OTHER = Format("an image", "pictures", dtypes=())
+_OTHER_ENDINGS = (
+    *(".bmp", ".gif", ".webp", ".pdf", ".svg", ".html", ".xls", ".xlsx"),
+    *(".csv", ".json", ".toml", ".xml", ".tfm", ".mat", ".npz"),
+)
 
 
 def named_by(path: Path) -> Format:
     """The format that a file's name stands for."""
     return next((kind for kind in FORMATS if path.name.lower().endswith(kind.suffixes)), OTHER)
+
+
+def check_ending(path: PathLike | None, ending: str) -> None:
+    """Refuse to write a .json or a .csv under a name that stands for another kind of file."""
+    suffix = Path(path or "").suffix.lower()
+    if suffix != ending and (suffix in _OTHER_ENDINGS or named_by(Path(path or "")) is not OTHER):
+        raise InputError(f"{path}: this is written as {ending[1:].upper()}, so end the name with {ending}")
 
 
 def identify(path: Path) -> Format:

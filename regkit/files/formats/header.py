@@ -9,6 +9,7 @@ import numpy as np
 
 from regkit.base.arrays import Array
 from regkit.base.errors import InputError
+from regkit.base.wording import interface, option
 from regkit.geometry.frame import Physical
 from regkit.images.image import Image
 
@@ -42,7 +43,8 @@ class ReadOptions:
         if height * width * max(1, channels / FREE_CHANNELS) > limit:
             depth = f" x {channels} channels" if channels > FREE_CHANNELS else ""
             raise InputError(
-                f"its header claims {width} x {height} pixels{depth}, past the limit of {limit:,}"
+                f"its header claims {width} x {height} pixels{depth}, past the limit of {limit:,}; "
+                f"if that is right, raise {option('max_pixels')}"
             )
 
     def choose(self, counts: Sequence[int], what: str = "page") -> tuple[int, ...]:
@@ -51,9 +53,12 @@ class ReadOptions:
         long = [count for count in counts if count > 1]
         held = " x ".join(map(str, long or [1])) + f" {what}" + "s" * (total > 1)
         if page is None and total > 1:
+            one, every = option("page", "N"), "`regkit stack`"
+            if interface() == "python":
+                one, every = f"read_image(path, {one})", "register_stack"
             raise InputError(
-                f"it holds {held}, not one image; choose one from 0 to {total - 1} with "
-                "read_image(path, page=N) or the command's page option, or align them all with `regkit stack`"
+                f"it holds {held}, not one image; choose one from 0 to {total - 1} with {one}, "
+                f"or align them all with {every}"
             )
         try:
             flat = np.ravel_multi_index(tuple(page), long) if isinstance(page, Sequence) else page or 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from regkit.files.formats.header import ReadOptions
 from regkit.files.stacks import Stack
-from regkit.images.arrays import find_channel_axis, from_array
+from regkit.images.arrays import find_channel_axis, from_array, refuse_slab
 from regkit.images.image import Image
 
 
@@ -15,6 +15,8 @@ def read(path: Path, request: ReadOptions) -> Image:
     # Mapping reads only the wanted page, finds a short file at once, and never unpickles.
     stored = np.lib.format.open_memmap(path, mode="r")
     shape = stored.shape
+    if request.channel_axis is None:
+        refuse_slab(shape, "its array")
     channels = len(shape) >= 3 and (request.channel_axis is not None or find_channel_axis(shape[-3:]) == 2)
     if len(shape) == 3 and request.page is None and find_channel_axis(shape) == 0:
         channels = True

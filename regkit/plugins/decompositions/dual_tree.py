@@ -98,5 +98,5 @@ def _from_package(kind: str, name: str) -> list[Array]:
     try:
         from dtcwt import coeffs  # type: ignore[import-untyped]
     except ImportError:
-        raise SpecError(f"{kind} {name!r} needs an extra: pip install 'regkit-imaging[dtcwt]'") from None
+        raise SpecError(f'{kind} {name!r} needs dtcwt: pip install "dtcwt<0.14"') from None
     return [taps.ravel() for taps in getattr(coeffs, kind)(name)]

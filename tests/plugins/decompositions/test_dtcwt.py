@@ -58,7 +58,7 @@ def test_other_filters_name_the_extra_when_it_is_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "dtcwt", None)
     dual_tree.bank.cache_clear()
     assert Dtcwt().decompose(IMAGE, EVERYWHERE).shape == (6, 12, 20)
-    with pytest.raises(SpecError, match=r"pip install 'regkit-imaging\[dtcwt\]'"):
+    with pytest.raises(SpecError, match='pip install "dtcwt<'):
         Dtcwt(qshift="qshift_b")
 
 

@@ -11,7 +11,6 @@ import tifffile
 
 from regkit.base.arrays import Array, Window
 from regkit.base.errors import InputError
-from regkit.files.faults import require
 from regkit.files.formats.tiff.segments import Segments, is_segmented
 from regkit.images.windows import whole
 
@@ -73,12 +72,16 @@ def _check_end(file: tifffile.TiffFile, end: int) -> None:
 
 
 @contextmanager
-def _decoding() -> Iterator[None]:
+def _decoding(keyframe: Any) -> Iterator[None]:
+    """A missing decoder is no damage."""
+    name = getattr(keyframe.compression, "name", keyframe.compression)
+    advice = "save it with another, such as Deflate or LZW"
+    if keyframe.compression not in tifffile.TIFF.DECOMPRESSORS:
+        raise InputError(f"there is no decoder for its compression, {name}; {advice}")
     try:
         yield
-    except (ValueError, ImportError, NotImplementedError):
-        require("imagecodecs", "this TIFF's compression")
-        raise
+    except (ImportError, NotImplementedError) as error:
+        raise InputError(f"its compression, {name}, cannot be decoded here ({error}); {advice}") from error
 
 
 def decode(file: tifffile.TiffFile, series: Any, axes: str, page: tuple[int, ...]) -> Array:
@@ -87,7 +90,7 @@ def decode(file: tifffile.TiffFile, series: Any, axes: str, page: tuple[int, ...
         return _mapped(file, series, axes, page)(whole(sizes_of(series, axes)[:2]))
     index = _index(axes, page)
     pages, arrangement, lead = _pages(series, index)
-    with _decoding():
+    with _decoding(series.keyframe):
         stored = np.stack([each.asarray() for each in pages])
     stored = stored.reshape(arrangement + series.shape[lead:])[(..., *index[lead:])]
     return np.ascontiguousarray(_channels_last(stored, axes))
@@ -105,10 +108,10 @@ def window_reader(
     plain = axes[lead:].replace("C", "S") in ("YX", "YXS", "SYX")
     if not (plain and is_segmented(series.keyframe) and all(each.parent is file for each in pages)):
         return None
-    segments, flat = Segments(pages), not {*axes} & {*"CS"}
+    segments, keyframe, flat = Segments(pages), series.keyframe, not {*axes} & {*"CS"}
 
     def read(window: Window) -> Array:
-        with _decoding():
+        with _decoding(keyframe):
             return segments(window)[..., 0] if flat else segments(window)
 
     return read
