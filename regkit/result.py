@@ -125,6 +125,8 @@ class Result:
         """Write the transform as JSON, with the verdict and the spec. `regkit.load_transform` reads it."""
         # Without the stages' times, the same input gives the same file.
         facts = {name: value for name, value in self.to_dict().items() if name != "stages"}
+        if "ground" in facts:  # for `regkit export` to make tie points of
+            facts["tiles"] = attrs.asdict(self.tiles)
         save_transform(path, self.transform, record={**facts, "spec": self.spec}, overwrite=overwrite)
 
     def images(self) -> tuple[Image, Image]:
@@ -173,7 +175,10 @@ class Result:
         return figure_of(self._alignment(), pictures, into)
 
     def to_dict(self) -> dict[str, Any]:
-        """The result as data that strict JSON can hold. A curved transform's "matrix" is None."""
+        """The result as data that strict JSON can hold. A curved transform's "matrix" is None.
+
+        With a georeferenced reference, "ground" holds the correction and the tie points' errors, in metres.
+        """
         names = ("ok", "status", "reason", "model", "confidence", "overlap", "error", "score")
         facts = {
             **{name: _if_finite(getattr(self, name)) for name in names},
@@ -184,6 +189,8 @@ class Result:
             ],
             "stages": self.stages,
         }
+        if self._ground:
+            facts["ground"] = self._ground
         return dict(plain(facts))
 
     def __repr__(self) -> str:
@@ -195,6 +202,14 @@ class Result:
 
         kept = self.reference is not None and self.moving is not None
         return fragment(self.transform, self.verdict, self.model, self._alignment() if kept else None)
+
+    @cached_property
+    def _ground(self) -> dict[str, Any] | None:
+        if not (self.transform.reference and self.transform.reference.geo):
+            return None
+        from regkit.exports.ground import on_the_ground
+
+        return on_the_ground(self.transform, self.tiles)
 
     def _alignment(self) -> Alignment:
         return Alignment(*self.images(), self.transform, self.verdict)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from cyclopts import Parameter
 
 from regkit import exports
@@ -13,8 +14,10 @@ from regkit.base.errors import InputError
 from regkit.cli.apply import trusted
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
 from regkit.files.atomic import check_outputs, write_text
-from regkit.files.saved import load_transform
+from regkit.files.faults import reading
+from regkit.files.saved import load_record, load_transform
 from regkit.geometry.transform import Transform
+from regkit.verdict.verdict import Tiles
 from regkit.warping import at_resolution
 
 
@@ -22,7 +25,9 @@ def export(
     transform: Path,
     /,
     *,
-    to: Literal["opencv", "skimage", "scipy", "napari", "itk", "elastix", "gdal", "field"],
+    to: Literal[
+        "opencv", "skimage", "scipy", "napari", "itk", "elastix", "gdal", "field", "tie-points", "gcps"
+    ],
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     inverse: bool = False,
     scale: float | None = None,
@@ -35,6 +40,7 @@ def export(
         transform: A file written by `regkit register --transform`.
         to: The tool. ITK gets a .tfm, elastix a parameter file, and the others their arguments as JSON.
             "field" is a displacement field for ITK, as a .mha file, which holds a curved transform too.
+            "tie-points" are the matched tiles as GeoJSON, and "gcps" the same for gdal_translate --optfile.
         output: The file to write. Without it, the export is printed.
         inverse: Export the way back, from the reference to the moving image.
         scale: Export for copies of the images that are this many times larger.
@@ -46,6 +52,8 @@ def export(
         raise InputError(f"{output}: ITK reads this format only from a name that ends with .tfm or .txt")
     if to == "field" and not output:
         raise InputError("a displacement field cannot be printed; name a file, as in -o field.mha")
+    if to in ("tie-points", "gcps") and (inverse or scale is not None):
+        raise InputError(f"{'--inverse' if inverse else '--scale'} does not apply to tie points")
     if not (force or trusted(transform, output)):
         return NOT_TRUSTED
     mapping = load_transform(transform)
@@ -54,11 +62,28 @@ def export(
     if to == "field" and output:
         exports.write_field(output, mapping, overwrite=overwrite)
         return ALIGNED
-    convert: Callable[[Transform], object] = getattr(exports, f"to_{to}")
-    exported = convert(mapping)
+    if to in ("tie-points", "gcps"):
+        points = _tie_points(transform, mapping)
+        exported: object = points.to_gdal_options() if to == "gcps" else points.to_geojson()
+    else:
+        convert: Callable[[Transform], object] = getattr(exports, f"to_{to}")
+        exported = convert(mapping)
     text = exported if isinstance(exported, str) else json.dumps(plain(exported)) + "\n"
     if output:
         write_text(output, text, overwrite=overwrite)
     else:
         print(text, end="")
     return ALIGNED
+
+
+def _tie_points(path: Path, mapping: Transform) -> exports.TiePoints:
+    saved = load_record(path).get("tiles")
+    with reading(path, "a saved transform"):
+        if saved is None and mapping.reference and mapping.reference.geo and mapping.reference.geo.crs:
+            raise InputError("it holds no tiles; register the pair again to save them")
+        tiles = (
+            Tiles()
+            if saved is None
+            else Tiles(np.array(saved["centres"]), np.array(saved["offsets"]), np.array(saved["agree"]))
+        )
+        return exports.tie_points(mapping, tiles)

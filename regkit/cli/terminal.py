@@ -49,7 +49,16 @@ def summary(result: "Result") -> str:
         f"{result.status}: {result.reason}\n"
         f"  {result.model}{transform}\n"
         f"  confidence {result.confidence:.2f}, overlap {result.overlap:.0%}{error}"
-    )
+    ) + _on_the_ground(facts.get("ground", {}))
+
+
+def _on_the_ground(ground: Mapping[str, float | None]) -> str:
+    words = []
+    if ground.get("east") is not None:
+        words.append("correction {east:z.2f} m east, {north:z.2f} m north".format_map(ground))
+    if ground.get("rmse") is not None:
+        words.append("RMSE {rmse:.2f} m, CE90 {ce90:.2f} m at {tie_points} tie points".format_map(ground))
+    return f"\n  {'; '.join(words)}" if words else ""
 
 
 class _Bar:

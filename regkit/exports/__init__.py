@@ -3,10 +3,14 @@
 from regkit.exports.arrays import to_napari, to_opencv, to_scipy, to_skimage
 from regkit.exports.field import to_field, write_field
 from regkit.exports.gdal import correct_georeferencing, to_gdal
+from regkit.exports.ground import TiePoints, correction, tie_points
 from regkit.exports.itk import to_elastix, to_itk
 
 __all__ = [
+    "TiePoints",
     "correct_georeferencing",
+    "correction",
+    "tie_points",
     "to_elastix",
     "to_field",
     "to_gdal",

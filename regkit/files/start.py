@@ -8,25 +8,16 @@ from regkit.files.faults import require
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import SAME_SIZE, Frame, Georeference
 from regkit.geometry.matrices import centre_of, lattice, project, translation
-from regkit.geometry.transform import Planar
-
-
-def position_known(reference: Frame, moving: Frame) -> bool:
-    """Whether `start_from` knows where the moving image lies, and not only its scale."""
-    return bool(reference.geo and moving.geo and (reference.geo.crs is None) == (moving.geo.crs is None))
+from regkit.geometry.transform import Planar, Transform
 
 
 def start_from(reference: Frame, moving: Frame) -> Planar | None:
-    """The transform that georeferencing gives, or else pixel size with centres aligned.
+    """The transform that georeferencing or two WCS give, or else pixel size with centres aligned.
 
     It is None if the headers say nothing, or only that the pixels are the same size.
     """
-    if reference.geo and moving.geo and position_known(reference, moving):
-        if reference.geo.crs == moving.geo.crs:
-            matrix = np.linalg.inv(reference.geo.matrix) @ moving.geo.matrix
-        else:
-            matrix = _across_systems(reference, reference.geo, moving, moving.geo)
-        return Planar(matrix, reference=reference, moving=moving)
+    if (placed := _by_place(reference, moving)) is not None:
+        return Planar(placed, reference=reference, moving=moving)
     to, of = reference.pixel_size, moving.pixel_size
     if to is None or of is None or to.unit != of.unit:
         return None
@@ -35,6 +26,41 @@ def start_from(reference: Frame, moving: Frame) -> Planar | None:
         return None
     matrix = translation(*centre_of(reference.shape)) @ scale @ translation(*-centre_of(moving.shape))
     return Planar(matrix, reference=reference, moving=moving)
+
+
+def carried_over(answer: Transform, frame: Frame) -> Transform:
+    """A start for `frame` from the answer for another, moved by what their headers say lies between them."""
+    old = answer.moving
+    if old is None or (old.geo, old.sky) == (frame.geo, frame.sky) or (step := _by_place(old, frame)) is None:
+        return answer
+    return answer @ Planar(step, reference=old, moving=frame)
+
+
+def _by_place(reference: Frame, moving: Frame) -> Matrix | None:
+    to, of = reference.geo, moving.geo
+    if to and of and to.crs == of.crs:
+        return np.asarray(np.linalg.inv(to.matrix) @ of.matrix)
+    if to and of and to.crs and of.crs:
+        return _across_systems(reference, to, moving, of)
+    return _on_the_sky(reference, moving)
+
+
+def _on_the_sky(reference: Frame, moving: Frame) -> Matrix | None:
+    """The affine nearest to the two WCS, over the smaller field. None unless they put the two together."""
+    if not (reference.sky and moving.sky and reference.pixel_size and moving.pixel_size):
+        return None
+    from regkit.files.formats.fits.wcs import across
+
+    fields = [np.prod(f.shape) * f.pixel_size.x * f.pixel_size.y for f in (reference, moving) if f.pixel_size]
+    back = fields[0] < fields[1]
+    small, large = (reference, moving) if back else (moving, reference)
+    points = lattice(small.shape, 9)
+    there = across(points, *((reference.sky, moving.sky) if back else (moving.sky, reference.sky)))
+    shared = ((there > -0.5) & (there < large.shape[::-1])).all(axis=1)
+    if not (np.isfinite(there).all() and shared.any()):
+        return None
+    matrix = fit_landmarks(points, there, thin=0)
+    return np.linalg.inv(matrix) if back else matrix
 
 
 def reproject(points: Points, source: str | None, target: str | None) -> Points:

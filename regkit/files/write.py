@@ -10,6 +10,7 @@ from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike, require
 from regkit.files.formats import FORMATS, named_by
 from regkit.files.formats.header import MAX_PIXELS
+from regkit.files.losses import say_what_is_lost
 from regkit.files.read import as_image
 from regkit.files.stacks import Stack
 from regkit.geometry.frame import Frame
@@ -34,7 +35,11 @@ def check_format(path: PathLike, image: object, *, frame: Frame | None = None, l
     sides = (frame or image.frame).shape
     odd_png = count in (2, 4) and (not image.alpha or (count, dtype) == (2, "uint16"))
     lost = None
-    if kind.dtypes is not None and dtype not in kind.dtypes:
+    if kind.derived and image.metadata.format != kind.name:
+        lost = "an image that did not come from it, which has no patient or study"
+    elif kind.name == "NIfTI" and count > 1 and not (image.colour and dtype == "uint8"):
+        lost = f"{count} channels of {dtype} data"
+    elif kind.dtypes is not None and dtype not in kind.dtypes:
         lost = f"{dtype} pixels"
     elif kind.channels is not None and count not in kind.channels:
         lost = "transparency" if image.alpha else f"{count} channels"
@@ -59,6 +64,8 @@ def write_image(path: PathLike, image: object, *, overwrite: bool = False, label
     """
     source, kind = as_image(image), named_by(Path(path))
     check_format(path, source, labels=labels)
+    if source.metadata.format or not labels:  # A bare mask of what is valid has nothing to lose.
+        say_what_is_lost(Path(path), kind, source)
     with atomic_write(path, overwrite=overwrite) as draft:
         kind.load().write(draft, attrs.evolve(source, metadata=source.metadata.for_format(kind.name)))
 
@@ -66,13 +73,17 @@ def write_image(path: PathLike, image: object, *, overwrite: bool = False, label
 def check_stack_format(path: PathLike) -> None:
     """Refuse a file name whose format cannot hold a stack."""
     if not named_by(Path(path)).stacks:
-        endings = " or ".join(kind.suffixes[0] for kind in FORMATS if kind.stacks)
-        raise InputError(f"{path}: end an aligned stack's name with {endings}")
+        endings = ", ".join(kind.suffixes[0] for kind in FORMATS if kind.stacks)
+        raise InputError(f"{path}: end an aligned stack's name with one of {endings}")
 
 
 def write_stack(path: PathLike, stack: Stack, *, overwrite: bool = False) -> None:
     """Write a stack, atomically, in the format that `path` ends with. It is read one frame at a time."""
     check_stack_format(path)
     kind = named_by(Path(path))
+    check_format(path, stack.sample)
+    say_what_is_lost(Path(path), kind, stack.sample)
+    sample = attrs.evolve(stack.sample, metadata=stack.sample.metadata.for_format(kind.name))
+    stack = attrs.evolve(stack, sample=sample, metadata=stack.metadata.for_format(kind.name))
     with atomic_write(path, overwrite=overwrite) as draft:
-        kind.load().write_stack(draft, attrs.evolve(stack, metadata=stack.metadata.for_format(kind.name)))
+        kind.load().write_stack(draft, stack)

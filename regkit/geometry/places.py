@@ -17,6 +17,10 @@ def floats(value: Iterable[float]) -> tuple[float, ...]:
     return tuple(map(float, value))
 
 
+def _integers(value: Iterable[int]) -> tuple[int, ...]:
+    return tuple(map(int, value))
+
+
 def _rows(value: Iterable[Iterable[float]]) -> tuple[tuple[float, ...], ...]:
     return tuple(map(floats, value))
 
@@ -37,11 +41,13 @@ class Sky:
         cards: The header's cards that place its first two axes, as their text.
         origin: Where this grid's first pixel lies among the pixels that the cards count, from 0.
         step: How many of those one of this grid's spans, along x and y.
+        tabled: Whether its file has tables of distortion too, which the cards do not hold.
     """
 
     cards: str = attrs.field(repr=False)
     origin: tuple[float, ...] = attrs.field(default=(0.0, 0.0), converter=floats)
     step: tuple[float, ...] = attrs.field(default=(1.0, 1.0), converter=floats)
+    tabled: bool = False
 
     def regridded(self, to_old: Matrix) -> Self | None:
         """The same sky under a shifted or resized grid. A turned one would need another solution."""
@@ -65,7 +71,7 @@ class Anatomy:
 
     affine: tuple[float, ...] = attrs.field(converter=floats)
     qform: tuple[float, ...] = attrs.field(default=(), converter=floats)
-    codes: tuple[int, ...] = attrs.field(default=(1, 1), converter=tuple)
+    codes: tuple[int, ...] = attrs.field(default=(1, 1), converter=_integers)
     unit: str = "mm"
     frame_of_reference: str = ""
 

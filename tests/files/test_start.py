@@ -3,7 +3,7 @@ import pytest
 import rasterio.warp
 from numpy.testing import assert_allclose
 
-from regkit.files.start import position_known, start_from
+from regkit.files.start import start_from
 from regkit.geometry.frame import Frame, Georeference, PixelSize
 
 UTM = Frame((100, 100), geo=Georeference((5e5, 30, 0, 4e6, 0, -30), "EPSG:32618"))
@@ -15,7 +15,6 @@ def test_pixel_size_gives_the_scale_with_centres_aligned():
         Frame((21, 41), pixel_size=PixelSize(2, 3)),
     )
     assert_allclose(start_from(reference, moving)([[20, 10], [21, 11]]), [[50, 50], [52, 53]])
-    assert not position_known(reference, moving)
 
 
 @pytest.mark.parametrize("size", [None, PixelSize(1, 1), PixelSize(2, 2, "deg")])
@@ -26,7 +25,6 @@ def test_headers_that_say_nothing_give_no_start(size):
 def test_georeferencing_counts_from_corners():
     moving = Frame((50, 50), geo=Georeference((5e5 + 300, 60, 0, 4e6, 0, -60), "EPSG:32618"))
     assert_allclose(start_from(UTM, moving)([0, 0]), [10.5, 0.5], atol=1e-9)
-    assert position_known(UTM, moving)
 
 
 @pytest.mark.parametrize(

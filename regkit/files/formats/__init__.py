@@ -35,6 +35,7 @@ class Format:
         channels: The channel counts that it holds, or None for any.
         library: The optional library that it needs.
         stacks: Whether stacks are written in it.
+        derived: Whether it is written only from an image that was read from it, whose header it needs.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Format:
     channels: tuple[int, ...] | None = None
     library: str | None = None
     stacks: bool = False
+    derived: bool = False
 
     def load(self) -> ModuleType:
         return import_module(f"{__name__}.{self.module}")
@@ -52,7 +54,7 @@ class Format:
 
 # DICOM comes first, as its preamble may be a TIFF header.
 FORMATS = (
-    Format("DICOM", "dicom", ((128, b"DICM"),), (".dcm",), dtypes=(), library="pydicom"),
+    Format("DICOM", "dicom", ((128, b"DICM"),), (".dcm",), library="pydicom", stacks=True, derived=True),
     Format("PNG", "pictures", ((0, b"\x89PNG"),), (".png",), ("bool", "uint8", "uint16"), (1, 2, 3, 4)),
     Format("JPEG", "pictures", ((0, b"\xff\xd8\xff"),), (".jpg", ".jpeg"), ("uint8",), (1, 3)),
     Format(
@@ -75,17 +77,18 @@ FORMATS = (
         "nifti",
         suffixes=(".nii", ".nii.gz"),
         dtypes=(*_INTEGERS, "float32", "float64", "complex64", "complex128"),
-        channels=(1,),
         library="nibabel",
+        stacks=True,
     ),
     Format(
         "FITS",
         "fits",
         ((0, b"SIMPLE  ="),),
-        (".fits", ".fit", ".fts", ".fits.gz"),
+        (".fits", ".fit", ".fts", ".fits.gz", ".fits.fz"),
         (*_INTEGERS, "float32", "float64"),
-        (1,),
+        (1, 3),
         "astropy",
+        stacks=True,
     ),
 )
 OTHER = Format("an image", "pictures", dtypes=())

@@ -3,45 +3,167 @@
 from pathlib import Path
 from typing import Any
 
+import attrs
 import nibabel
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
+from regkit.base.arrays import Array
+from regkit.base.notices import notice
+from regkit.base.progress import track
 from regkit.files.formats.header import ReadOptions, slice_of_patient
+from regkit.files.stacks import Stack
 from regkit.geometry.frame import Frame, Physical, PixelSize
+from regkit.geometry.places import Anatomy
 from regkit.images.image import Image
+from regkit.images.metadata import Metadata
+from regkit.images.quantity import Quantity
 
 _IN_MM = {"meter": 1e3, "mm": 1.0, "micron": 1e-3, "unknown": 1.0}
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+_SCANNER = 1
+_LABEL_INTENTS = (1002, 1003)
+_AIR = -1100, -900  # Hounsfield units. Less than this is a scanner's padding.
 
 
 def read(path: Path, request: ReadOptions) -> Image:
     volume: Any = nibabel.load(path, mmap=False)
-    width, height, *rest = volume.shape
+    header, (width, height, *rest) = volume.header, volume.shape
     request.check_size(height, width)
     index = request.choose(rest[::-1], "slice")[::-1]
     pixels = np.array(volume.dataobj[:, :, *index].T, order="C")
-    unit = volume.header.get_xyzt_units()[0]
-    x, y = (float(zoom) * _IN_MM[unit] for zoom in volume.header.get_zooms()[:2])
-    size = None if unit == "unknown" and x == y == 1 else PixelSize.stated(x, y)
-    physical = Physical.spaced(x, y)
-    if volume.header["sform_code"] or volume.header["qform_code"]:
-        lps = (_RAS_TO_LPS @ volume.affine)[:3] * _IN_MM[unit]
-        physical = slice_of_patient(lps[:, :2], lps @ (0, 0, index[0] if index else 0, 1))
-    frame = Frame((height, width), pixel_size=size, physical=physical)
+    frame = _frame(header, index[0] if index else 0)
+    entries = {"header": header, "scaling": (volume.dataobj.slope, volume.dataobj.inter), "index": index}
+    metadata = Metadata("NIfTI", entries)
     if names := pixels.dtype.names:
-        return Image.of(structured_to_unstructured(pixels), frame, colour=True, alpha=len(names) == 4)
-    return Image.of(pixels, frame)
+        pixels = structured_to_unstructured(pixels)
+        return Image.of(pixels, frame, colour=True, alpha=len(names) == 4, metadata=metadata)
+    labels = header["intent_code"] in _LABEL_INTENTS
+    quantity = Quantity(kind="labels" if labels else None, background=_air(pixels))
+    return attrs.evolve(Image.of(pixels, frame, metadata=metadata), quantity=quantity)
+
+
+def _air(pixels: Array) -> float | None:
+    """Air, if this is CT, which no field of the header tells: most of its border is air or padding."""
+    if pixels.dtype.kind not in "if":
+        return None
+    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    outside, inside = np.mean(border < _AIR[1]), np.mean((pixels > _AIR[0]) & (pixels < _AIR[1]))
+    return -1000.0 if outside > 0.25 and inside > 0.01 else None
+
+
+def _frame(header: Any, index: int) -> Frame:
+    unit, (width, height, *rest) = header.get_xyzt_units()[0], header.get_data_shape()
+    x, y = (float(zoom) * _IN_MM[unit] for zoom in header.get_zooms()[:2])
+    size = None if unit == "unknown" and x == y == 1 else PixelSize.stated(x, y)
+    codes = int(header["sform_code"]), int(header["qform_code"])
+
+    def of_slice(affine: Array) -> Array:
+        lps = (_RAS_TO_LPS @ affine)[:3] * _IN_MM[unit]
+        return np.column_stack([lps[:, :3], lps @ (0, 0, index, 1)])
+
+    best = of_slice(header.get_best_affine())
+    qform = of_slice(header.get_qform()) if codes[1] else best
+    anatomy = Anatomy(best.ravel(), () if np.allclose(qform, best, atol=1e-4) else qform.ravel(), codes, unit)
+    physical = Physical.spaced(x, y)
+    if any(codes):
+        # ITK believes the sform only if that is the scanner's or stands alone, and has no shear.
+        axes = best[:, :3] / np.linalg.norm(best[:, :3], axis=0)
+        theirs = best if codes[0] == _SCANNER and np.allclose(axes.T @ axes, np.eye(3), atol=1e-4) else qform
+        physical = _in_itk(theirs, x, y, flat=not rest)
+    return Frame((height, width), pixel_size=size, physical=physical, anatomy=anatomy)
+
+
+def _in_itk(affine: Array, x: float, y: float, *, flat: bool) -> Physical:
+    """ITK takes a spacing from pixdim, and squares the axes of a file that has only two."""
+    axes = affine[:, :2] / np.linalg.norm(affine[:, :2], axis=0)
+    if flat:
+        left, _, right = np.linalg.svd(axes[:2])
+        axes = np.vstack([left @ right, (0, 0)])
+    return slice_of_patient(axes * (x, y), affine[:, 3])
 
 
 def write(path: Path, image: Image) -> None:
-    size = image.frame.pixel_size if image.frame.pixel_size and image.frame.pixel_size.unit == "mm" else None
+    source = image.metadata.header.get("header")
+    rest = source.get_data_shape()[2:] if source else ()
+    voxels = _voxels(image)
+    _write(
+        path,
+        voxels.reshape(*voxels.shape, *rest) if np.prod(rest) == 1 else voxels,
+        image,
+        image.frame.anatomy,
+    )
+
+
+def write_stack(path: Path, stack: Stack) -> None:
+    """The frames lie along the axis that they came from, or else along time."""
+    sample, anatomy = stack.sample, stack.sample.frame.anatomy
+    pages = [_voxels(page) for index in track("writing", range(len(stack))) for page in stack.read(index)]
+    source = sample.metadata.header.get("header")
+    rest = source.get_data_shape()[2:] if source else ()
+    if source is None or np.prod(rest) != len(pages):
+        rest = (len(pages) // len(stack), len(stack))
+    elif anatomy:  # The frame is the anchor's, and the file's place is its first slice's.
+        own = _frame(source, 0).anatomy or anatomy
+        slices = (np.linalg.inv(own.matrix) @ anatomy.matrix)[2, 3].round()
+        back = np.eye(4)
+        back[2, 3] = -slices
+        affine, qform = ((matrix @ back)[:3].ravel() for matrix in (anatomy.matrix, anatomy.qform_matrix))
+        anatomy = attrs.evolve(anatomy, affine=affine, qform=qform if anatomy.qform else ())
+    voxels = np.stack(pages, axis=2)
+    _write(path, voxels.reshape(*voxels.shape[:2], *rest, order="F"), sample, anatomy)
+
+
+def _voxels(image: Image) -> Array:
+    if image.colour:
+        names = "RGBA"[: image.pixels.shape[2]]
+        return unstructured_to_structured(image.pixels, np.dtype([(name, "u1") for name in names])).T
+    return image.pixels.reshape(image.frame.shape).T
+
+
+def _write(path: Path, voxels: Array, image: Image, anatomy: Anatomy | None) -> None:
+    entries = image.metadata.header
+    source, scaling = entries.get("header"), (1.0, 0.0)
+    if source is not None and entries["scaling"] != (1, 0):
+        voxels, scaling = _scaled(voxels, source.get_data_dtype(), *entries["scaling"])
+    large = isinstance(source, nibabel.Nifti2Header) or max(voxels.shape) >= 2**15
+    kind: Any = nibabel.Nifti2Image if large else nibabel.Nifti1Image
+    volume = kind(voxels, None, source, dtype=voxels.dtype)
+    header = volume.header
+    header.set_slope_inter(*scaling)
+    if source is not None:
+        header["pixdim"][4:] = source["pixdim"][4:]
+        if voxels.shape[2:] != source.get_data_shape()[2:]:  # One slice has no order of slices.
+            header["slice_start"] = header["slice_end"] = header["slice_code"] = 0
+        if len(entries["index"]) > 1 and voxels.ndim < 4:
+            header["toffset"] += entries["index"][1] * source["pixdim"][4]
+        if anatomy is None and (source["sform_code"] or source["qform_code"]):
+            notice(f"{path.name} lacks its input's place in space, as the grid that it is drawn on does")
+    anatomy = anatomy or _flat(image.frame)
+    sform, qform = (_RAS_TO_LPS @ matrix for matrix in (anatomy.matrix, anatomy.qform_matrix))
+    sform[:3] /= _IN_MM[anatomy.unit]
+    qform[:3] /= _IN_MM[anatomy.unit]
+    header.set_qform(qform, anatomy.codes[1])
+    header.set_sform(sform, anatomy.codes[0])
+    header.set_xyzt_units(anatomy.unit, header.get_xyzt_units()[1])
+    volume.to_filename(path)
+
+
+def _scaled(values: Array, dtype: np.dtype, slope: float, inter: float) -> tuple[Array, tuple[float, float]]:
+    """The values as the input stored them, with its scaling; or as they are, if that cannot hold them."""
+    stored = (values - inter) / slope
+    if dtype.kind in "iu":
+        stored, limits = np.rint(stored), np.iinfo(dtype)
+        if not ((stored >= limits.min) & (stored <= limits.max)).all():
+            return values, (1, 0)
+    return stored.astype(dtype), (slope, inter)
+
+
+def _flat(frame: Frame) -> Anatomy:
+    """An axial slice, for a grid that knows no more than its pixels' size."""
+    size = frame.pixel_size if frame.pixel_size and frame.pixel_size.unit == "mm" else None
     lps = np.eye(4)
     if size:
-        lps[:2, [0, 1, 3]] = (image.frame.physical or Physical()).matrix[:2]
+        lps[:2, [0, 1, 3]] = (frame.physical or Physical()).matrix[:2]
         lps[:2, :2] *= (size.x, size.y) / np.linalg.norm(lps[:2, :2], axis=0)
-    pixels = image.pixels.reshape(image.frame.shape).T
-    library: Any = nibabel
-    volume = library.Nifti1Image(pixels, _RAS_TO_LPS @ lps, dtype=pixels.dtype)
-    volume.header.set_xyzt_units("mm" if size else "unknown")
-    volume.to_filename(path)
+    return Anatomy(lps[:3].ravel(), codes=(2, 0), unit="mm" if size else "unknown")

@@ -14,7 +14,7 @@ from regkit.files.formats import identify, named_by
 from regkit.files.formats.gdal.reading import header_of
 from regkit.files.formats.gdal.writing import is_needed, write_sidecar
 from regkit.files.formats.header import ReadOptions, printed_at, upright
-from regkit.geometry.frame import Frame
+from regkit.geometry.frame import Frame, Physical
 from regkit.images.image import Image
 
 JPEG_QUALITY = 95
@@ -42,6 +42,7 @@ def read(path: Path, request: ReadOptions) -> Image:
         key = key if isinstance(key, int) else None
         density = picture.info.get("jfif_density", (0, 0))
         physical = printed_at(density[0], density[1], _JFIF_UNITS.get(picture.info.get("jfif_unit", 0)))
+        physical = _scale_chunk(path) if picture.format == "PNG" else physical
         channels = pixels.shape[2] if pixels.ndim == 3 else 1
         frame = Frame(pixels.shape[:2], physical=physical)
         image = Image.of(pixels, frame, colour=channels >= 3, alpha=channels in (2, 4), nodata=key)
@@ -49,6 +50,20 @@ def read(path: Path, request: ReadOptions) -> Image:
             image = attrs.evolve(image, palette=np.array(picture.getpalette(), np.uint8).reshape(-1, 3))
         image = gdal.completing(image) if gdal else image
         return upright(image, picture.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def _scale_chunk(path: Path) -> Physical | None:
+    """The spacing in a PNG's sCAL chunk. ITK takes it whatever its unit, and Pillow passes over it."""
+    with path.open("rb") as file:
+        file.seek(8)
+        chunks = PngImagePlugin.ChunkStream(file)
+        while (chunk := chunks.read())[0] != b"IDAT":
+            name, start, length = chunk
+            if name == b"sCAL":
+                x, y = map(float, file.read(length)[1:].split(b"\0")[:2])
+                return Physical.spaced(x, y) if x > 0 and y > 0 else None
+            file.seek(start + length + 4)
+    return None
 
 
 def _pixels(picture: PIL.Image.Image) -> Array:

@@ -57,7 +57,7 @@ def describe(series: Any, axes: str, index: tuple[int, ...] | None = None) -> tu
     # Only a dialect states a size in the scene. A bare resolution is for printing.
     x, y = resolution_of(page)
     printing = {"resolution": (x, y), "resolutionunit": page.resolutionunit} if x and y else {}
-    physical = printed_at(x, y, _RESOLUTION_UNITS.get(page.tags.valueof("ResolutionUnit", 2)))
+    physical = printed_at(x, y, _RESOLUTION_UNITS.get(page.tags.valueof("ResolutionUnit")))
     channels = tuple(channel for channel in said.channels for _ in range(layout.size("S")))
     metadata = Metadata("TIFF", header, channels, {"size": size, "printing": printing, **said.grid})
     return attrs.evolve(frame, pixel_size=size, physical=physical), metadata

@@ -1,0 +1,6 @@
+"""FITS, through astropy. Rows stay in stored order, so (x, y) is FITS's own pixel coordinate less 1."""
+
+from regkit.files.formats.fits.reading import read
+from regkit.files.formats.fits.writing import write, write_stack
+
+__all__ = ["read", "write", "write_stack"]
