@@ -14,6 +14,7 @@ from regkit.job.options import Search
 from regkit.spec.reading import DEFAULT, is_path
 from regkit.stack import StackResult
 from regkit.stack.api import PIPELINE, align_stack
+from regkit.stack.folder import files_in, is_folder
 from regkit.stack.sources import open_stack
 from regkit.stack.writing import rehearse
 from regkit.warping import Interpolation
@@ -46,7 +47,7 @@ def stack(
     Args:
         movie: A file that holds the frames, or a folder or a pattern with a file for each.
         more: Further files, if each holds one frame. They are taken in the order given.
-        output: The aligned stack, as .tif or .npy.
+        output: The aligned stack, or a folder for frames that are a file each.
         table: A CSV of each frame's verdict and transform. By default it goes beside the output.
         plot: A plot of the drift, as .png, .pdf or .svg. By default it goes beside the output.
         overwrite: Replace outputs that exist. An input is never replaced.
@@ -74,7 +75,10 @@ def stack(
         inputs = [*source.files, mask, *filter(is_path, (pipeline, fallback))]
         if output:
             rehearse(output, source, **drawing)
-        check_outputs([output, table, plot], inputs=inputs, overwrite=overwrite)
+        folder, single = (output, None) if output and is_folder(output) else (None, output)
+        if folder:
+            files_in(folder, source, inputs=inputs, overwrite=overwrite)
+        check_outputs([single, table, plot], inputs=inputs, overwrite=overwrite)
     if plot:
         from regkit.report import figures
 
@@ -91,13 +95,15 @@ def stack(
         axis=axis,
     )
     print(*_summary(results), sep="\n", flush=True)
-    with drafting(output, table, plot, overwrite=overwrite) as drafts:
-        if output:
-            results.write(frames, drafts[output], **drawing)
+    with drafting(single, table, plot, overwrite=overwrite) as drafts:
+        if single:
+            results.write(frames, drafts[single], **drawing)
         if table:
             results.write_table(drafts[table])
         if plot:
             figures.save_figure(results.figure(), drafts[plot])
+        if folder:
+            results.write(frames, folder, overwrite=overwrite, **drawing)
     for path in filter(None, (output, table, plot)):
         print(f"  wrote {path}")
     return ALIGNED if results.ok else NOT_TRUSTED

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import attrs
 
+from regkit.files.start import carried_over
 from regkit.geometry.bspline import linear_part
 from regkit.geometry.transform import Planar, Transform
 from regkit.images.image import Image
@@ -82,5 +83,7 @@ class Aligner:
         return wide if is_matched(wide) or not is_matched(quick) else quick
 
     def _register(self, prepared: Prepared, frame: Image, start: Transform) -> Result:
-        result = prepared.run(frame, attrs.evolve(self.recipe.options, initial=as_planar(start)))
+        known = start if start.moving else start.between(reference=None, moving=self.reference.frame)
+        initial = carried_over(as_planar(known), frame.frame)
+        result = prepared.run(frame, attrs.evolve(self.recipe.options, initial=initial))
         return attrs.evolve(result, reference=None, moving=None)

@@ -24,7 +24,9 @@ def is_folder(path: PathLike) -> bool:
 def files_in(folder: Path, stack: Stack, *, inputs: Iterable[Any] = (), overwrite: bool) -> list[Path]:
     """Each frame's file, once it is sure that all may be written."""
     if len(stack.files) != len(stack):
-        raise InputError(f"{folder}: a folder is written only if each frame is a file; name one file to write")
+        raise InputError(
+            f"{folder}: a folder is written only if each frame is a file; name one file to write"
+        )
     paths = [folder / file.name for file in stack.files]
     check_format(paths[0], stack.sample)
     if len(set(paths)) < len(paths):
@@ -38,7 +40,7 @@ def files_in(folder: Path, stack: Stack, *, inputs: Iterable[Any] = (), overwrit
 def write_folder(
     folder: Path, stack: Stack, transforms: Sequence[Transform | None], *, overwrite: bool, **drawing: Any
 ) -> None:
-    """A frame with no transform gets no file: nothing in it would tell whoever stacks them to leave it out."""
+    """A frame with no transform gets no file, or it would be combined with the others unnoticed."""
     paths = files_in(folder, stack, overwrite=overwrite)
     folder.mkdir(exist_ok=True)
     with drafting(*paths, overwrite=overwrite) as drafts:

@@ -1,6 +1,7 @@
 """What aligning a stack returns."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import attrs
@@ -13,6 +14,7 @@ from regkit.files.write import write_stack
 from regkit.geometry.frame import Frame
 from regkit.result import Result
 from regkit.stack.aligner import as_planar
+from regkit.stack.folder import is_folder, write_folder
 from regkit.stack.sources import StackLike, open_stack
 from regkit.stack.writing import aligned, rehearse
 
@@ -64,19 +66,23 @@ class StackResult(Sequence[Result]):
         return self.ok
 
     def write(self, frames: StackLike, path: PathLike, *, overwrite: bool = False, **options: Any) -> None:
-        """Write an aligned stack as a TIFF or `.npy` file, with all of its channels, planes and metadata.
+        """Write an aligned stack with all of its channels, planes and metadata.
 
         Args:
             frames: The stack that was aligned, or another with as many frames of the same size.
-            path: The file to write.
+            path: The file to write, or a folder for frames that are a file each.
             overwrite: Whether to replace a file that exists. An input is never replaced.
             **options: `interpolation`, `labels`, `fill` and `antialias`, as in `regkit.warp`.
         """
         with open_stack(frames, axis=self.axis, channel_axis=self.channel_axis) as stack:
             if len(stack) != len(self):
                 raise InputError(f"frames: there are {len(stack)}, but {len(self)} were aligned")
-            check_outputs([path], inputs=stack.files, overwrite=overwrite)
             rehearse(path, stack, **options)
+            if is_folder(path):
+                trusted = [result.transform if result else None for result in self]
+                write_folder(Path(path), stack, trusted, overwrite=overwrite, **options)
+                return
+            check_outputs([path], inputs=stack.files, overwrite=overwrite)
             grid = self[self.anchor].transform.reference or Frame(stack.sample.frame.shape)
             transforms = [result.transform for result in self]
             write_stack(path, aligned(stack, transforms, grid, **options), overwrite=overwrite)

@@ -10,16 +10,19 @@ import numpy as np
 from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
 from regkit.files.stacks import Stack
-from regkit.files.write import check_stack_format
+from regkit.files.write import check_format, check_stack_format
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Planar, Transform
 from regkit.images.image import Image
+from regkit.stack.folder import is_folder
 from regkit.warping import warp
 
 
 def rehearse(path: PathLike, stack: Stack, **drawing: Any) -> None:
     """Meet now whatever would stop this stack from being written."""
-    check_stack_format(path)
+    if not is_folder(path):
+        check_stack_format(path)
+        check_format(path, stack.sample)
     if "canvas" in drawing:
         raise InputError("canvas: all of a stack's frames are drawn on the reference's grid")
     _blank(stack.sample, Frame((2, 2)), drawing)
@@ -27,7 +30,10 @@ def rehearse(path: PathLike, stack: Stack, **drawing: Any) -> None:
 
 def aligned(stack: Stack, transforms: Sequence[Transform], grid: Frame, **drawing: Any) -> Stack:
     """The stack on the anchor's `grid`. Each frame is drawn through its transform as it is read."""
-    blank = _blank(stack.sample, attrs.evolve(stack.sample.frame, shape=grid.shape), drawing)
+    placed = grid.geo or grid.control or grid.sky or grid.anatomy
+    blank = _blank(
+        stack.sample, grid if placed else attrs.evolve(stack.sample.frame, shape=grid.shape), drawing
+    )
     read = partial(_drawn, stack, transforms, blank, drawing)
     return attrs.evolve(stack, read=read, layout=stack.layout.resized(grid.shape), sample=blank)
 

@@ -250,3 +250,22 @@ def test_a_stack_is_written_as_a_cube(dtype):
     cube, header = fits.getdata("cube.fits", header=True)
     assert (cube.dtype.str[1:], header["CRPIX1"], header["GAIN"]) == (dtype, 67, 2)
     assert abs(cube.astype(float) - fits.getdata("f1.fits"))[:, 8:-8, 8:-8].max() < 5
+
+
+def test_a_folder_of_frames_becomes_a_folder_of_frames(capsys):
+    Path("lights").mkdir()
+    views = [sky(x=64, y=64), sky(x=70, y=55), sky(x=50, y=60, angle=180)]
+    for n, header in enumerate(views):
+        units = [fits.PrimaryHDU(stars(header), header + fits.Header({"EXPTIME": n}))]
+        fits.HDUList([*units, fits.ImageHDU(stars(header) / 10, name="ERR")]).writeto(f"lights/{n}.fits")
+    fits.writeto("lights/3.fits", np.random.default_rng(0).normal(size=(128, 128)).astype("f4"), views[2])
+    assert main(["stack", "lights", "-o", "aligned", "--fallback", "none"]) == 1
+    assert "not trusted: 3.fits" in capsys.readouterr().err
+    assert sorted(path.name for path in Path("aligned").iterdir()) == ["0.fits", "1.fits", "2.fits"]
+    for n in range(3):
+        data, header = fits.getdata(f"aligned/{n}.fits", header=True)
+        assert (header["EXPTIME"], header["CRPIX1"]) == (n, 65)
+        assert np.nanmax(abs(data - stars(views[0]))[30:-30, 30:-30]) < 8
+        assert_allclose(fits.getdata(f"aligned/{n}.fits", "ERR"), data / 10, atol=0.1)
+    for again in (["-o", "aligned"], ["-o", "lights", "--overwrite"]):
+        assert main(["stack", "lights", *again]) == 2

@@ -83,7 +83,7 @@ def test_a_large_tiff_is_a_bigtiff(tmp_path, monkeypatch):
         ("a.png", DATA[..., :4].astype("u1"), False, "4 channels"),
         ("a.jpg", DATA[..., 0].astype("u2"), False, "JPEG cannot hold uint16"),
         ("a.jpg", DATA[..., 0].astype("u1"), True, "labels"),
-        ("a.dcm", DATA[..., 0], False, "does not write"),
+        ("a.dcm", DATA[..., 0], False, "no patient"),
     ],
 )
 def test_a_format_that_cannot_hold_the_pixels_is_refused(tmp_path, name, pixels, labels, cause):

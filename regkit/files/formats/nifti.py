@@ -75,11 +75,10 @@ def _frame(header: Any, index: int) -> Frame:
 
 
 def _in_itk(affine: Array, x: float, y: float, *, flat: bool) -> Physical:
-    """ITK takes a spacing from pixdim, and squares the axes of a file that has only two."""
+    """ITK takes a spacing from pixdim, and flattens the axes of a 2-D file without foreshortening them."""
     axes = affine[:, :2] / np.linalg.norm(affine[:, :2], axis=0)
-    if flat:
-        left, _, right = np.linalg.svd(axes[:2])
-        axes = np.vstack([left @ right, (0, 0)])
+    if flat and np.linalg.det(axes[:2]):
+        axes = np.vstack([axes[:2] / np.linalg.norm(axes[:2], axis=0), (0, 0)])
     return slice_of_patient(axes * (x, y), affine[:, 3])
 
 

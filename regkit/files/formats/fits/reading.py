@@ -89,7 +89,9 @@ def _image(
     entries = {
         "cards": header.tostring(),
         "position": position,
-        "unit axes": planes if math.prod(planes) == 1 else (),
+        "unit axes": (1,) * len(planes)
+        if not colour and (math.prod(planes) == 1 or "CTYPE3" in header)
+        else (),
         "compression": getattr(unit, "compression_type", None),
         "size": frame.pixel_size,
         **rest,
