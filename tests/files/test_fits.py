@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -57,7 +58,7 @@ def moved(name, matrix, reference=None, **options):
     frame = read_image(reference).frame if reference else image.frame
     aligned = warp(image, Planar(matrix, reference=frame, moving=image.frame), **options)
     write_image("out.fits", pickle.loads(pickle.dumps(aligned)), overwrite=True)
-    return fits.HDUList.fromstring(open("out.fits", "rb").read())  # noqa: PTH123
+    return fits.HDUList.fromstring(Path("out.fits").read_bytes())
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "i2", "u2", "u4", "i8", "f4", "f8"])

@@ -67,6 +67,7 @@ def said(file):
         for band in range(file.count + 1)
         for domain in (None, "IMAGERY", "xml:XMP")
     ]
+    tags[0].setdefault("AREA_OR_POINT", "Area")
     return {name: getattr(file, name) for name in names} | {"tags": tags}
 
 
@@ -74,7 +75,7 @@ def said(file):
     ("name", "driver", "options"),
     [
         ("a.tif", "GTiff", {"compress": "lzw", "predictor": 2, "interleave": "band"}),
-        ("a.tif", "GTiff", {"tiled": True, "blockxsize": 32, "blockysize": 16, "copy_src_overviews": True}),
+        ("a.tif", "GTiff", {"tiled": True, "blockxsize": 32, "blockysize": 32, "copy_src_overviews": True}),
         ("a.tif", "GTiff", {"profile": "baseline"}),  # All is then in a sidecar.
         ("a.tif", "COG", {"compress": "zstd", "blocksize": 128}),
         ("a.jp2", "JP2OpenJPEG", {"reversible": True, "quality": 100}),
@@ -124,7 +125,8 @@ def test_a_picture_is_placed_by_its_sidecars(name):
     write_image(name, BANDS[0].astype("u1"))
     Path("a.wld").write_text("10\n0\n0\n-10\n500005\n4999995\n")
     Path(f"{name}.aux.xml").write_text(
-        '<PAMDataset><SRS>EPSG:32633</SRS><PAMRasterBand band="1"><Scale>2</Scale></PAMRasterBand></PAMDataset>'
+        "<PAMDataset><SRS>EPSG:32633</SRS>"
+        '<PAMRasterBand band="1"><Scale>2</Scale></PAMRasterBand></PAMDataset>'
     )
     with apply(name, f"out_{name}", (1, 0)) as out:
         assert (out.transform, out.crs.to_epsg(), out.scales) == (PLACE, 32633, (2,))
@@ -219,6 +221,7 @@ def test_a_stack_of_scenes_is_written_as_bands_on_the_anchors_grid(nodata):
     assert main(["stack", "out.tif", "-o", "again.tif"]) == 0
     with rasterio.open("again.tif") as again:
         assert (again.transform.c, again.scales, again.descriptions[1]) == (500_100, (1, 2, 3), "day1")
+        assert again.read(1, masked=True).count() == 9000
 
 
 def test_a_batch_replaces_the_sidecars_that_it_wrote():

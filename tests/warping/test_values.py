@@ -19,7 +19,7 @@ CELLS = np.random.default_rng(0).integers(0, 900, (12, 12)).repeat(8, 0).repeat(
     "labels",
     [
         (PICTURE > 120).astype("u1") * 255,
-        np.eye(96, dtype="u1"),
+        np.eye(96, dtype="u1") * 9,
         CELLS.astype("u2"),
         np.dstack([CELLS % 256, CELLS // 4, CELLS % 7]).astype("u1"),
     ],
@@ -81,10 +81,11 @@ def test_nodata_that_was_written_to_six_digits_is_matched():
 def test_a_huge_mosaic_and_its_flags_are_drawn_as_a_small_one_is(monkeypatch):
     flags = attrs.evolve(Image.of(PICTURE % 4), quantity=Quantity(kind="flags"))
     image = attrs.evolve(Image.of(PICTURE * 1.0), quantity=Quantity(bayer=(0, 0)), companions=(flags,))
-    small = warp(image, SHIFT)
-    monkeypatch.setattr(windows, "HUGE", 100)
+    away = Planar(translation(9.4, 6.3))
+    small = warp(image, away, canvas="union")
+    monkeypatch.setattr(windows, "HUGE", PICTURE.size)
     monkeypatch.setattr(windows, "BLOCK", (31, 45))
-    huge = warp(image, SHIFT)
+    huge = warp(image, away, canvas="union")
     assert huge.lazy
     np.testing.assert_allclose(huge, small)
     assert_array_equal(huge.companions[0], small.companions[0])

@@ -44,6 +44,7 @@ class Header:
         masked: Whether it has a mask that its nodata and its alpha do not show.
         entries: What is kept in the metadata's header, under "gdal".
         bands: The metadata's entries for each band.
+        chosen: The one band that it is about, from 0, where the bands are a stack's frames.
     """
 
     path: Path
@@ -55,13 +56,19 @@ class Header:
     palette: Array | None
     entries: Mapping[str, Any]
     bands: tuple[Mapping[str, Any], ...]
+    chosen: int | None = None
+
+    def of_band(self, index: int) -> "Header":
+        return attrs.evolve(self, bands=self.bands[index : index + 1], chosen=index)
 
     def mask(self, window: Window) -> Mask | None:
         if not self.masked:
             return None
         with opened(self.path, self.driver) as raster:
-            shared = "per_dataset" in _flags(raster)
-            mask: Mask = raster.read_masks([1] if shared else None, window=ranges(window)).all(axis=0)
+            one = self.chosen is not None or "per_dataset" in _flags(raster)
+            mask: Mask = raster.read_masks(
+                [(self.chosen or 0) + 1] if one else None, window=ranges(window)
+            ).all(axis=0)
         return mask
 
     def describing(self, image: Image) -> Image:

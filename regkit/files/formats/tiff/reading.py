@@ -155,6 +155,8 @@ def read_page(
     request.check_size(*sizes_of(series, axes))
     stored = decode(file, series, axes, index)
     look = look_of(page, path, stored, labels=request.labels)
+    if look.gdal and len(look.gdal.bands) > 1 and stored.ndim == 2:
+        look = attrs.evolve(look, gdal=look.gdal.of_band(index[-1]))
     frame, metadata = (frame, Metadata()) if frame else describe(series, axes, index)
     image = look.image(stored, whole(frame.shape))
     image = look.describing(attrs.evolve(image, frame=frame, metadata=metadata))
