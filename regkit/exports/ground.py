@@ -9,6 +9,7 @@ import numpy as np
 
 from regkit.base.arrays import Array, Points
 from regkit.base.errors import InputError
+from regkit.files.faults import require
 from regkit.files.start import reproject
 from regkit.geometry.frame import Georeference
 from regkit.geometry.matrices import centre_of, project
@@ -24,6 +25,7 @@ _TRUE_SCALE = 0.01
 
 def _metres(start: Points, end: Points, crs: str) -> Points:
     """From some points to others, east and north on the ground."""
+    require("rasterio", "measuring on the ground")
     from rasterio import CRS
 
     system = CRS.from_user_input(crs)

@@ -18,6 +18,8 @@ from regkit.images.image import Image, holds
 from regkit.images.metadata import Metadata
 from regkit.images.quantity import Quantity
 
+_CAPTURE = pydicom.uid.SecondaryCaptureImageStorage
+
 
 def read(path: Path, request: ReadOptions) -> Image:
     header = pydicom.dcmread(path, stop_before_pixels=True)
@@ -29,6 +31,7 @@ def read(path: Path, request: ReadOptions) -> Image:
     deflated = header.file_meta.get("TransferSyntaxUID") == pydicom.uid.DeflatedExplicitVRLittleEndian
     stored = pixel_array(pydicom.dcmread(path) if deflated else path, index=index)
     frame = frame_of(header, index)
+    header.setdefault("SOPClassUID", header.file_meta.get("MediaStorageSOPClassUID") or _CAPTURE)
     entries = {"dataset": pydicom.Dataset(header), "index": index}
     metadata = Metadata("DICOM", entries, grid={"frame": frame})
     if header.PhotometricInterpretation == "PALETTE COLOR":

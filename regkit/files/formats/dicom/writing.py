@@ -59,26 +59,16 @@ def _write(path: Path, image: Image, pages: Sequence[Image]) -> None:
     stored = np.stack(
         [_stored(path, page, source, index) for page, index in zip(pages, indices, strict=True)]
     )
-    if len(pages) < int(source.get("NumberOfFrames") or 1):
+    if one_of_many := len(pages) < int(source.get("NumberOfFrames") or 1):
         _keep_frame(data, indices[0])
     _set_pixels(data, stored, image)
-    moved = image.metadata.grid.get("frame") != image.frame
-    if moved:
+    if image.metadata.grid.get("frame") != image.frame:
         old = frame_of(source, indices[0])
         place(data, image.frame, old, each=len(pages) == 1)
         _remove_drawings(path, data)
         if (old.anatomy and not image.frame.anatomy) or (old.pixel_size and not image.frame.pixel_size):
             notice(f"{path.name} lacks its input's position or spacing, as the grid that it is drawn on does")
-    _derive(
-        data,
-        source,
-        indices[0] + 1 if source.get("NumberOfFrames", 1) != data.get("NumberOfFrames", 1) else None,
-    )
-    if moved:
-        data.DerivationCodeSequence = [
-            *source.get("DerivationCodeSequence", []),
-            _code("113085", "Spatial resampling"),
-        ]
+    _derive(data, source, indices[0] + 1 if one_of_many else None)
     data.file_meta = FileMetaDataset()
     data.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     data.save_as(path, implicit_vr=False, little_endian=True, enforce_file_format=True)
@@ -165,23 +155,44 @@ def _derive(data: Any, source: Any, frame_number: int | None) -> None:
     own = [str(source.get("SOPInstanceUID")), str(frame_number), str(frame_of(data, 0).anatomy)]
     data.SeriesInstanceUID = uid.generate_uid(entropy_srcs=space)
     data.SOPInstanceUID = uid.generate_uid(entropy_srcs=[*space, *own, hashlib.sha256(pixels).hexdigest()])
-    enhanced, kind = "SharedFunctionalGroupsSequence" in data, source.get("ImageType") or []
+    enhanced = "Enhanced" in uid.UID(data.SOPClassUID).name or "SharedFunctionalGroupsSequence" in data
+    kind = source.get("ImageType") or []
     rest = [] if isinstance(kind, str) else list(kind)[2:]
     data.ImageType = ["DERIVED", "PRIMARY" if enhanced else "SECONDARY", *rest]  # as each kind must
     for element in data.iterall():
         if element.keyword == "FrameType" and element.VM > 1:
             element.value = ["DERIVED", *element.value[1:]]
-    said = [source.get("DerivationDescription"), f"Aligned by regkit {__version__}"]
-    data.DerivationDescription = "; ".join(filter(None, said))[-1024:]
-    if source.get("SOPInstanceUID"):
-        origin = Dataset()
-        origin.ReferencedSOPClassUID, origin.ReferencedSOPInstanceUID = (
-            source.SOPClassUID,
-            source.SOPInstanceUID,
-        )
-        origin.PurposeOfReferenceCodeSequence = [
-            _code("121322", "Source image for image processing operation")
-        ]
-        if frame_number:
-            origin.ReferencedFrameNumber = frame_number
-        data.SourceImageSequence = [origin]
+    _cite(_derivation_group(data, source) if enhanced else data, source, frame_number)
+
+
+def _derivation_group(data: Any, source: Any) -> Any:
+    """The item in which an enhanced image tells where its frames come from."""
+    for group in data.get("PerFrameFunctionalGroupsSequence", []):
+        group.pop("DerivationImageSequence", None)
+    data.SharedFunctionalGroupsSequence = data.get("SharedFunctionalGroupsSequence") or [Dataset()]
+    data.SharedFunctionalGroupsSequence[0].DerivationImageSequence = [item := Dataset()]
+    study, series = Dataset(), Dataset()
+    series.SeriesInstanceUID, series.ReferencedSOPSequence = source.get("SeriesInstanceUID"), [_link(source)]
+    study.StudyInstanceUID, study.ReferencedSeriesSequence = source.get("StudyInstanceUID"), [series]
+    data.SourceImageEvidenceSequence = [study]
+    return item
+
+
+def _link(source: Any) -> Any:
+    link = Dataset()
+    link.ReferencedSOPClassUID, link.ReferencedSOPInstanceUID = (
+        source.SOPClassUID,
+        source.get("SOPInstanceUID"),
+    )
+    return link
+
+
+def _cite(holder: Any, source: Any, frame_number: int | None) -> None:
+    said = [holder.get("DerivationDescription"), f"Aligned by regkit {__version__}"]
+    holder.DerivationDescription = "; ".join(filter(None, said))[-1024:]
+    steps = holder.get("DerivationCodeSequence", [])
+    holder.DerivationCodeSequence = [*steps, _code("113085", "Spatial resampling")]
+    holder.SourceImageSequence = [link := _link(source)]
+    link.PurposeOfReferenceCodeSequence = [_code("121322", "Source image for image processing operation")]
+    if frame_number:
+        link.ReferencedFrameNumber = frame_number

@@ -23,6 +23,7 @@ from regkit.geometry.frame import Frame
 from regkit.images.image import Image, present
 
 _STORAGE = ("BSCALE", "BZERO", "BLANK", "CHECKSUM", "DATASUM", "ZHECKSUM", "ZDATASUM")
+_STRUCTURE = re.compile(r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|[PG]COUNT|BSCALE|BZERO|BLANK")
 # These are wrong once the pixels have moved.
 _OF_THE_GRID = re.compile(r"DATA(MIN|MAX)|(DATA|BIAS|TRIM|CCD|DET|AMP)SEC\w?|LTV[12]|LTM[12]_[12]")
 # These go as a pixel's side to this power.
@@ -46,8 +47,12 @@ def write(path: Path, image: Image) -> None:
             units[place] = _unit(path, each, image.frame, primary=place == 0, main=each is image)
         ordered = [units[place] for place in sorted(units)]
         first = [] if isinstance(ordered[0], fits.PrimaryHDU) else [fits.PrimaryHDU()]
-        summed = "CHECKSUM" in _own_header(image)
-        fits.HDUList(first + ordered).writeto(path, output_verify=_FIXING, checksum=summed)
+        file = fits.HDUList(first + ordered)
+        file.verify(_FIXING)
+        for unit in file if "CHECKSUM" in _own_header(image) else ():
+            if not isinstance(unit, fits.CompImageHDU):
+                unit.add_checksum(when="updated")  # With no time, the same input gives the same file.
+        file.writeto(path, output_verify=_FIXING)
     _say_what_is_left(path, image, entries.get("left", []))
 
 
@@ -74,6 +79,8 @@ def _unit(path: Path, image: Image, frame: Frame, *, primary: bool, main: bool) 
     compression = image.metadata.header.get("compression") or ("RICE_1" if path.suffix == ".fz" else None)
     pixels = pixels.reshape(*image.metadata.header.get("unit axes", ()), *pixels.shape)
     if compression:
+        if "SIMPLE" in _own_header(image):  # funpack then makes it the primary image again.
+            header.insert(0, ("SIMPLE", True))
         # Only these lose nothing, and Rice's takes integers of up to 32 bits.
         exact = compression.startswith("GZIP") or (
             compression.startswith("RICE") and pixels.dtype.kind in "iu" and pixels.itemsize <= 4
@@ -85,6 +92,12 @@ def _unit(path: Path, image: Image, frame: Frame, *, primary: bool, main: bool) 
         unit = (fits.PrimaryHDU if primary else fits.ImageHDU)(pixels, header)
     if blank is not None:
         unit.header["BLANK"] = blank - _zero(pixels.dtype)
+    own = _own_header(image)
+    if primary and "EXTEND" in own and not compression:
+        unit.header.set("EXTEND", own["EXTEND"], after=f"NAXIS{pixels.ndim}")
+    for name in filter(_STRUCTURE.fullmatch, own):
+        if name in unit.header:
+            unit.header.comments[name] = own.comments[name]
     return unit
 
 

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -97,6 +98,9 @@ def finish(path: Path, image: Image, bands: Bands, *, nodata: float | None = Non
 
 def write_sidecar(path: Path, image: Image) -> None:
     """Put what a PNG or a JPEG cannot hold in an .aux.xml beside it, as GDAL would for one pixel of it."""
+    if find_spec("rasterio") is None:
+        notice(f"{path.name} has no georeferencing, as that needs rasterio, which the geo extra installs")
+        return
     bands = bands_of(image)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         model, copy = Path(folder, "model.tif"), Path(folder, "model.png")
