@@ -38,10 +38,12 @@ nav:
       - microscopy.md
       - remote-sensing.md
       - medical.md
+      - astronomy.md
   - Using regkit:
       - conventions.md
       - verdict.md
       - files.md
+      - scientific-formats.md
       - transforms.md
       - curved.md
       - inspecting.md

@@ -31,6 +31,7 @@ class Record:
         name: The pair's name, which its outputs have too.
         status: The result's, or "error" if there is none: then `reason` gives the cause.
         matrix: None if the transform is curved, like `parameters`.
+        ground: With a georeferenced reference, the correction and the tie points' errors, in metres.
         notices: What its outputs could not carry, and what went unused.
         written: The files written, as "output", "transform" and "valid", from the batch's folder.
         digests: Their SHA-256 digests, likewise by kind.
@@ -47,6 +48,7 @@ class Record:
     model: str | None = None
     matrix: list[list[float]] | None = None
     parameters: Mapping[str, float] | None = None
+    ground: Mapping[str, float | None] = attrs.field(factory=dict)
     notices: list[str] = attrs.field(factory=list)
     written: Mapping[str, str] = attrs.field(factory=dict)
     digests: Mapping[str, str] = attrs.field(factory=dict, repr=False)

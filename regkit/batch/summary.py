@@ -11,7 +11,7 @@ from urllib.parse import quote
 from regkit.batch.pairs import Pair
 from regkit.batch.records import Record
 from regkit.files.atomic import write_text
-from regkit.files.sheets import TRANSFORM_COLUMNS, transform_cells, write_sheet
+from regkit.files.sheets import GROUND_COLUMNS, TRANSFORM_COLUMNS, transform_cells, write_sheet
 
 SHEET, INDEX = "summary.csv", "index.html"
 STATUSES = ("error", "failed", "ambiguous", "aligned")
@@ -55,7 +55,8 @@ def _counted(count: int, noun: str) -> str:
 
 
 def _rows(ranked: Sequence[tuple[Pair, Record]]) -> Iterator[Sequence[object]]:
-    own = ["name", "reference", "moving", *_VERDICT, *TRANSFORM_COLUMNS, *_FILES.values()]
+    ground = GROUND_COLUMNS if any(record.ground for _, record in ranked) else {}
+    own = ["name", "reference", "moving", *_VERDICT, *TRANSFORM_COLUMNS, *ground.values(), *_FILES.values()]
     own += ["reason", "notices"]
     notes = list(dict.fromkeys(column for pair, _ in ranked for column in pair.notes))
     yield [*own, *(f"input_{column}" if column in own else column for column in notes)]
@@ -64,6 +65,7 @@ def _rows(ranked: Sequence[tuple[Pair, Record]]) -> Iterator[Sequence[object]]:
             *(record.name, str(pair.reference), str(pair.moving)),
             *(getattr(record, name) for name in _VERDICT),
             *transform_cells(record.parameters, record.matrix),
+            *map(record.ground.get, ground),
             *map(record.written.get, _FILES),
             record.reason,
             "; ".join(record.notices),

@@ -13,6 +13,8 @@ _TERMS = ("shift_x", "shift_y", "angle", "scale_x", "scale_y", "shear_x")
 TRANSFORM_COLUMNS = (*_TERMS, *(f"m{row}{column}" for row in range(3) for column in range(3)))
 
 _FORMULA_MARKS = ("=", "+", "-", "@")
+GROUND_COLUMNS = {name: f"{name}_m" for name in ("east", "north", "rmse", "ce90")}
+"""The columns for a result's "ground", by its keys. A table has them only if some row does."""
 
 
 def write_sheet(path: PathLike, rows: Iterable[Sequence[object]], *, overwrite: bool = False) -> None:

@@ -242,10 +242,12 @@ class Image(Raster):
         return self.changed(_validity)
 
     def grey(self) -> Array:
-        """One real value for each pixel: the only channel as it is, colour as luma, others as their mean."""
+        """One real value for each pixel: one channel as it is, any colours as luma, others as their mean."""
         pixels = np.abs(self.pixels) if self.pixels.dtype.kind == "c" else self.pixels
         if self.quantity.bayer is not None:
             return _luminance(pixels, self.mask)
+        if self.palette is not None and pixels.ndim == 2:  # Its indices may be in any order.
+            return np.asarray((self.palette @ np.array(LUMA, np.float32)).take(pixels, mode="clip"))
         if self.channels == 1:
             return pixels if pixels.ndim == 2 else pixels[..., 0]
         weights = LUMA if self.colour else [1 / self.channels] * self.channels

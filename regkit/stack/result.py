@@ -9,7 +9,7 @@ import attrs
 from regkit.base.errors import InputError
 from regkit.files.atomic import check_outputs
 from regkit.files.faults import PathLike
-from regkit.files.sheets import TRANSFORM_COLUMNS, transform_cells, write_sheet
+from regkit.files.sheets import GROUND_COLUMNS, TRANSFORM_COLUMNS, transform_cells, write_sheet
 from regkit.files.write import write_stack
 from regkit.geometry.frame import Frame
 from regkit.result import Result
@@ -89,10 +89,14 @@ class StackResult(Sequence[Result]):
 
     def write_table(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write each frame's verdict and transform as CSV. A curved one is given by its nearest affine."""
-        rows: list[Sequence[object]] = [("frame", *_VERDICT, *TRANSFORM_COLUMNS, "reason")]
+        ground = GROUND_COLUMNS if "ground" in self[self.anchor].to_dict() else {}
+        rows: list[Sequence[object]] = [("frame", *_VERDICT, *TRANSFORM_COLUMNS, *ground.values(), "reason")]
         for index, result in enumerate(self):
             facts, planar = result.to_dict(), as_planar(result.transform)
-            cells = transform_cells(planar.parameters, planar.matrix.tolist())
+            cells = [
+                *transform_cells(planar.parameters, planar.matrix.tolist()),
+                *map(facts.get("ground", {}).get, ground),
+            ]
             rows.append((index, *(facts[name] for name in _VERDICT), *cells, result.reason))
         write_sheet(path, rows, overwrite=overwrite)
 

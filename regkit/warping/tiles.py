@@ -51,9 +51,10 @@ def _keep_off(nodata: float, result: Array, valid: Mask, source: Array, back: Tr
     if math.isnan(nodata):
         return
     planes = np.atleast_3d(result)
-    rows, columns, channels = np.nonzero(~present(planes, nodata) & valid[..., None])
-    if not len(rows):
+    lost = valid[..., None] > present(planes, nodata)
+    if not lost.any():
         return
+    rows, columns, channels = np.unravel_index(np.flatnonzero(lost), lost.shape)
     x, y = back(np.column_stack([columns, rows])).T
     own = sampling.nearest(np.atleast_3d(source), x, y)[np.arange(len(x)), channels]
     if result.dtype.kind == "f":

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 import tifffile
+from astropy.io import fits
 
 from regkit import write_image
 from regkit.synthetic import two_contrast_pair
@@ -40,6 +41,10 @@ def samples(tmp_path_factory):
         write_geotiff(folder / f"{name}.tif", bands)
     for name, pixels in {"t1": reference, "t2": moving, "pet": cv2.GaussianBlur(moving, (0, 0), 3)}.items():
         nibabel.save(nibabel.Nifti1Image(np.dstack([pixels.T] * 5), np.eye(4)), folder / f"{name}.nii")
+    (folder / "lights").mkdir()
+    for name, pixels in {"r": shifted.reference, "ha": shifted.moving}.items():
+        fits.writeto(folder / f"{name}.fits", pixels)
+        fits.writeto(folder / f"lights/{name}.fits", np.roll(shifted.reference, len(name), axis=0))
     return folder
 
 

@@ -20,7 +20,7 @@ from regkit.spec.registry import Registry, registry
 from regkit.synthetic import two_contrast_pair
 
 ROOT = Path(__file__).parents[2]
-WALKTHROUGHS = {"README", "index", "plugins", "microscopy", "remote-sensing", "medical"}
+WALKTHROUGHS = {"README", "index", "plugins", "microscopy", "remote-sensing", "medical", "astronomy"}
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 
 

@@ -251,6 +251,7 @@ def test_a_stack_is_written_as_a_cube(dtype):
     cube, header = fits.getdata("cube.fits", header=True)
     assert (cube.dtype.str[1:], header["CRPIX1"], header["GAIN"]) == (dtype, 67, 2)
     assert abs(cube.astype(float) - fits.getdata("f1.fits"))[:, 8:-8, 8:-8].max() < 5
+    assert read_image("cube.fits", page=0).mask[5, :3].tolist() == [False, False, True]
 
 
 def test_a_folder_of_frames_becomes_a_folder_of_frames(capsys):

@@ -1,3 +1,4 @@
+import csv
 from pathlib import Path
 
 import numpy as np
@@ -143,6 +144,7 @@ def test_classes_keep_their_colours_and_names():
     with apply("a.tif", "out.tif", (0.3, 0.4)) as out:
         assert_array_equal(out.read(1), classes)
         assert out.colormap(1)[3] == (0, 0, 200, 255)
+    assert read_image("a.tif").grey()[classes == 3] == pytest.approx(0.114 * 200)
     assert names in Path("out.tif.aux.xml").read_text("utf-8")
 
 
@@ -218,6 +220,8 @@ def test_a_stack_of_scenes_is_written_as_bands_on_the_anchors_grid(nodata):
         bands = out.read(masked=True)
     assert bands.count(axis=(1, 2)).tolist() == [9000, 7000, 10_000]
     assert abs(bands.astype(float) - SCENE[:100, 10:110]).mean() < 0.3
+    rows = list(csv.DictReader(Path("out.csv").read_text("utf-8-sig").splitlines()))
+    assert [float(row["east_m"]) for row in rows] == pytest.approx([0, -20, 0], abs=0.5)
     assert main(["stack", "out.tif", "-o", "again.tif"]) == 0
     with rasterio.open("again.tif") as again:
         assert (again.transform.c, again.scales, again.descriptions[1]) == (500_100, (1, 2, 3), "day1")
@@ -233,3 +237,5 @@ def test_a_batch_replaces_the_sidecars_that_it_wrote():
         (output,) = (path for path in Path("out").rglob("*.png"))
         with rasterio.open(output) as out:
             assert out.transform == PLACE
+    (row,) = csv.DictReader(Path("out/summary.csv").read_text("utf-8-sig").splitlines())
+    assert 0 < float(row["rmse_m"]) < 3

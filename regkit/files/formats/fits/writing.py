@@ -178,14 +178,17 @@ def write_stack(path: Path, stack: Stack) -> None:
     header.update({f"NAXIS{axis}": side for axis, side in enumerate(shape[::-1], 1)})
     with _quietly():
         header.extend(_header(sample, sample.frame, main=True))
-        if dtype.kind != "f" and sample.nodata is not None:
-            header["BLANK"] = int(sample.nodata) - _zero(dtype)
+        blank, gaps, taken = int(sample.nodata or 0) if dtype.kind != "f" else None, False, False
         with fits.StreamingHDU(str(path), header) as stream:
             for index in track("writing", range(len(stack))):
                 for page in stack.read(index):
                     # Adding BZERO to an integer flips its top bit.
                     planes = _planes(page) ^ dtype.type(_zero(dtype)) if _zero(dtype) else _planes(page)
                     stream.write(np.ascontiguousarray(planes).view(stored))
+                    gaps = gaps or not page.mask.all()
+                    taken = taken or (blank is not None and ((_planes(page) == blank) & page.mask).any())
+        if blank is not None and gaps and not taken and sample.quantity.background is None:
+            fits.setval(path, "BLANK", value=blank - _zero(dtype), do_not_scale_image_data=True)
     left = [each.metadata.header.get("cards", "") for each in sample.companions]
     names = [fits.Header.fromstring(cards).get("EXTNAME", "unnamed") for cards in left]
     _say_what_is_left(path, sample, [*names, *sample.metadata.header.get("left", [])])
