@@ -249,7 +249,7 @@ def test_a_stack_is_written_as_a_cube(dtype):
         fits.writeto(f"f{n}.fits", (stars(header) + 40_000).astype(dtype), header + fits.Header({"GAIN": 2}))
     assert main(["stack", "f0.fits", "f1.fits", "f2.fits", "--reference", "1", "-o", "cube.fits"]) == 0
     cube, header = fits.getdata("cube.fits", header=True)
-    assert (cube.dtype.str[1:], header["CRPIX1"], header["GAIN"]) == (dtype, 67, 2)
+    assert (read_image("cube.fits", page=0).pixels.dtype, header["CRPIX1"], header["GAIN"]) == (dtype, 67, 2)
     assert abs(cube.astype(float) - fits.getdata("f1.fits"))[:, 8:-8, 8:-8].max() < 5
     assert read_image("cube.fits", page=0).mask[5, :3].tolist() == [False, False, True]
 
