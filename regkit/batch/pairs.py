@@ -104,7 +104,8 @@ def read_pairs(path: PathLike) -> list[Pair]:
         files = {role: table.path.parent / home(cells[role]) for role in _ROLES if cells.get(role)}
         notes = {column: text for column, text in cells.items() if column not in _ROLES}
         chosen = {name: _choice(table, row, name, cells[name]) for name in CHOICES if cells.get(name)}
-        pairs.append(Pair(**chosen | files, notes=notes))
+        given: dict[str, Any] = chosen | files
+        pairs.append(Pair(**given, notes=notes))
     if not pairs:
         raise InputError(f"{path}: it lists no pairs under its header")
     if unused := [name for name in names if name not in (*_ROLES, *CHOICES)]:

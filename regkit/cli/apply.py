@@ -15,7 +15,7 @@ from regkit.files.saved import load_record, load_transform
 from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
-from regkit.job.fitness import check_channel_axis
+from regkit.job.fitness import check_channel_axis, keeps_storage
 from regkit.job.flags import ANTIALIAS, CHANNEL, FILL, PAGE, WHOLE
 from regkit.warping import CanvasName, Interpolation, at_resolution, warp
 from regkit.warping.resolution import on_map
@@ -115,6 +115,7 @@ def apply(
         channel=channel,
         channel_axis=channel_axis,
         labels=labels,
+        as_stored=channel is None and keeps_storage(source, output, interpolation, fill),
         max_pixels=max_pixels,
     )
     mapping = _fitted(mapping, scale, image.frame)

@@ -22,6 +22,7 @@ def read_image(
     page: Page | None = None,
     channel_axis: int | None = None,
     labels: bool = False,
+    as_stored: bool = False,
     max_pixels: int | None = None,
 ) -> Image:
     """Read one image, upright and at its full bit depth.
@@ -33,6 +34,8 @@ def read_image(
             give one index for each, slowest first, or count through them all.
         channel_axis: For a 3-D `.npy` file, the axis that holds channels. Other formats say it themselves.
         labels: Whether the image holds labels: then a palette's indices are kept, and not turned to colours.
+        as_stored: Whether to keep a palette's indices and CMYK's four inks, so that they can be written
+            again. Otherwise both become red, green and blue.
         max_pixels: A header that claims more than this is refused before anything is decoded. By default
             it is 2^30, or 2^36 for a TIFF that can be read a window at a time.
 
@@ -40,7 +43,7 @@ def read_image(
         The image. Its `mask` is False where pixels are transparent, nodata, NaN or infinite. A huge
         TIFF is lazy: its file must stay as it is while the image is in use.
     """
-    return _read(path, ReadOptions(page, channel_axis, max_pixels, labels), channel)
+    return _read(path, ReadOptions(page, channel_axis, max_pixels, labels, as_stored), channel)
 
 
 def page_counts(path: PathLike) -> list[int]:

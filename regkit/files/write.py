@@ -1,19 +1,24 @@
 """Writing an image in the format that its name asks for, without changing a value."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import attrs
+import numpy as np
 
+from regkit.base.arrays import Array
 from regkit.base.errors import InputError
 from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike, require
-from regkit.files.formats import FORMATS, named_by
-from regkit.files.formats.header import MAX_PIXELS
-from regkit.files.losses import say_what_is_lost
+from regkit.files.formats import FORMATS, Format, named_by
+from regkit.files.formats.header import MAX_PIXELS, has_inks, inks_as_light
+from regkit.files.losses import carried
 from regkit.files.read import as_image
 from regkit.files.stacks import Stack
 from regkit.geometry.frame import Frame
+from regkit.images.image import Image
 
 JPEG_LONGEST_SIDE = 65500
 
@@ -27,13 +32,14 @@ def check_format(path: PathLike, image: object, *, frame: Frame | None = None, l
         frame: The grid that it will have, if not its own.
         labels: Whether the values are labels, which lossy compression would ruin.
     """
-    image, kind = as_image(image), named_by(Path(path))
+    kind = named_by(Path(path))
+    image = _in_colours_for(kind, as_image(image))
     if kind.dtypes == ():
         written = ", ".join(known.suffixes[0] for known in FORMATS if known.dtypes != ())
         raise InputError(f"{path}: regkit does not write this format; end the name with one of {written}")
     dtype, count = image.corner.dtype.name, image.channels + image.alpha
     sides = (frame or image.frame).shape
-    odd_png = count in (2, 4) and (not image.alpha or (count, dtype) == (2, "uint16"))
+    odd_png = count in (2, 4) and not image.alpha
     lost = None
     if kind.derived and image.metadata.format != kind.name:
         lost = "an image that did not come from it, which has no patient or study"
@@ -41,7 +47,7 @@ def check_format(path: PathLike, image: object, *, frame: Frame | None = None, l
         lost = f"{count} channels of {dtype} data"
     elif kind.dtypes is not None and dtype not in kind.dtypes:
         lost = f"{dtype} pixels"
-    elif kind.channels is not None and count not in kind.channels:
+    elif kind.channels is not None and count not in kind.channels and not has_inks(image):
         lost = "transparency" if image.alpha else f"{count} channels"
     elif kind.name == "PNG" and (odd_png or (count > 1 and dtype == "bool")):
         lost = f"{count} channels of {dtype} data"
@@ -64,10 +70,27 @@ def write_image(path: PathLike, image: object, *, overwrite: bool = False, label
     """
     source, kind = as_image(image), named_by(Path(path))
     check_format(path, source, labels=labels)
-    if source.metadata.format or not labels:  # A bare mask of what is valid has nothing to lose.
-        say_what_is_lost(Path(path), kind, source)
+    source = _in_colours_for(kind, source)
+    if labels:
+        source = attrs.evolve(source, quantity=attrs.evolve(source.quantity, kind="labels"))
     with atomic_write(path, overwrite=overwrite) as draft:
-        kind.load().write(draft, attrs.evolve(source, metadata=source.metadata.for_format(kind.name)))
+        kind.load().write(draft, attrs.evolve(source, metadata=carried(draft, kind, source)))
+
+
+def _in_colours_for(kind: Format, image: Image) -> Image:
+    """Inks, and a palette in a JPEG, as red, green and blue, where the format would not know them."""
+    if has_inks(image) and "inks" not in kind.carries:
+        return _recoloured(image, inks_as_light, "inks")
+    if image.palette is not None and kind.name == "JPEG":
+        return _recoloured(image, partial(np.take, image.palette, axis=0, mode="clip"), "palette")
+    return image
+
+
+def _recoloured(image: Image, convert: Callable[[Array], Array], what: str) -> Image:
+    def change(part: Image) -> Image:
+        return attrs.evolve(part, pixels=convert(part.pixels), colour=True, palette=None, nodata=None)
+
+    return attrs.evolve(image.changed(change), metadata=image.metadata.losing(what))
 
 
 def check_stack_format(path: PathLike) -> None:
@@ -82,8 +105,7 @@ def write_stack(path: PathLike, stack: Stack, *, overwrite: bool = False) -> Non
     check_stack_format(path)
     kind = named_by(Path(path))
     check_format(path, stack.sample)
-    say_what_is_lost(Path(path), kind, stack.sample)
     sample = attrs.evolve(stack.sample, metadata=stack.sample.metadata.for_format(kind.name))
-    stack = attrs.evolve(stack, sample=sample, metadata=stack.metadata.for_format(kind.name))
     with atomic_write(path, overwrite=overwrite) as draft:
-        kind.load().write_stack(draft, stack)
+        metadata = carried(draft, kind, attrs.evolve(stack.sample, metadata=stack.metadata))
+        kind.load().write_stack(draft, attrs.evolve(stack, sample=sample, metadata=metadata))

@@ -8,12 +8,13 @@ import attrs
 
 from regkit.base.errors import InputError
 from regkit.files.formats import check_ending, identify, named_by
+from regkit.files.formats.header import has_inks
 from regkit.files.read import read_image
 from regkit.files.write import check_format, write_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Planar, Transform
 from regkit.images.image import Image
-from regkit.job.fitness import affine_only
+from regkit.job.fitness import affine_only, keeps_storage
 from regkit.job.options import WARP_OPTIONS, Job
 from regkit.pipeline import Method
 from regkit.prepared import Prepared
@@ -51,9 +52,10 @@ def _read(path: Path, role: str, job: Job) -> tuple[Image, Image]:
     """The image with all of its channels, and what of it the fit is to use."""
     page, channel = job.chosen(role, "page"), job.chosen(role, "channel")
     read = partial(read_image, path, page=page, channel_axis=job.channel_axis, max_pixels=job.max_pixels)
-    whole = read(labels=job.labels and role == "moving")
-    # The fit sees a palette's colours, so that an option for the output does not change the answer.
-    image = read() if job.labels and whole.palette is not None else whole
+    kept = role == "moving" and keeps_storage(path, job.output, job.interpolation, job.fill)
+    whole = read(labels=job.labels and role == "moving", as_stored=kept)
+    # The fit sees colours, so that an option for the output does not change the answer.
+    image = read() if (kept or job.labels) and (whole.palette is not None or has_inks(whole)) else whole
     try:
         return whole, image if channel is None else image.channel(channel)
     except InputError as error:

@@ -7,7 +7,7 @@ import attrs
 
 from regkit.base.errors import InputError, SpecError
 from regkit.engine.stage import Stage
-from regkit.files.formats import identify
+from regkit.files.formats import identify, named_by
 from regkit.geometry.matrices import is_affine
 from regkit.protocols import Model, parameters_of
 from regkit.spec import parts
@@ -17,6 +17,13 @@ def check_channel_axis(channel_axis: int | None, images: Iterable[Path]) -> None
     """Refuse a channel axis that none of these files would heed."""
     if channel_axis is not None and not any(map(_may_be_array, images)):
         raise SpecError("channel_axis is for .npy files; other formats say where their channels are")
+
+
+def keeps_storage(source: Path, output: Path | None, interpolation: str | None, fill: object) -> bool:
+    """Whether a palette or inks are to go into the output: it is in their format, and asks for no colours."""
+    if output is None or interpolation not in (None, "nearest") or isinstance(fill, tuple):
+        return False
+    return named_by(source) is named_by(output)
 
 
 def affine_only(stages: tuple[Stage, ...], model: Model | None) -> tuple[Stage, ...]:

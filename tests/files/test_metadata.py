@@ -64,7 +64,7 @@ def test_a_page_of_a_hyperstack_keeps_its_channels_and_takes_the_references_scal
         assert_array_equal(file.asarray(), PLANES[1])
         assert_array_equal(stated["LUTs"], LUTS)
         assert all(stated[key] == IMAGEJ[key] for key in ("mode", "Info", "Ranges", "c0", "c1", "vunit"))
-        assert (stated["unit"], file.pages[0].resolution, "ROI" in stated) == ("um", (0.5, 0.25), False)
+        assert (stated["unit"], file.pages[0].resolution, "ROI" in stated) == ("nm", (5e-4, 2.5e-4), False)
 
 
 def test_one_channel_keeps_its_own_display():
@@ -133,7 +133,7 @@ def test_a_photograph_keeps_its_credits_and_while_in_colour_its_profile(channel)
         ]
         assert (page.iccprofile, page.compression.name) == (
             profile if channel is None else None,
-            "ADOBE_DEFLATE",
+            "LZW",
         )
 
 
@@ -170,7 +170,7 @@ def test_any_pixels_keep_their_size(name, count, dtype):
 
 def test_only_shared_keys_pass_from_one_format_to_another():
     channels = ({"name": "red", "OME": {"Fluor": "not OME's"}}, {"name": "nir"})
-    metadata = Metadata("FITS", {"compressed": True}, channels)
+    metadata = Metadata("FITS", {"codec": (5, False)}, channels)
     write_image("a.tif", Image.of(PLANES[0, :2].transpose(1, 2, 0), metadata=metadata))
     with tifffile.TiffFile("a.tif") as file:
         assert [each["Name"] for each in ome_image(file)["Pixels"]["Channel"]] == ["red", "nir"]

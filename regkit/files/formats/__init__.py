@@ -18,8 +18,10 @@ import attrs
 
 from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
+from regkit.images.metadata import SHARED
 
 _INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64")
+_PHOTOGRAPHIC = ("icc", "exif", "xmp", "dpi", "gdal")
 
 
 @attrs.frozen
@@ -36,6 +38,8 @@ class Format:
         library: The optional library that it needs.
         stacks: Whether stacks are written in it.
         derived: Whether it is written only from an image that was read from it, whose header it needs.
+        carries: The shared keys of another format's `Metadata` that its writer restores, and "pixel_size" if
+            it states that. The user is told of the rest.
     """
 
     name: str
@@ -47,6 +51,7 @@ class Format:
     library: str | None = None
     stacks: bool = False
     derived: bool = False
+    carries: tuple[str, ...] = ("pixel_size",)
 
     def load(self) -> ModuleType:
         return import_module(f"{__name__}.{self.module}")
@@ -55,14 +60,31 @@ class Format:
 # DICOM comes first, as its preamble may be a TIFF header.
 FORMATS = (
     Format("DICOM", "dicom", ((128, b"DICM"),), (".dcm",), library="pydicom", stacks=True, derived=True),
-    Format("PNG", "pictures", ((0, b"\x89PNG"),), (".png",), ("bool", "uint8", "uint16"), (1, 2, 3, 4)),
-    Format("JPEG", "pictures", ((0, b"\xff\xd8\xff"),), (".jpg", ".jpeg"), ("uint8",), (1, 3)),
+    Format(
+        "PNG",
+        "pictures",
+        ((0, b"\x89PNG"),),
+        (".png",),
+        ("bool", "uint8", "uint16"),
+        (1, 2, 3, 4),
+        carries=_PHOTOGRAPHIC,
+    ),
+    Format(
+        "JPEG",
+        "pictures",
+        ((0, b"\xff\xd8\xff"),),
+        (".jpg", ".jpeg"),
+        ("uint8",),
+        (1, 3),
+        carries=(*_PHOTOGRAPHIC, "iptc", "inks"),
+    ),
     Format(
         "TIFF",
         "tiff",
         ((0, b"II*\0"), (0, b"MM\0*"), (0, b"II+\0"), (0, b"MM\0+")),
         (".tif", ".tiff"),
         stacks=True,
+        carries=(*SHARED, "pixel_size"),
     ),
     Format(
         "JPEG 2000",
@@ -70,8 +92,9 @@ FORMATS = (
         ((4, b"jP  \r\n"),),
         (".jp2",),
         ("uint8", "uint16", "int16"),
+        carries=("gdal", "name"),
     ),
-    Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",), stacks=True),
+    Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",), stacks=True, carries=()),
     Format(
         "NIfTI",
         "nifti",

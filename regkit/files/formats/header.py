@@ -1,7 +1,8 @@
-"""What every reader does with a header: check its size, choose a page, and place the pixels."""
+"""What formats do with a header: check its size, choose a page, place the pixels, and say what is lost."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 import attrs
@@ -9,9 +10,11 @@ import numpy as np
 
 from regkit.base.arrays import Array
 from regkit.base.errors import InputError
+from regkit.base.notices import notice
 from regkit.base.wording import interface, option
-from regkit.geometry.frame import Physical
+from regkit.geometry.frame import Frame, Physical
 from regkit.images.image import Image
+from regkit.images.metadata import SHARED, Metadata
 
 MAX_PIXELS = 2**30
 """The most pixels in one image that is read whole: 32,768 a side."""
@@ -22,9 +25,27 @@ MAX_LAZY_PIXELS = 2**36
 # Up to RGBA, channels do not count towards the limit.
 FREE_CHANNELS = 4
 
-_MICRONS = ("um", "micron", "microns", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", "\\u00B5m")
-IN_MM = {"nm": 1e-6, "mm": 1.0, "cm": 10.0, "m": 1e3} | dict.fromkeys(_MICRONS, 1e-3)
+INCH = 25.4
+MICRONS = "\N{MICRO SIGN}m"
+_LENGTHS = {
+    1e-9: ("pm", "picometer"),
+    1e-7: ("\N{LATIN CAPITAL LETTER A WITH RING ABOVE}", "\N{ANGSTROM SIGN}", "\\u00C5", "angstrom"),
+    1e-6: ("nm", "nanometer"),
+    1e-3: (MICRONS, "um", "micron", "microns", "micrometer", "\N{GREEK SMALL LETTER MU}m", "\\u00B5m"),
+    1.0: ("mm", "millimeter"),
+    10.0: ("cm", "centimeter"),
+    1e3: ("m", "meter"),
+}
+IN_MM = {name: length for length, names in _LENGTHS.items() for name in names}
 """Units of pixel size. Inches are left out: ImageJ writes them for any picture with a print resolution."""
+
+_TIMES = {
+    1e-3: ("ms", "msec", "millisecond"),
+    1.0: ("s", "sec", "second"),
+    60.0: ("min", "minute"),
+    3600.0: ("h", "hr", "hour"),
+}
+IN_SECONDS = {name: time for time, names in _TIMES.items() for name in names}
 
 Page: TypeAlias = int | Sequence[int]
 
@@ -37,6 +58,7 @@ class ReadOptions:
     channel_axis: int | None = None
     max_pixels: int | None = None
     labels: bool = False
+    as_stored: bool = False
 
     def check_size(self, height: int, width: int, channels: int = 1, *, lazy: bool = False) -> None:
         limit = (MAX_LAZY_PIXELS if lazy else MAX_PIXELS) if self.max_pixels is None else self.max_pixels
@@ -87,6 +109,56 @@ def upright(image: Image, orientation: int) -> Image:
         frame=frame.regridded(mask.shape, to_stored),
         metadata=image.metadata.regridded(),
     )
+
+
+def say_left_out(path: Path, things: Iterable[str]) -> None:
+    """Tell the user what of its input's header a file goes without, if anything."""
+    if things := list(dict.fromkeys(things)):
+        notice(f"{path.name} is written without its input's {listed(things)}")
+
+
+def listed(things: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return " and ".join(filter(None, (", ".join(things[:-1]), things[-1])))
+
+
+def in_unit(millimetres: float, unit: str) -> float:
+    """A length as a header would state it, without the rounding errors of converting it there and back."""
+    return float(f"{millimetres / IN_MM[unit]:.15g}")
+
+
+def has_inks(image: Image) -> bool:
+    """Whether its channels are cyan, magenta, yellow and black."""
+    return "inks" in image.metadata.header and image.corner.shape[2:] == (4,)
+
+
+def inks_as_light(pixels: Array) -> Array:
+    """Cyan, magenta, yellow and black as red, green and blue, with no profile."""
+    full = np.iinfo(pixels.dtype).max
+    light = full - pixels
+    colours: Array = np.rint(light[..., :3] * (light[..., 3:] / full)).astype(pixels.dtype)
+    return colours
+
+
+def profile_of(path: Path, image: Image, metadata: Metadata) -> bytes | None:
+    """The ICC profile, if the image is still in its colour space. A lone channel of a colour image is not."""
+    profile: bytes | None = metadata.header.get("icc")
+    space = b"CMYK" if has_inks(image) else b"RGB " if image.colour or image.palette is not None else b"GRAY"
+    if profile and profile[16:20] != space:
+        say_left_out(path, [f"{SHARED['icc']} (it is for other channels)"])
+        return None
+    return profile
+
+
+def dpi_of(frame: Frame, metadata: Metadata) -> tuple[float, float] | None:
+    """The print resolution: that of the grid, which is the reference's, or else the image's own."""
+    own: tuple[float, float] | None = metadata.header.get("dpi")
+    if frame.physical is None or frame.pixel_size or frame.anatomy:
+        return own
+    x, y = (INCH / np.hypot(*frame.physical.matrix[:2, :2])).tolist()
+    # A picture that was only turned upright has ITK's default spacing, and a PNG's may be in metres.
+    printable = 1 <= min(x, y) <= max(x, y) < 2**16 and not np.allclose((x, y), INCH)
+    return (x, y) if printable and not (own and np.allclose((x, y), own)) else own
 
 
 def printed_at(x: float, y: float, unit_in_mm: float | None) -> Physical | None:

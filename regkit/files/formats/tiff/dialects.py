@@ -28,6 +28,8 @@ class Dialect(Protocol):
 
     def options(
         self,
+        layout: Layout,
+        image: Image,
         metadata: Metadata,
         channels: Sequence[Mapping[str, Any]],
         planes: list[Any],

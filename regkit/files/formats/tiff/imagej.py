@@ -8,7 +8,7 @@ import numpy as np
 from tifffile import PHOTOMETRIC
 
 from regkit.base.arrays import Array
-from regkit.files.formats.header import IN_MM
+from regkit.files.formats.header import IN_MM, IN_SECONDS, in_unit
 from regkit.files.formats.tiff.pages import resolution_of
 from regkit.files.layout import Layout
 from regkit.geometry.frame import PixelSize
@@ -18,7 +18,9 @@ from regkit.images.metadata import Metadata
 NAME = "ImageJ"
 
 _IN_A_TAG = ("Info", "Properties", "Plot", "ROI", "Overlays")  # The other keys are lines of ASCII text.
-_OF_GRID = re.compile(r"[yz]?unit|spacing|[xyz]origin|ROI|Overlays")
+_OF_GRID = re.compile(r"y?unit|[xy]origin|ROI|Overlays")
+_DRAWN = {"ROI": "selection", "Overlays": "overlay", "xorigin": "origin", "yorigin": "origin"}
+_SHOWN = re.compile(r"hyperstack|mode|loop|min|max|fps|spacing|zunit|finterval|tunit")  # or else shared
 # These give the file's shape, which tifffile writes by itself, or are kept by channel.
 _LEFT_OUT = re.compile(r"ImageJ|images|channels|slices|frames|order|axes|lengths|scales|units|Labels")
 
@@ -50,9 +52,32 @@ def read(series: Any, planes: Array) -> tuple[PixelSize | None, Metadata] | None
             "inverted": page.photometric == PHOTOMETRIC.MINISWHITE,
         }
         channels.append({NAME: own, f"{NAME} planes": list(map(labels.get, numbers))})
+        # A label names a channel if all of that channel's planes have it.
+        if len(names := set(map(labels.get, numbers))) == 1 and planes.shape[1] > 1 and all(names):
+            channels[-1]["name"] = str(names.pop()).splitlines()[0]
+        if own["lut"] is not None:
+            channels[-1]["colour"] = tuple(own["lut"][:, -1].tolist())
     unit, (x, y) = IN_MM.get(grid.get("unit", "")), resolution_of(page)
-    size = PixelSize.stated(unit / x, unit / y) if unit and x and y else None
-    return size, Metadata("TIFF", {NAME: kept}, tuple(channels), {NAME: grid})
+    down = IN_MM.get(grid.get("yunit", ""), unit)
+    size = PixelSize.stated(unit / x, down / y) if unit and down and x and y else None
+    if "spacing" in kept and "unit" in grid:
+        kept.setdefault("zunit", grid["unit"])  # The spacing stays true under any other unit of x and y.
+    shared = {
+        "unit": size and grid["unit"],
+        "z_step": _amount(kept.get("spacing"), IN_MM.get(kept.get("zunit", ""))),
+        "interval": _amount(kept.get("finterval"), IN_SECONDS.get(kept.get("tunit", "sec"))),
+    }
+    more = labels or luts or page.colormap is not None or not all(map(_SHOWN.fullmatch, kept))
+    about = ("calibration of values",) * ("cf" in kept) + ("ImageJ metadata",) * bool(more)
+    header = {NAME: kept, "about": about, **{key: value for key, value in shared.items() if value}}
+    tied = [_DRAWN[key] for key in grid if key in _DRAWN]
+    if not size and grid.get("unit", "inch") not in ("inch", "pixel", "pixels"):
+        tied.append(f"scale in {grid['unit']}")
+    return size, Metadata("TIFF", header, tuple(channels), {NAME: grid, "about": tuple(tied)})
+
+
+def _amount(number: Any, unit: float | None) -> float | None:
+    return abs(number * unit) if isinstance(number, int | float) and unit else None
 
 
 def _listed(value: Any) -> list[Any]:
@@ -61,13 +86,29 @@ def _listed(value: Any) -> list[Any]:
 
 
 def options(
-    metadata: Metadata, channels: Sequence[Mapping[str, Any]], planes: list[Any], size: PixelSize | None
+    layout: Layout,
+    image: Image,
+    metadata: Metadata,
+    channels: Sequence[Mapping[str, Any]],
+    planes: list[Any],
+    size: PixelSize | None,
 ) -> dict[str, Any]:
-    stated = {**metadata.header.get(NAME, {}), **metadata.grid.get(NAME, {})}
+    header = metadata.header
+    stated = {**header.get(NAME, {}), **metadata.grid.get(NAME, {}), "axes": layout.axes}
+    if "z_step" in header and "spacing" not in stated:
+        stated |= {"spacing": in_unit(header["z_step"], "um"), "zunit": "um"}
+    if text := header.get("description", header.get("quoted")):  # a plain TIFF's
+        stated["Info"] = text
+    if "interval" in header:
+        stated.setdefault("finterval", header["interval"])
     stated = {key: value if key in _IN_A_TAG else _ascii(value) for key, value in stated.items()}
     found: dict[str, Any] = {"imagej": True, "metadata": stated}
     if size:
-        found["resolution"], stated["unit"] = (1e-3 / size.x, 1e-3 / size.y), "um"
+        unit = header.get("unit", "um") if NAME in header else "um"
+        found["resolution"], stated["unit"] = (IN_MM[unit] / size.x, IN_MM[unit] / size.y), _ascii(unit)
+        found["resolutionunit"] = "none"
+    if "unit" in stated and stated.get("zunit") == stated["unit"]:
+        del stated["zunit"]
     while planes and planes[-1] is None:
         planes.pop()
     if planes:

@@ -15,11 +15,12 @@ import tifffile
 
 from regkit.base.arrays import Window
 from regkit.base.errors import InputError
+from regkit.base.notices import notice
 from regkit.files.faults import reading
 from regkit.files.formats.header import ReadOptions, upright
 from regkit.files.formats.tiff.look import Look, look_of
 from regkit.files.formats.tiff.pages import decode, sizes_of, window_reader
-from regkit.files.formats.tiff.tags import describe
+from regkit.files.formats.tiff.tags import SIDE_PICTURES, describe
 from regkit.geometry.frame import Frame
 from regkit.images.arrays import MOST_CHANNELS_FIRST, find_channel_axis
 from regkit.images.image import Image
@@ -29,7 +30,6 @@ from regkit.images.windows import is_huge, whole
 SAMPLED_ROWS = 16  # Of a lazy image, to tell what its fourth channel is.
 
 DAMAGED = "TIFF (is it truncated or damaged?)"
-_SIDE_PICTURES = ("Thumbnail", "Label", "Macro", "Overview")
 
 
 @contextmanager
@@ -72,7 +72,7 @@ def main_series(file: tifffile.TiffFile) -> list[Any]:
     return [
         series
         for series in file.series
-        if not (series.keyframe.is_reduced or series.keyframe.is_mask or series.name in _SIDE_PICTURES)
+        if not (series.keyframe.is_reduced or series.keyframe.is_mask or series.name in SIDE_PICTURES)
     ] or file.series[:1]
 
 
@@ -127,13 +127,15 @@ def read(path: Path, request: ReadOptions) -> Image:
         series, index = _choose(file, request)
         axes = axes_of(series)
         height, width, channels = sizes_of(series, axes)
+        if axes != series.axes:
+            notice(f"{path.name} does not name its axes, so the last, of {channels}, is taken for channels")
         stored = window_reader(file, series, axes, index) if is_huge((height, width)) else None
         if stored is None:
             return read_page(file, series, axes, index, request)
         request.check_size(height, width, channels, lazy=True)
         rows = np.linspace(0, height - 1, SAMPLED_ROWS, dtype=int).tolist() if channels == 4 else [0]
         sample = np.concatenate([stored((slice(row, row + 1), slice(0, width))) for row in rows])
-        look = look_of(series.keyframe, path, sample, labels=request.labels)
+        look = look_of(series.keyframe, path, sample, request)
         frame, metadata = describe(series, axes, index)
     image = Image.lazily(_Stored(path.resolve(), request, look, _stamp(path)), frame)
     return look.describing(attrs.evolve(image, metadata=metadata))
@@ -154,7 +156,7 @@ def read_page(
     path, page = Path(file.filehandle.path), series.keyframe
     request.check_size(*sizes_of(series, axes))
     stored = decode(file, series, axes, index)
-    look = look_of(page, path, stored, labels=request.labels)
+    look = look_of(page, path, stored, request)
     if look.gdal and len(look.gdal.bands) > 1 and stored.ndim == 2:
         look = attrs.evolve(look, gdal=look.gdal.of_band(index[-1]))
     frame, metadata = (frame, Metadata()) if frame else describe(series, axes, index)

@@ -52,6 +52,8 @@ def _of_series(file: tifffile.TiffFile, series: Any, axis: str | None) -> Stack:
         return read_page(file, series, layout.axes, index, ReadOptions(), frame)
 
     sample = page(layout.pages(0)[0])
+    seen = sample.metadata  # what its look adds
+    metadata = attrs.evolve(metadata, header={**metadata.header, **seen.header}).losing(*seen.lost)
     stack = Stack(lambda index: list(map(page, layout.pages(index))), layout, sample, metadata)
     if sample.pixels.size == layout.size(IMAGE_AXES) and sample.pixels.dtype == series.dtype:
         return stack

@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,61 +12,92 @@ import numpy as np
 import tifffile
 
 from regkit.base.arrays import Array
+from regkit.base.progress import track
+from regkit.files.formats import pyramids
 from regkit.files.formats.gdal import geotiff
 from regkit.files.formats.gdal.writing import is_needed
-from regkit.files.formats.tiff.options import options_for
+from regkit.files.formats.header import say_left_out
+from regkit.files.formats.pyramids import Level, Pyramid
+from regkit.files.formats.tiff import camera
+from regkit.files.formats.tiff.options import compression_for, options_for
 from regkit.files.layout import CHANNEL_AXES, Layout
 from regkit.files.stacks import Stack
 from regkit.images.image import Image
+from regkit.images.metadata import SHARED, Metadata
 from regkit.images.windows import blocks, is_huge, whole
 
 # Classic TIFF's offsets end at 4 GiB; the margin is for tags.
 BIGTIFF_BYTES = 2**32 - 2**25
 
-TILE = 256  # Pixels along the side of a huge image's tiles. It divides the sides of a block.
+TILE = pyramids.GREATEST_FACTOR  # Pixels along the side of a tile. It divides the sides of a block.
+BUFFER = 2**24  # Bytes that wait to be compressed. tifffile would hold 512 MB.
 
-# Lossless whatever the input's was, and read everywhere. Higher levels take far longer, and save little.
-COMPRESSED = {"compression": "zlib", "compressionargs": {"level": 2}}
+_OF_EVERY_LEVEL = ("photometric", "planarconfig", "extrasamples", "colormap")
 
 
 def write(path: Path, image: Image) -> None:
+    metadata = image.metadata
     if is_needed(image):
+        say_left_out(path, [SHARED[key] for key in ("icc", "exif", "xmp", "iptc") if key in metadata.header])
         geotiff.write(path, image)
         return
-    if image.channels + image.alpha > 1:
-        image = _unpacked(image)
-    layout, options = options_for(path.name, _layout_of(image), image, image.metadata)
-    tiled = is_huge(image.frame.shape)
-    if tiled and options.get("imagej"):  # It opens no tiles.
-        start = _lay_out(path, layout, image.corner.dtype, options)
+    image = _as_stored(image, metadata, unpack=image.channels + image.alpha > 1)
+    layout, options = options_for(path, _layout_of(image), image, metadata)
+    with camera.directories(path, image, options):
+        _write(path, image, layout, options)
+
+
+def _write(path: Path, image: Image, layout: Layout, options: dict[str, Any]) -> None:
+    dtype, huge = image.corner.dtype, is_huge(image.frame.shape)
+    if huge and options.get("imagej"):  # It opens no tiles.
+        start = _lay_out(path, layout, dtype, options)
         with path.open("rb+") as file:
             for window, part in image.parts():
                 layout.put(file, start, (), window, part.pixels)
         return
-    if tiled:
-        options |= {"shape": layout.shape, "dtype": image.corner.dtype, "tile": (TILE, TILE)}
-    if image.metadata.header.get("compressed"):
-        options |= COMPRESSED
-    # The last tiles are stored whole.
-    large = math.prod(side + TILE * tiled for side in image.frame.shape) * image.corner.nbytes > BIGTIFF_BYTES
-    pixels = _tiles(image, layout, path.parent) if tiled else layout.arranged(image.pixels)
-    tifffile.imwrite(path, pixels, bigtiff=large, **options)
+    factors = _factors(image, image.metadata, options)
+    with pyramids.building(layout, dtype, factors, path.parent) as pyramid:
+        tiled = huge or bool(factors)
+        pixels = _tiles(image, layout, pyramid, path.parent) if tiled else layout.arranged(image.pixels)
+        _store(path, pixels, layout, dtype, pyramid.levels, options | _tiling(tiled), image.metadata)
 
 
 def write_stack(path: Path, stack: Stack) -> None:
     if is_needed(stack.sample):
         geotiff.write_stack(path, stack)
         return
-    sample = _unpacked(stack.sample)
-    layout, options = options_for(path.name, stack.layout, sample, stack.metadata)
-    stack.pour(path, _lay_out(path, layout, sample.corner.dtype, options), layout)
+    metadata, read = stack.metadata, stack.read
+    stored = partial(_as_stored, metadata=metadata, unpack=True)
+    stack = attrs.evolve(stack, sample=stored(stack.sample), read=lambda index: map(stored, read(index)))
+    layout, options = options_for(path, stack.layout, stack.sample, metadata)
+    dtype, factors = stack.sample.corner.dtype, _factors(stack.sample, metadata, options)
+    # Past 4 GB, ImageJ opens only a plain run of pixels.
+    plain = "compressed" not in metadata.header or (options.get("imagej") and _is_large(layout, dtype))
+    with camera.directories(path, attrs.evolve(stack.sample, metadata=metadata), options):
+        if plain and not factors:
+            stack.pour(path, _lay_out(path, layout, dtype, options), layout)
+            return
+        # The file's order need not be the frames', so they wait as a level of their own.
+        with pyramids.building(layout, dtype, (1, *factors), path.parent) as pyramid:
+            for index in track("writing", range(len(stack))):
+                for page, image in zip(layout.pages(index), stack.read(index), strict=True):
+                    for window, part in image.parts():
+                        pyramid.add(page, window, part)
+            full, *levels = pyramid.levels
+            pixels = _tiles_of(full) if factors else _pages_of(full, options)
+            _store(path, pixels, layout, dtype, levels, options | _tiling(bool(factors)), metadata)
 
 
-def _unpacked(image: Image) -> Image:
-    """Bits as bytes. Packed, they are no plain run of pixels, and tifffile garbles several to a pixel."""
-    if image.corner.dtype != bool:
-        return image
-    return image.changed(lambda part: attrs.evolve(part, pixels=part.pixels.view(np.uint8)))
+def _as_stored(image: Image, metadata: Metadata, *, unpack: bool) -> Image:
+    """The values that go in the file: white as zero if its input had it so, and if need be bits as bytes.
+
+    Packed bits are no plain run of pixels, and tifffile garbles several to a pixel.
+    """
+    if unpack and image.corner.dtype == bool:
+        return image.changed(lambda part: attrs.evolve(part, pixels=part.pixels.view(np.uint8)))
+    if metadata.header.get("negative") == (image.corner.dtype, image.corner.ndim):
+        return image.changed(lambda part: attrs.evolve(part, pixels=~part.pixels))
+    return image
 
 
 def _layout_of(image: Image) -> Layout:
@@ -76,17 +108,58 @@ def _layout_of(image: Image) -> Layout:
     return Layout("YXS", (*image.frame.shape, count)) if count > 1 else Layout("YX", image.frame.shape)
 
 
+def _is_ome(options: dict[str, Any]) -> bool:
+    return bool((options.get("description") or b"")[-4:] == b"OME>")
+
+
+def _factors(image: Image, metadata: Metadata, options: dict[str, Any]) -> tuple[int, ...]:
+    """A viewer of slides cannot browse a huge OME-TIFF that has no pyramid."""
+    shape = image.frame.shape
+    factors = pyramids.factors_for(shape, metadata, always=is_huge(shape) and _is_ome(options))
+    return () if options.get("imagej") else factors
+
+
+def _tiling(tiled: bool) -> dict[str, Any]:
+    return {"tile": (TILE, TILE)} if tiled else {}
+
+
+def _is_large(layout: Layout, dtype: np.dtype, *, tiled: bool = False, levels: bool = False) -> bool:
+    padded = layout.resized((layout.size("Y") + TILE * tiled, layout.size("X") + TILE * tiled))
+    return math.prod(padded.shape) * dtype.itemsize * (1.5 if levels else 1) > BIGTIFF_BYTES
+
+
+def _store(
+    path: Path,
+    pixels: Array | Iterator[Array],
+    layout: Layout,
+    dtype: np.dtype,
+    levels: list[Level],
+    options: dict[str, Any],
+    metadata: Metadata,
+) -> None:
+    """Write the full-sized `pixels`, and then the `levels`, which are full once those have been drawn."""
+    shared = {"dtype": dtype, "buffersize": BUFFER, **compression_for(metadata, dtype)}
+    # OME and tifffile keep levels below their page. OpenSlide looks for them in the pages that follow.
+    below = _is_ome(options) or options["metadata"] or metadata.header.get("subifds")
+    large = _is_large(layout, dtype, tiled="tile" in options, levels=bool(levels))
+    own = {key: value for key, value in options.items() if key not in ("ome", "imagej")}
+    with tifffile.TiffWriter(path, bigtiff=large, ome=False, imagej=options.get("imagej", False)) as file:
+        file.write(pixels, shape=layout.shape, subifds=len(levels) if below else None, **own, **shared)
+        shared |= {key: options[key] for key in _OF_EVERY_LEVEL if key in options} | _tiling(True)
+        for level in levels:
+            file.write(_tiles_of(level), shape=level.layout.shape, subfiletype=1, metadata=None, **shared)
+
+
 def _lay_out(path: Path, layout: Layout, dtype: np.dtype, options: dict[str, Any]) -> int:
     """Write a file whose pixels are one run of bytes, still to be filled in. Return where that starts."""
     # Past 4 GB, ImageJ keeps to classic TIFF and lists only the first page.
-    large = math.prod(layout.shape) * dtype.itemsize > BIGTIFF_BYTES
-    options = options | {"truncate" if options.get("imagej") else "bigtiff": large}
+    options = options | {"truncate" if options.get("imagej") else "bigtiff": _is_large(layout, dtype)}
     start, _ = tifffile.imwrite(path, shape=layout.shape, dtype=dtype, returnoffset=True, **options) or (0, 0)
     return start
 
 
-def _tiles(image: Image, layout: Layout, folder: Path) -> Iterator[Array]:
-    """The tiles in the file's order: plane by plane, and in each row by row.
+def _tiles(image: Image, layout: Layout, pyramid: Pyramid, folder: Path) -> Iterator[Array]:
+    """The tiles in the file's order: plane by plane, and in each row by row. They also fill `pyramid`.
 
     Drawing a window gives all of its planes, so those after the first wait in a nameless file.
     """
@@ -94,7 +167,8 @@ def _tiles(image: Image, layout: Layout, folder: Path) -> Iterator[Array]:
     offsets: dict[int, list[int]] = {}
     with tempfile.TemporaryFile(dir=folder) as spool:
         for block in blocks(whole(image.frame.shape), (TILE, 4 * TILE)):
-            arranged = np.ascontiguousarray(layout.arranged(image.crop(block).pixels))
+            pyramid.add((), block, part := image.crop(block))
+            arranged = np.ascontiguousarray(layout.arranged(part.pixels))
             first, *others = arranged.reshape(-1, *arranged.shape[outer:])
             yield from _cut(first)
             for number, plane in enumerate(others):
@@ -103,6 +177,15 @@ def _tiles(image: Image, layout: Layout, folder: Path) -> Iterator[Array]:
         for offset in (offset for plane in offsets.values() for offset in plane):
             spool.seek(offset)
             yield from _cut(np.load(spool))
+
+
+def _tiles_of(level: Level) -> Iterator[Array]:
+    return (tile for _, block in level.blocks((TILE, 16 * TILE)) for tile in _cut(block))
+
+
+def _pages_of(level: Level, options: dict[str, Any]) -> Iterator[Array]:
+    outer = level.layout.axes.index("Y") - (options.get("planarconfig") == "separate")
+    return map(level.read, np.ndindex(level.layout.shape[:outer]))
 
 
 def _cut(pixels: Array) -> Iterator[Array]:
