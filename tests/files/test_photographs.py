@@ -42,7 +42,7 @@ def photograph(name):
     text.add_itxt("XML:com.adobe.xmp", XMP.decode())
     if name.endswith(".tif"):
         exif[700] = XMP
-    picture.save(name, exif=exif.tobytes(), icc_profile=PROFILE, xmp=XMP, pnginfo=text, dpi=(300, 300))
+    picture.save(name, exif=exif, icc_profile=PROFILE, xmp=XMP, pnginfo=text, dpi=(300, 300))
     return name
 
 
@@ -67,7 +67,6 @@ def check_the_photograph(picture):
     assert picture.info["dpi"] == pytest.approx((300, 300), abs=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:.*TIFF tags")
 @pytest.mark.parametrize("output", ["out.jpg", "out.png", "out.tif"])
 @pytest.mark.parametrize("source", ["in.jpg", "in.png", "in.tif"])
 def test_a_photograph_keeps_what_its_camera_said(source, output):

@@ -77,7 +77,8 @@ def describe(series: Any, axes: str, index: tuple[int, ...] | None = None) -> tu
     }
     header = {key: value for key, value in entries.items() if value} | {**said.header}
     header["dialect"] = () if "description" in header or "quoted" in header else header["about"]
-    header["about"] += ("TIFF tags",) * bool(copied)
+    in_exif = _TEXT_TAGS if "exif" in header else ()
+    header["about"] += ("TIFF tags",) * any(tag[0] not in in_exif for tag in copied)
     channels = tuple(channel for channel in said.channels for _ in range(layout.size("S")))
     metadata = Metadata("TIFF", header, channels, {"size": size, "printing": printing, **said.grid})
     physical = printed_at(x, y, unit) if "ResolutionUnit" in page.tags else None  # ITK assumes no unit
