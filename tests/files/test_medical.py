@@ -112,7 +112,8 @@ def test_a_slice_crosses_between_dicom_and_nifti_in_one_space():
     nifti("ref.nii", np.dstack([STORED.T] * 4))
     dicom("a.dcm", **AXIAL)
     move("a.dcm", "out.dcm", reference=read_image("ref.nii", page=2))
-    move("out.dcm", "out.nii")
+    with pytest.warns(RegkitWarning, match="without its input.s DICOM header"):
+        move("out.dcm", "out.nii")
     truth = sitk.ReadImage("ref.nii").TransformIndexToPhysicalPoint((30, 20, 2))
     assert_allclose(sitk.ReadImage("out.dcm").TransformIndexToPhysicalPoint((30, 20, 0)), truth, atol=1e-3)
     assert_allclose(nibabel.load("out.nii").affine @ (30, 20, 0, 1), OBLIQUE @ (30, 20, 2, 1), atol=1e-3)

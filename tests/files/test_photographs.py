@@ -40,9 +40,8 @@ def photograph(name):
     exif[IFD.GPSInfo] = {GPS.GPSLatitude: (48.0, 8.0, 30.0)}
     picture, text = PIL.Image.fromarray(PIXELS[..., :3]), PngImagePlugin.PngInfo()
     text.add_itxt("XML:com.adobe.xmp", XMP.decode())
-    if name.endswith(".tif"):
-        exif[700] = XMP
-    picture.save(name, exif=exif, icc_profile=PROFILE, xmp=XMP, pnginfo=text, dpi=(300, 300))
+    tags = {"tiffinfo": {**exif, 700: XMP}} if name.endswith(".tif") else {"exif": exif}
+    picture.save(name, **tags, icc_profile=PROFILE, xmp=XMP, pnginfo=text, dpi=(300, 300))
     return name
 
 
