@@ -102,6 +102,13 @@ def test_all_that_gdal_says_is_kept(name, driver, options):
             assert out.block_shapes == source.block_shapes
 
 
+def test_white_stays_zero():
+    raster("a.tif", BANDS[0], photometric="miniswhite").close()
+    with apply("a.tif", "out.tif") as out:
+        assert out.tags(ns="IMAGE_STRUCTURE")["MINISWHITE"] == "YES"
+        assert_array_equal(out.read(1), BANDS[0])
+
+
 def test_stale_statistics_go_and_a_chosen_band_keeps_its_own():
     with raster("a.tif") as file:
         file.scales = 1, 2, 3, 4

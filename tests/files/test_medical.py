@@ -6,6 +6,8 @@ import pytest
 import SimpleITK as sitk
 from numpy.testing import assert_allclose, assert_array_equal
 from pydicom import Dataset, uid
+from pydicom.encaps import encapsulate
+from pydicom.pixels import get_decoder
 from scipy.spatial.transform import Rotation
 
 import regkit
@@ -126,6 +128,20 @@ def test_what_is_drawn_on_a_dicom_is_left_out_aloud():
     with pytest.warns(RegkitWarning, match="overlays and shutters"):
         move("a.dcm", "out.dcm", (1, 0))
     assert 0x60000010 not in pydicom.dcmread("out.dcm")
+
+
+def test_a_dicom_with_no_preamble_is_read():
+    data = Dataset(dicom("a.dcm"))
+    data.save_as("bare.dcm", implicit_vr=True, little_endian=True)
+    move("bare.dcm", "out.dcm")
+    assert_array_equal(pydicom.dcmread("out.dcm").pixel_array, STORED)
+
+
+@pytest.mark.skipif(get_decoder(uid.JPEGLosslessSV1).is_available, reason="a decoder is installed")
+def test_a_missing_decoder_is_named():
+    dicom("a.dcm", syntax=uid.JPEGLosslessSV1, PixelData=encapsulate([b"\xff\xd8\xff\xd9"]))
+    with pytest.raises(InputError, match="decoder: pip install pylibjpeg pylibjpeg-libjpeg"):
+        read_image("a.dcm")
 
 
 def test_only_a_dicom_becomes_one():

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 import pydicom
+from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import pixel_array
 
@@ -19,17 +20,21 @@ from regkit.images.metadata import Metadata
 from regkit.images.quantity import Quantity
 
 _CAPTURE = pydicom.uid.SecondaryCaptureImageStorage
+# By whether a file's value representations are implicit, and whether it is little-endian.
+_PLAIN: dict[Any, pydicom.uid.UID] = {
+    (True, True): pydicom.uid.ImplicitVRLittleEndian,
+    (False, True): pydicom.uid.ExplicitVRLittleEndian,
+    (False, False): pydicom.uid.ExplicitVRBigEndian,
+}
 
 
 def read(path: Path, request: ReadOptions) -> Image:
-    header = pydicom.dcmread(path, stop_before_pixels=True)
+    header = pydicom.dcmread(path, stop_before_pixels=True, force=True)  # Old files have no preamble.
     if "Rows" not in header:
         raise InputError("this DICOM file holds no image, or is truncated")
     request.check_size(header.Rows, header.Columns)
     (index,) = request.choose([int(header.get("NumberOfFrames") or 1)], "frame")
-    # Only a whole dataset can be inflated; any other is read one frame at a time.
-    deflated = header.file_meta.get("TransferSyntaxUID") == pydicom.uid.DeflatedExplicitVRLittleEndian
-    stored = pixel_array(pydicom.dcmread(path) if deflated else path, index=index)
+    stored = _decoded(path, header, index)
     frame = frame_of(header, index)
     header.setdefault("SOPClassUID", header.file_meta.get("MediaStorageSOPClassUID") or _CAPTURE)
     entries = {"dataset": pydicom.Dataset(header), "index": index}
@@ -52,6 +57,23 @@ def read(path: Path, request: ReadOptions) -> Image:
     return attrs.evolve(
         Image.of(values, frame, mask=mask, nodata=nodata, metadata=metadata), quantity=quantity
     )
+
+
+def _decoded(path: Path, header: Any, index: int) -> Array:
+    syntax = header.file_meta.get("TransferSyntaxUID")
+    if syntax is None or syntax.is_deflated:  # Any other is read one frame at a time.
+        whole = pydicom.dcmread(path, force=True)
+        whole.file_meta.TransferSyntaxUID = syntax or _PLAIN[whole.original_encoding]
+        return pixel_array(whole, index=index)
+    try:
+        return pixel_array(path, index=index)
+    except RuntimeError as error:
+        if "JPEG" not in syntax.name or "pylibjpeg" in get_decoder(syntax).available_plugins:
+            raise
+        codec = "openjpeg" if "2000" in syntax.name else "libjpeg"
+        raise InputError(
+            f"its compression, {syntax.name}, needs another decoder: pip install pylibjpeg pylibjpeg-{codec}"
+        ) from error
 
 
 def _palette(header: Any, stored: Array) -> Array:

@@ -88,6 +88,8 @@ def _created(path: Path, image: Image, count: int, storage: dict[str, Any]) -> I
     (height, width), own = image.frame.shape, count == image.channels + image.alpha
     indexed = image.palette is not None and own and dtype in ("uint8", "uint16")
     photometric = "rgb" if image.colour and own else "palette" if indexed else "minisblack"
+    if photometric == "minisblack" and "MINISWHITE" in entries_of(image).get("structure", {}):
+        photometric = "miniswhite"
     size = {"count": count, "height": height, "width": width, "dtype": dtype, "nodata": image.nodata}
     with opened(path, "GTiff", "w", photometric=photometric, bigtiff="if_safer", **size, **storage) as raster:
         from rasterio.enums import ColorInterp, Resampling
