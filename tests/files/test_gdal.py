@@ -2,6 +2,8 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
+import PIL.ImageCms
 import pytest
 import rasterio
 import rasterio.shutil
@@ -82,7 +84,7 @@ def said(file):
         ("a.jp2", "JP2OpenJPEG", {"reversible": True, "quality": 100}),
     ],
 )
-def test_all_that_gdal_says_is_kept(name, driver, options):
+def test_all_that_gdal_says_is_kept(name, driver, options, capsys):
     with raster("full.tif", np.tile(BANDS, (3, 3)), nodata=0) as file:
         file.scales, file.offsets, file.units = (2e-5, 1, 1, 3), (-0.2, 0, 0, 0), ("K", "m", "m", "m")
         file.descriptions = "blue", "green", "red", "proche infrarouge é"
@@ -95,11 +97,24 @@ def test_all_that_gdal_says_is_kept(name, driver, options):
     rasterio.shutil.copy("full.tif", name, driver=driver, **options)
     with apply(name, f"out_{name}") as out, rasterio.open(name) as source:
         assert said(out) == said(source)
+        assert not capsys.readouterr().err
         assert_array_equal(out.read(), source.read())
         assert out.overviews(1) == source.overviews(1)
         if driver != "JP2OpenJPEG":
             assert out.tags(ns="IMAGE_STRUCTURE") == source.tags(ns="IMAGE_STRUCTURE")
             assert out.block_shapes == source.block_shapes
+
+
+def test_a_scan_keeps_its_credits_and_its_profile_on_a_map():
+    profile = PIL.ImageCms.ImageCmsProfile(PIL.ImageCms.createProfile("sRGB")).tobytes()
+    scan = PIL.Image.fromarray(np.dstack(BANDS[:3]).astype("u1"))
+    scan.save("scan.tif", icc_profile=profile, description="sheet 12", tiffinfo={315: "Survey", 271: "Zeiss"})
+    raster("ref.tif").close()
+    image = read_image("scan.tif")
+    with pytest.warns(RegkitWarning, match="without its input's other TIFF tags$"):
+        write_image("out.tif", warp(image, Planar(reference=read_image("ref.tif").frame)))
+    with PIL.Image.open("out.tif") as out:
+        assert (out.info["icc_profile"], out.tag_v2[270], out.tag_v2[315]) == (profile, "sheet 12", "Survey")
 
 
 def test_white_stays_zero():

@@ -144,6 +144,20 @@ def test_a_missing_decoder_is_named():
         read_image("a.dcm")
 
 
+def test_a_dicom_keeps_its_palette():
+    data, indices = dicom("a.dcm", (STORED % 256).astype("u1"), "PALETTE COLOR"), STORED % 256
+    for number, colour in enumerate(("Red", "Green", "Blue")):
+        data.add_new(f"{colour}PaletteColorLookupTableDescriptor", "US", [256, 0, 16])
+        data.add_new(
+            f"{colour}PaletteColorLookupTableData", "OW", (STORED.ravel()[number::3][:256] * 16).tobytes()
+        )
+    data.save_as("a.dcm", enforce_file_format=True)
+    save_transform("T.json", Planar(translation(0.3, 0.2)))
+    assert main(["apply", "T.json", "a.dcm", "-o", "out.dcm"]) == 0
+    assert_array_equal(pydicom.dcmread("out.dcm").pixel_array, indices)
+    assert_array_equal(read_image("out.dcm"), read_image("a.dcm"))
+
+
 def test_only_a_dicom_becomes_one():
     with pytest.raises(InputError, match="no patient"):
         write_image("a.dcm", STORED)

@@ -40,9 +40,9 @@ def read(path: Path, request: ReadOptions) -> Image:
     entries = {"dataset": pydicom.Dataset(header), "index": index}
     metadata = Metadata("DICOM", entries, grid={"frame": frame})
     if header.PhotometricInterpretation == "PALETTE COLOR":
-        if request.labels:
+        if request.labels or request.as_stored:
             return attrs.evolve(Image.of(stored, frame, metadata=metadata), palette=_palette(header, stored))
-        stored = apply_color_lut(stored, header)
+        stored, metadata = apply_color_lut(stored, header), metadata.losing("palette")
     if stored.ndim == 3:
         return Image.of(stored, frame, colour=True, alpha=stored.shape[2] == 4, metadata=metadata)
     values, mask = to_values(stored, header, index), unpadded(stored, header)

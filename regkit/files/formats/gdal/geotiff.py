@@ -1,5 +1,6 @@
 """Writing a GeoTIFF: an image, a stack with a band for each frame, or a copy in another place."""
 
+import base64
 import math
 import shutil
 import tempfile
@@ -16,19 +17,20 @@ from regkit.base.notices import notice
 from regkit.base.progress import track
 from regkit.files.formats.gdal.dataset import convert, opened, ranges
 from regkit.files.formats.gdal.reading import header_of
-from regkit.files.formats.gdal.writing import Bands, bands_of, describe, entries_of, finish, place
+from regkit.files.formats.gdal.writing import Bands, bands_of, describe, entries_of, finish, place, tag
+from regkit.files.formats.header import has_inks, say_left_out
 from regkit.files.sidecars import FOLLOWING
 from regkit.files.stacks import Stack
 from regkit.geometry.frame import Frame, Georeference
 from regkit.images import windows
 from regkit.images.image import Image, present
+from regkit.images.metadata import SHARED
 
 _LOSSLESS = ("DEFLATE", "LZW", "ZSTD", "LZMA", "PACKBITS", "NONE")
+_TEXTS = {269: "DOCUMENTNAME", 306: "DATETIME", 315: "ARTIST", 316: "HOSTCOMPUTER", 33432: "COPYRIGHT"}
 
 
 def write(path: Path, image: Image) -> None:
-    if dialect := next((name for name in ("OME", "ImageJ") if name in image.metadata.header), ""):
-        notice(f"{path.name}: of its input's {dialect} metadata, a GeoTIFF holds only the channels' names")
     if entries_of(image).get("structure", {}).get("LAYOUT") == "COG":
         with plain_copy(path, image) as plain:
             _optimize(plain, path, entries_of(image))
@@ -88,23 +90,42 @@ def _created(path: Path, image: Image, count: int, storage: dict[str, Any]) -> I
     (height, width), own = image.frame.shape, count == image.channels + image.alpha
     indexed = image.palette is not None and own and dtype in ("uint8", "uint16")
     photometric = "rgb" if image.colour and own else "palette" if indexed else "minisblack"
-    if photometric == "minisblack" and "MINISWHITE" in entries_of(image).get("structure", {}):
+    if has_inks(image) and own:
+        photometric = "cmyk"
+    elif photometric == "minisblack" and "MINISWHITE" in entries_of(image).get("structure", {}):
         photometric = "miniswhite"
     size = {"count": count, "height": height, "width": width, "dtype": dtype, "nodata": image.nodata}
+    if photometric == "rgb" and "icc" in image.metadata.header:
+        storage = storage | {"source_icc_profile": base64.b64encode(image.metadata.header["icc"]).decode()}
     with opened(path, "GTiff", "w", photometric=photometric, bigtiff="if_safer", **size, **storage) as raster:
         from rasterio.enums import ColorInterp, Resampling
 
         roles = [band.get("gdal", {}).get("role") for band in bands_of(image)]
         roles[-1] = "alpha" if image.alpha else roles[-1]
-        if own and count > 1 and any(roles):
+        if own and count > 1 and any(roles) and photometric != "cmyk":
             given = zip(roles, raster.colorinterp, strict=True)
             raster.colorinterp = [ColorInterp[role] if role else usual for role, usual in given]
         if indexed and image.palette is not None:
             raster.write_colormap(1, dict(enumerate(image.palette.tolist())))
+        _carry_tags(raster, image.metadata.header, path)
         yield raster
         if factors := [n for n in entries_of(image).get("overviews", []) if n < max(height, width)]:
             classes = image.palette is not None or image.quantity.kind == "labels"
             raster.build_overviews(factors, Resampling.nearest if classes else Resampling.average)
+
+
+def _carry_tags(raster: Any, header: Mapping[str, Any], path: Path) -> None:
+    """Write what GDAL can of a picture's or a plain TIFF's header, and say what it cannot."""
+    tags = {code: value for code, _, _, value, _ in header.get("tags", ())}
+    texts = {_TEXTS[code]: tags[code].rstrip(b"\0").decode(errors="replace") for code in tags.keys() & _TEXTS}
+    if description := header.get("description"):
+        texts["IMAGEDESCRIPTION"] = description
+    raster.update_tags(**{f"TIFFTAG_{name}": texts[name] for name in sorted(texts)})
+    if header.get("xmp"):
+        tag(raster, 0, "xml:XMP", {"xml:XMP": header["xmp"].decode(errors="replace")})
+    lost = [SHARED[key] for key in ("exif", "iptc") if key in header] + list(header.get("dialect", ()))
+    lost += ["colour profile"] * ("icc" in header and raster.colorinterp[0].name != "red")
+    say_left_out(path, lost + ["other TIFF tags"] * bool(tags.keys() - _TEXTS.keys()))
 
 
 def _planes(image: Image, dtype: str) -> Array:

@@ -59,7 +59,7 @@ def describe(raster: Any, image: Image, bands: Bands, name: str) -> None:
     own = [band.get("gdal", {}) for band in bands]
     for number, tags in enumerate([entries.get("tags", {}), *(band.get("tags", {}) for band in own)]):
         for domain, pairs in tags.items():
-            _tag(raster, number, domain, pairs)
+            tag(raster, number, domain, pairs)
     for number, (band, said) in enumerate(zip(bands, own, strict=True), 1):
         if band.get("name"):
             raster.set_band_description(number, band["name"])
@@ -70,7 +70,8 @@ def describe(raster: Any, image: Image, bands: Bands, name: str) -> None:
         raster.scales, raster.offsets = scales, offsets
 
 
-def _tag(raster: Any, band: int, domain: str | None, pairs: Mapping[str, str]) -> None:
+def tag(raster: Any, band: int, domain: str | None, pairs: Mapping[str, str]) -> None:
+    """Add tags to a band, or to the whole if it is 0."""
     if domain and domain.startswith("xml:"):
         # Such a domain is one document, and rasterio writes only "name=text": so it is cut at an equals sign.
         pairs = dict(text.split("=", 1) for text in pairs.values() if "=" in text)

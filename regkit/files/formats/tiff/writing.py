@@ -16,14 +16,13 @@ from regkit.base.progress import track
 from regkit.files.formats import pyramids
 from regkit.files.formats.gdal import geotiff
 from regkit.files.formats.gdal.writing import is_needed
-from regkit.files.formats.header import say_left_out
 from regkit.files.formats.pyramids import Level, Pyramid
 from regkit.files.formats.tiff import camera
 from regkit.files.formats.tiff.options import compression_for, options_for
 from regkit.files.layout import CHANNEL_AXES, Layout
 from regkit.files.stacks import Stack
 from regkit.images.image import Image
-from regkit.images.metadata import SHARED, Metadata
+from regkit.images.metadata import Metadata
 from regkit.images.windows import blocks, is_huge, whole
 
 # Classic TIFF's offsets end at 4 GiB; the margin is for tags.
@@ -38,7 +37,6 @@ _OF_EVERY_LEVEL = ("photometric", "planarconfig", "extrasamples", "colormap")
 def write(path: Path, image: Image) -> None:
     metadata = image.metadata
     if is_needed(image):
-        say_left_out(path, [SHARED[key] for key in ("icc", "exif", "xmp", "iptc") if key in metadata.header])
         geotiff.write(path, image)
         return
     image = _as_stored(image, metadata, unpack=image.channels + image.alpha > 1)
