@@ -1,16 +1,16 @@
 """The `curvelet` decomposition."""
 
 from functools import cache, lru_cache
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 import attrs
 import cv2
 import numpy as np
 from attrs.validators import ge, in_, le
 
-from regkit.plugin import Array, Bands, Grey, Mask, Shape
+from regkit.plugin import Array, Bands, Grey, Mask, Shape, SpecError
 from regkit.plugins.decompositions.filter_bank import filter_blocks, trimmed
-from regkit.plugins.decompositions.turning import Turn, turn_if
+from regkit.plugins.decompositions.turning import Turning
 
 Kind = Literal["approximation", "wedges"]
 
@@ -25,13 +25,14 @@ PLAN_MULTIPLE = 16
 
 
 @attrs.frozen(kw_only=True)
-class Curvelet:
+class Curvelet(Turning):
     """The curvelet transform's coarsest band, as Alam uses it, or the magnitudes of the wedges round it.
 
     Attributes:
         scales: How many scales the transform has, the coarsest band included. Each one more halves the
             detail. The approximation has a sample for every 2**(scales - 2) pixels, and wedges half as many.
-        bands: "approximation", or "wedges" for the six orientations of the next scale.
+        bands: "approximation", or "wedges" for the six orientations of the next scale. Volumes
+            have only the approximation.
     """
 
     scales: int = attrs.field(default=3, validator=[ge(2), le(8)])
@@ -47,12 +48,18 @@ class Curvelet:
         return 2 if self.bands == "approximation" else 1
 
     @property
-    def turn(self) -> Turn:
-        return turn_if(self.bands == "approximation")
+    def isotropic(self) -> bool:
+        return self.bands == "approximation"
+
+    def for_dimension(self, ndim: int) -> Self:
+        if ndim != 2 and self.bands == "wedges":
+            raise SpecError("the wedges of 'curvelet' take images only; for a volume's edges, use 'dtcwt'")
+        return self
 
     def decompose(self, image: Grey, mask: Mask) -> Bands:
         if self.bands == "approximation":
-            return filter_blocks(image, _low_pass(self.step), self.step)[:, 0]
+            band = filter_blocks(image, _low_pass(self.step), self.step)
+            return band.reshape(1, *band.shape[image.ndim :])
         return self._wedges(image)
 
     def _wedges(self, image: Grey) -> Bands:

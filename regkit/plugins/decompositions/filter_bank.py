@@ -4,6 +4,8 @@ A level of any wavelet transform is a few long filters applied at a stride. Appl
 image, a level costs two small matrix products for each row of samples, and no finer level is computed.
 """
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -11,38 +13,49 @@ from regkit.plugin import Array, Grey
 
 
 def filter_blocks(image: Grey, taps: Array, step: int, group: int = 1) -> Array:
-    """Correlate `image` with every pairing of a vertical and a horizontal filter, once for each block.
+    """Correlate an image or a volume with every choice of one filter for each axis, once for each block.
 
     Args:
         image: It is mirrored at its borders, and extended to whole blocks.
         taps: (filters, length), float32, centred on the block: length - step is even.
         step: A block's side.
-        group: How many consecutive horizontal filters lie side by side in each block column.
+        group: How many consecutive filters along x lie side by side in each block column.
 
     Returns:
-        An array indexed by (vertical filter, horizontal group, block row, block column).
+        An array indexed by the filter along each axis, which for x is a group, and then by the block.
     """
-    reach = (taps.shape[1] - step) // 2
-    below, right = (reach + -side % step for side in image.shape)
-    padded = cv2.copyMakeBorder(np.asarray(image, np.float32), reach, below, reach, right, cv2.BORDER_REFLECT)
-    both = _filter_and_transpose(_filter_and_transpose(padded, taps, step, group), taps, step, 1)
-    return both.reshape(len(taps), len(both) // len(taps), len(taps) // group, -1).swapaxes(1, 2)
+    values, ndim = np.asarray(image, np.float32), image.ndim
+    shape: list[int] = []
+    for side in image.shape[::-1]:  # each pass filters the last axis, and makes it the first
+        values = _filter_and_transpose(values.reshape(-1, side), taps, step, group)
+        shape[:0] = len(taps) // group, -(-side // step) * group
+        group = 1
+    return values.reshape(shape).transpose(*range(0, 2 * ndim, 2), *range(1, 2 * ndim, 2))
 
 
 def _filter_and_transpose(rows: Array, taps: Array, step: int, group: int) -> Array:
-    """Filter along each row: (rows, columns) becomes (groups x blocks x group, rows)."""
-    filters, length = taps.shape
-    blocks = (rows.shape[1] - length) // step + 1
-    columns = cv2.transpose(rows)
+    """Filter along each row: (rows, columns) becomes (groups, blocks, group, rows)."""
+    (filters, length), (count, side) = taps.shape, rows.shape
+    blocks, reach = -(-side // step), (length - step) // 2
+    columns = np.empty((blocks * step + 2 * reach, count), np.float32)
+    cv2.transpose(rows, columns[reach : reach + side])
+    beyond, mirrored = _mirror(side, reach, len(columns))
+    columns[beyond] = columns.take(mirrored, 0)
     down, across = columns.strides
-    windows: Array = np.ndarray(
-        (blocks, length, len(rows)), np.float32, columns, 0, (step * down, down, across)
-    )
+    windows: Array = np.ndarray((blocks, length, count), np.float32, columns, 0, (step * down, down, across))
     if group > 1:
-        return np.asarray(taps.reshape(-1, 1, group, length) @ windows).reshape(-1, len(rows))
-    filtered = np.empty((filters, blocks, len(rows)), np.float32)
+        return np.asarray(taps.reshape(-1, 1, group, length) @ windows)
+    filtered = np.empty((filters, blocks, count), np.float32)
     np.matmul(taps, windows, out=filtered.swapaxes(0, 1))
-    return filtered.reshape(-1, len(rows))
+    return filtered
+
+
+@lru_cache(maxsize=1024)
+def _mirror(side: int, reach: int, total: int) -> tuple[Array, Array]:
+    """The padding's places and their sources, in a line of `total` whose own samples start at `reach`."""
+    sources = np.pad(np.arange(side) + reach, (reach, total - side - reach), "symmetric")
+    beyond = np.flatnonzero(sources != np.arange(total))
+    return beyond, sources[beyond]
 
 
 def spread(taps: Array, gap: int) -> Array:

@@ -25,7 +25,7 @@ class Levelled:
     @property
     def margin(self) -> int:
         """One sample of the coarsest level."""
-        return 1 << (max(self.levels) - min(self.levels))
+        return (1 << max(self.levels)) // self.step
 
 
 def as_levels(levels: Iterable[int]) -> tuple[int, ...]:
@@ -46,11 +46,9 @@ def on_finest_grid(layers: Sequence[Bands], levels: Sequence[int], shape: Shape)
     if len(layers) == 1:
         return layers[0]
     finest = min(levels)
-    height, width = (side >> finest for side in shape)
-    repeats = (2 ** (level - finest) for level in levels)
-    return np.concatenate(
-        [
-            bands.repeat(n, 1).repeat(n, 2)[:, :height, :width]
-            for bands, n in zip(layers, repeats, strict=True)
-        ]
-    )
+    grid, stacked = (slice(None), *(slice(side >> finest) for side in shape)), []
+    for bands, level in zip(layers, levels, strict=True):
+        for axis in range(len(shape), 0, -1) if level > finest else ():
+            bands = bands.repeat(2 ** (level - finest), axis)
+        stacked.append(bands[grid])
+    return np.concatenate(stacked)

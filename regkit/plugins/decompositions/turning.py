@@ -1,14 +1,23 @@
-"""The `turn` fast path of decompositions that can give either an approximation or oriented bands."""
+"""The fast paths of decompositions that can give either an approximation or oriented bands."""
 
 from collections.abc import Callable
 
-from regkit.plugin import Bands
-
-Turn = Callable[[Bands, float], Bands]
+from regkit.plugin import Array, Bands
 
 
-def turn_if(isotropic: bool) -> Turn:
-    """The value of a `turn` property: isotropic bands only move, and others have no such attribute."""
-    if not isotropic:
-        raise AttributeError("these bands change when the image turns")
-    return lambda bands, radians: bands
+class Turning:
+    """Gives `turn` and `rotate` where the bands are isotropic, and so only move. Others have neither."""
+
+    __slots__ = ()
+
+    @property
+    def isotropic(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def turn(self) -> Callable[[Bands, float | Array], Bands]:
+        if not self.isotropic:
+            raise AttributeError("these bands change when the image turns")
+        return lambda bands, rotation: bands
+
+    rotate = turn

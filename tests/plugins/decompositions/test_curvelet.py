@@ -16,6 +16,15 @@ def test_the_coarsest_band_is_flat_to_its_corner_frequency_and_zero_at_twice_tha
     np.testing.assert_allclose(band[20:-20], gain * np.cos(radians * centres)[20:-20], atol=0.005)
 
 
+@pytest.mark.parametrize("axis", range(3))
+def test_a_volume_is_filtered_alike_along_each_axis(axis):
+    image = np.tile(np.random.default_rng(0).random(40, np.float32), (4, 1))
+    volume = np.moveaxis(np.tile(image, (6, 1, 1)), 2, axis)
+    found = Curvelet().decompose(volume, np.ones(volume.shape, bool))[0]
+    expected = Curvelet().decompose(image, np.ones(image.shape, bool))
+    np.testing.assert_allclose(np.moveaxis(found, axis, 2), np.tile(expected, (3, 1, 1)), atol=1e-5)
+
+
 def test_wedges_are_the_packages_taken_at_the_centres_of_blocks():
     def ripples(shift):
         y, x = np.mgrid[:192, :192] + shift - 96

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import pywt
 
+from regkit import testing
 from regkit.base.errors import SpecError
 from regkit.plugins.decompositions.dwt import Dwt
 
@@ -27,6 +28,33 @@ def test_a_lagging_wavelet_gives_the_coefficients_of_a_shifted_image():
     expected, _ = pywt.dwt2(waves(0.5), "bior2.2", "periodization")
     found = Dwt(wavelet="bior2.2").decompose(waves(0), EVERYWHERE[:, :64])[0]
     np.testing.assert_allclose(found[5:-5, 5:-5], expected[5:-5, 5:-5] / 2, atol=0.02)
+
+
+def test_a_volume_has_pywavelets_approximation_and_seven_details():
+    volume = IMAGE.reshape(8, 24, 32)
+    expected = pywt.dwtn(volume, "haar")
+    details = np.abs([expected[key] for key in ("daa", "ada", "dda", "aad", "dad", "add", "ddd")])
+    for bands, wanted in ("approximation", expected["aaa"][None]), ("detail", details):
+        found = Dwt(bands=bands).decompose(volume, np.ones(volume.shape, bool))
+        np.testing.assert_allclose(found * 2**1.5, wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("wavelet", ["db3", "db4", "sym5", "coif2", "db20"])
+@pytest.mark.parametrize("radians", [0.3, 1.2, 1.8])
+def test_a_lopsided_wavelet_keeps_its_gain_and_delays_no_frequency(wavelet, radians):
+    image = np.tile(np.cos(radians * np.arange(256) + 1), (4, 1)).astype(np.float32)
+    gain = abs(np.polyval(pywt.Wavelet(wavelet).dec_lo, np.exp(1j * radians))) / np.sqrt(2)
+    found = Dwt(wavelet=wavelet).decompose(image, np.ones(image.shape, bool))[0, 0]
+    expected = gain * np.cos(radians * (np.arange(0, 256, 2) + 0.5) + 1)
+    np.testing.assert_allclose(found[30:-30], expected[30:-30], atol=0.02)
+
+
+@pytest.mark.parametrize("bands", ["approximation", "detail"])
+@pytest.mark.parametrize("wavelet", pywt.wavelist(kind="discrete"))
+def test_every_wavelet_is_centred_and_registers(wavelet, bands):
+    for check in testing.checks_for(Dwt(wavelet=wavelet, bands=bands)):
+        if check.name in ("centring", "flat-input", "registers"):
+            check()
 
 
 def test_alams_second_rival_keeps_what_passes_half_and_two_fifths_of_each_maximum():
