@@ -32,6 +32,10 @@ class Binning:
     def for_dimension(self, ndim: int) -> Self:
         return self
 
+    def binned(self, reference: Bands, moving: Bands, mask: Mask) -> tuple["Binned", "Binned"]:
+        """Both images' samples among the bins."""
+        return Binned(reference, mask, self.bins), Binned(moving, mask, self.bins)
+
     def fit(self, bands: Bands, mask: Mask) -> Callable[[Bands], Bands]:
         """Map each band's range under `mask` to 0..1, once, so that bins do not move with the overlap."""
         values = np.sort(bands[:, mask] if mask.any() else bands.reshape(len(bands), -1), axis=1)
@@ -124,6 +128,31 @@ def entropy(probabilities: Array) -> float:
 def information(joint: Array) -> float:
     """The mutual information of a `joint` histogram, in nats, as a mean over bands."""
     return entropy(joint.sum(axis=1)) + entropy(joint.sum(axis=2)) - entropy(joint)
+
+
+def derivatives(
+    reference: Binned, moving: Binned, joint: Array, worth: Array, mask: Mask
+) -> tuple[Bands, Bands]:
+    """The slope and curvature, by each moving value, of the samples' mean `worth`, which each cell has.
+
+    The slope is exact. The curvature is the Fisher information of a moving value, given its partner.
+    """
+    bins, down, blur = reference.bins, reference.upper_share, blur_matrix(reference.bins)
+    gain, kind = bins - 1, down.dtype
+    rise = (np.diff(blur.T @ worth @ blur, axis=2, append=0).ravel() * (gain / down.size)).astype(kind)
+    corner = cells(reference, moving)
+    slopes = rise.take(corner) + (rise[bins:] - rise[:-bins]).take(corner) * down
+    fisher = (_fisher_information(joint) @ blur * (gain**2 / down.size)).astype(kind)
+    slope, curvature = np.zeros((2, len(down), *mask.shape), np.float32)
+    for band, lower in enumerate(reference.lower):
+        slope[band][mask], curvature[band][mask] = slopes[band], fisher[band].take(lower)
+    return slope, curvature
+
+
+def _fisher_information(joint: Array) -> Array:
+    """For each reference bin, how sharply it fixes the moving value: 1 / variance in bins, for a normal."""
+    rises = np.diff(np.sqrt(np.maximum(joint, 0)), axis=2)
+    return np.asarray(4 * np.square(rises).sum(axis=2) / np.maximum(joint.sum(axis=2), 1e-12))
 
 
 def spurious_information(reference: Binned, moving: Binned) -> float:

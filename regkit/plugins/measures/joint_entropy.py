@@ -2,7 +2,7 @@
 
 import attrs
 
-from regkit.plugin import Bands, Mask, histogram
+from regkit.plugin import Array, Bands, Mask, histogram
 
 
 @attrs.frozen(kw_only=True)
@@ -16,16 +16,15 @@ class JointEntropy(histogram.Binning):
     """
 
     def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
-        rows, columns = (
-            histogram.Binned(reference, mask, self.bins),
-            histogram.Binned(moving, mask, self.bins),
-        )
-        return -histogram.entropy(histogram.joint(rows, columns))
+        return -histogram.entropy(histogram.joint(*self.binned(reference, moving, mask)))
 
     def chance(self, reference: Bands, moving: Bands, mask: Mask) -> float:
         """Unrelated images' entropies add, less what they seem to share when samples are few."""
-        rows, columns = (
-            histogram.Binned(reference, mask, self.bins),
-            histogram.Binned(moving, mask, self.bins),
-        )
+        rows, columns = self.binned(reference, moving, mask)
         return histogram.spurious_information(rows, columns) - rows.entropy() - columns.entropy()
+
+    def terms(self, reference: Bands, moving: Bands, mask: Mask) -> tuple[float, Bands, Array]:
+        joint = histogram.joint(*(pair := self.binned(reference, moving, mask)))
+        return -histogram.entropy(joint), *histogram.derivatives(
+            *pair, joint, histogram.logarithm(joint), mask
+        )

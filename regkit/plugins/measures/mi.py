@@ -1,7 +1,6 @@
 """The `mi` measure (Alam, eq. 2.10)."""
 
 import attrs
-import numpy as np
 
 from regkit.plugin import Array, Bands, Mask, histogram
 
@@ -18,41 +17,13 @@ class MutualInformation(histogram.Binning):
     """
 
     def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
-        return histogram.information(
-            histogram.joint(
-                histogram.Binned(reference, mask, self.bins), histogram.Binned(moving, mask, self.bins)
-            )
-        )
+        return histogram.information(histogram.joint(*self.binned(reference, moving, mask)))
 
     def chance(self, reference: Bands, moving: Bands, mask: Mask) -> float:
-        return histogram.spurious_information(
-            histogram.Binned(reference, mask, self.bins), histogram.Binned(moving, mask, self.bins)
-        )
+        return histogram.spurious_information(*self.binned(reference, moving, mask))
 
     def terms(self, reference: Bands, moving: Bands, mask: Mask) -> tuple[float, Bands, Array]:
-        """The exact slope. The curvature is the Fisher information of a moving value, given its partner."""
-        rows, columns = (
-            histogram.Binned(reference, mask, self.bins),
-            histogram.Binned(moving, mask, self.bins),
-        )
-        joint, blur = histogram.joint(rows, columns), histogram.blur_matrix(self.bins)
+        joint = histogram.joint(*(pair := self.binned(reference, moving, mask)))
         # What a sample in each cell adds to the score, less a part that its moving value cannot change.
-        worth = (
-            blur.T
-            @ (histogram.logarithm(joint) - histogram.logarithm(joint.sum(axis=1, keepdims=True)))
-            @ blur
-        )
-        rise = np.diff(worth, axis=2, append=0).ravel()
-        corner, down = histogram.cells(rows, columns), rows.upper_share
-        slope, curvature = np.zeros((2, *moving.shape), np.float32)
-        gain = self.bins - 1
-        slope[:, mask] = (rise[corner] * (1 - down) + rise[corner + self.bins] * down) * (gain / down.size)
-        fisher = _fisher_information(joint) @ blur * (gain**2 / down.size)
-        curvature[:, mask] = fisher.ravel()[corner // self.bins]
-        return histogram.information(joint), slope, curvature
-
-
-def _fisher_information(joint: Array) -> Array:
-    """For each reference bin, how sharply it fixes the moving value: 1 / variance in bins, for a normal."""
-    rises = np.diff(np.sqrt(np.maximum(joint, 0)), axis=2)
-    return np.asarray(4 * np.square(rises).sum(axis=2) / np.maximum(joint.sum(axis=2), 1e-12))
+        worth = histogram.logarithm(joint) - histogram.logarithm(joint.sum(axis=1, keepdims=True))
+        return histogram.information(joint), *histogram.derivatives(*pair, joint, worth, mask)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from typing import Self
 
 import attrs
 import numpy as np
@@ -11,6 +12,8 @@ from regkit.plugin import Candidate, Landscape, Problem, Vector, track
 
 _COARSEST = 32  # samples across for a search with no start: more tell poses apart better, with narrower peaks
 _FIRST_WIDTH = 0.7  # samples; a cool proposal's sigma at first, which is about how far off a start is
+_HANDOVER = _FIRST_WIDTH / 4  # samples to which a walk cools before it goes on at twice the resolution
+_QUENCHED = 150**2  # samples in a landscape; past this scores are costly, and smooth enough to need no heat
 _WIDEN, _NARROW = 1.3, 0.7  # of that sigma after a move and after none: nearer 1 is surer, and slower
 
 
@@ -45,9 +48,12 @@ class Annealing:
                 f"'phases' must be two iterations from 1 to 100,000, the earlier first: {phases}"
             )
 
+    def for_dimension(self, ndim: int) -> Self:
+        return self
+
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
         return [
-            self._cool(problem.around(start), problem.random, self.precision, self.target)
+            self._cool(problem.around(start), problem.random, self.precision, self.target, resumed=not starts)
             for start in track("annealing", starts or self._search(problem))
         ]
 
@@ -66,7 +72,9 @@ class Annealing:
         found = [candidate for candidate in found if math.isfinite(candidate.score)]
         finer = problem.levels(2 * resolution, 2, found[0]) if found else ()
         for level in problem.at(resolution), *finer:
-            cooled = [self._cool(level.around(start), problem.random, _FIRST_WIDTH / 4) for start in found]
+            cooled = [
+                self._cool(level.around(start), problem.random, _HANDOVER, resumed=True) for start in found
+            ]
             found = problem.best(cooled, problem.keep)
         return found
 
@@ -91,20 +99,28 @@ class Annealing:
         random: "np.random.Generator",
         precision: float,
         target: float | None = None,
+        *,
+        resumed: bool,
     ) -> Candidate:
-        """The later phases. Each parameter's proposals narrow as they stop paying."""
+        """The later phases. Each parameter's proposals narrow as they stop paying.
+
+        A walk that is `resumed` from its own coarser resolutions has found its peak by the time that its
+        landscape is large. It is then quenched: it begins with narrow proposals, and takes only gains.
+        """
         first = landscape.candidate(landscape.start)
         walk = _Walk(landscape.score, landscape.start, landscape.low, landscape.high, random)
-        widths, directions = np.full(len(walk.x), _FIRST_WIDTH), landscape.directions()
+        quenched = resumed and landscape.samples**first.transform.ndim > _QUENCHED
+        width, height = (
+            (max(2 * _HANDOVER, precision), 0) if quenched else (_FIRST_WIDTH, max(first.score, 0))
+        )
+        widths, directions = np.full(len(walk.x), width), landscape.directions()
         for k in range(self.phases[0], self.phases[0] + self.iterations):
             if (abs(widths) < precision).all() or (target is not None and walk.best_score >= target):
                 break
             for index in range(len(widths)):
                 # After a failure the other side is the better bet, so a width's sign is where to look.
                 step = math.copysign(random.normal(0, abs(widths[index])), widths[index])
-                taken = walk.attempt(
-                    walk.x + step * directions[index], self.schedule(k) * max(first.score, 0)
-                )
+                taken = walk.attempt(walk.x + step * directions[index], self.schedule(k) * height)
                 widths[index] *= _WIDEN if taken else -_NARROW
         return landscape.candidate(walk.best)
 

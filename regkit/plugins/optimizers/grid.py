@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Self
 
 import attrs
 import numpy as np
@@ -45,6 +46,9 @@ class Grid:
     enough: float | None = attrs.field(
         default=None, validator=attrs.validators.optional(attrs.validators.gt(0))
     )
+
+    def for_dimension(self, ndim: int) -> Self:
+        return self
 
     def admit(self, model: Model) -> None:
         raise BudgetError(

@@ -4,7 +4,7 @@ from scipy.stats import lognorm
 
 from regkit.plugins.measures.hidden_state import HiddenState
 
-MEASURE = HiddenState()
+MEASURE, ROBUST = HiddenState(), HiddenState(form="robust")
 MASK = np.random.default_rng(0).random((40, 50)) < 0.8
 
 
@@ -100,3 +100,20 @@ def test_flat_layers_agree_only_by_chance(value):
 def test_total_disagreement_has_a_score():
     states = encoded(magnitudes(1))
     assert 0 < MEASURE.score(states, -states, MASK) < 0.001
+
+
+def test_the_robust_form_keeps_most_of_pure_noise_small():
+    noise = np.random.default_rng(0).rayleigh(size=(3, *MASK.shape)).astype(np.float32)
+    assert (encoded(noise) > 0).mean() > 0.5
+    assert (ROBUST.fit(noise, MASK)(noise) > 0).mean() < 0.4
+
+
+def test_the_robust_score_is_agreement_beyond_that_with_neighbours():
+    reference, moving = (ROBUST.fit(bands, MASK)(bands) for bands in (magnitudes(1), magnitudes(1, 1)))
+    own, total = reference - 0.96 * reference.mean(axis=0), 0
+    for y, x in np.argwhere(MASK):
+        near = np.zeros_like(MASK)
+        near[max(y - 4, 0) : y + 5, max(x - 4, 0) : x + 5] = True
+        total += (moving[:, y, x] @ (own[:, y, x, None] - own[:, near & MASK])).sum() / 81
+    assert ROBUST.score(reference, moving, MASK) == pytest.approx(total / 2 / 3 / MASK.sum(), rel=1e-4)
+    assert ROBUST.score(reference, np.ones_like(moving), MASK) == pytest.approx(0, abs=1e-6)

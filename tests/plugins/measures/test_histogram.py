@@ -37,8 +37,9 @@ def test_scores_follow_their_formulas():
     assert JointEntropy(bins=12).score(reference, moving, MASK) == pytest.approx(-np.mean(entropy))
 
 
-def test_the_slope_matches_finite_differences():
-    measure, (reference, moving) = MutualInformation(), related_pair()
+@both_measures
+def test_the_slope_matches_finite_differences(measure):
+    reference, moving = related_pair()
     score, slope, curvature = measure.terms(reference, moving, MASK)
     assert score == pytest.approx(measure.score(reference, moving, MASK))
     for nudge in np.random.default_rng(2).normal(0, 1e-7, (5, *moving.shape)):
