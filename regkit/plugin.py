@@ -11,7 +11,7 @@ from regkit.engine.picture import Picture
 from regkit.engine.problem import Optimizer, Problem
 from regkit.geometry.families import Family
 from regkit.geometry.parameters import Parameter
-from regkit.geometry.terms import compose, decompose, nearest_similarity
+from regkit.geometry.terms import compose, compose_3d, decompose, nearest_similarity
 from regkit.geometry.transform import Linear, Planar, Transform
 from regkit.kernels import Kernels, kernels_for
 from regkit.protocols import Bending, Decomposition, Measure, Model
@@ -59,6 +59,7 @@ __all__ = [
     "Vector",
     "block_sums",
     "compose",
+    "compose_3d",
     "decompose",
     "histogram",
     "hookimpl",

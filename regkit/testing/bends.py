@@ -30,7 +30,7 @@ def _affine(points: Points) -> Array:
     return np.kron(np.column_stack([points, np.ones(len(points))]), np.eye(2))
 
 
-def bending(plugin: Any) -> None:
+def bending(plugin: Any, ndim: int) -> None:
     """`bending` returns a `Bending` whose every setting has an effect."""
     bend = plugin.bending()
     seen = f"`bending` returned a {type(bend).__name__}"
@@ -40,7 +40,7 @@ def bending(plugin: Any) -> None:
     require(not (bend.motions and bend.spacing), "`spacing` is ignored beside `motions`", "give only one")
 
 
-def motions(plugin: Any) -> None:
+def motions(plugin: Any, ndim: int) -> None:
     """Each of its motions is finite everywhere, and is neither planar nor a sum of the others."""
     if (function := plugin.bending().motions) is None:
         return
@@ -60,7 +60,7 @@ def motions(plugin: Any) -> None:
         basis = np.column_stack([basis, motion.ravel()])
 
 
-def finds_a_bend(plugin: Any) -> None:
+def finds_a_bend(plugin: Any, ndim: int) -> None:
     """With `ncc` and `gauss-newton`, it finds a small bend of its own."""
     pixels = lattice(SHAPE, SHAPE[0])
     points = (pixels - centre_of(SHAPE)) / (math.hypot(*SHAPE) / 2)

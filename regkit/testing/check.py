@@ -12,8 +12,8 @@ import numpy as np
 from regkit.base.errors import PluginError
 from regkit.spec.registry import PLUGIN_FAULTS, cause_of
 
-Rule: TypeAlias = Callable[[Any], None]
-"""It takes a plugin, and raises if the plugin breaks it. Its docstring says what must hold."""
+Rule: TypeAlias = Callable[[Any, int], None]
+"""It takes a plugin and a dimension, and raises if it is broken. Its docstring says what must hold."""
 
 
 class ConformanceError(PluginError, AssertionError):
@@ -30,12 +30,12 @@ class Suite:
     """The rules for one kind of plugin.
 
     Attributes:
-        exercise: Calls each of a plugin's methods through `call(method, *arguments)`, on inputs drawn from
-            a seed. The rules that all kinds share watch those calls.
+        exercise: Calls each of a plugin's methods through `call(method, *arguments)`, on inputs of a
+            dimension, drawn from a seed. The rules that all kinds share watch those calls.
         rules: Each rule, and the optional method that a plugin must have for it to apply.
     """
 
-    exercise: Callable[[Any, Callable[..., Any], int], None]
+    exercise: Callable[[Any, Callable[..., Any], int, int], None]
     rules: dict[Rule, str | None] = attrs.Factory(dict)
 
     def rule(self, needs: str | None = None) -> Callable[[Rule], Rule]:
@@ -53,16 +53,18 @@ class Check:
     """One rule, bound to one plugin. Calling it raises `ConformanceError` if the plugin breaks the rule.
 
     Attributes:
-        plugin: The configured instance.
+        plugin: The configured instance, in its form for the dimension.
+        ndim: 2 if it is checked on images, and 3 if on volumes.
     """
 
     plugin: Any
     _rule: Rule = attrs.field(repr=False)
+    ndim: int = 2
 
     @property
     def name(self) -> str:
-        """A short name, such as "masks"."""
-        return self._rule.__name__.replace("_", "-")
+        """A short name, such as "masks" or, on volumes, "masks-3d"."""
+        return self._rule.__name__.replace("_", "-") + ("-3d" if self.ndim == 3 else "")
 
     @property
     def promise(self) -> str:
@@ -72,7 +74,7 @@ class Check:
     def __call__(self) -> None:
         try:
             with np.errstate(all="ignore"):  # The rules judge the NaN itself, whatever the warning filters.
-                self._rule(self.plugin)
+                self._rule(self.plugin, self.ndim)
         except ConformanceError:
             raise
         except PLUGIN_FAULTS as error:
@@ -96,6 +98,19 @@ def _place(error: BaseException, plugin: object) -> str:
         if frame.f_globals.get("__name__") == type(plugin).__module__
     ]
     return places[-1] if places else ""
+
+
+@attrs.frozen
+class Formed:
+    """A plugin's form for one dimension, as a part of a pipeline, which would ask it for its form again."""
+
+    plugin: Any
+
+    def for_dimension(self, ndim: int) -> Any:
+        return self.plugin
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.plugin, name)
 
 
 @attrs.frozen

@@ -8,24 +8,30 @@ import numpy as np
 
 from regkit.base.arrays import Grey, Mask
 from regkit.engine.picture import Picture
-from regkit.files.read import as_image
-from regkit.geometry.matrices import translation
-from regkit.geometry.transform import Planar
+from regkit.geometry.transform import Transform, linear
 from regkit.pipeline import Pipeline
-from regkit.testing.check import Suite, require
-from regkit.testing.scenes import holed, texture, views
+from regkit.testing.check import Formed, Suite, require
+from regkit.testing.scenes import holed, picture, register, shift, texture, views
 from regkit.verdict.findings import Evidence, Findings
 
-SIDE = 128
-SHIFT = translation(9.3, -6.8)
+SIDE = {2: 128, 3: 56}
+SHIFT = 9.3, -6.8, 4.4
 CHANCE = 4.5  # Standard deviations, which a few unrelated pairs do not reach.
 
 
+def _truth(ndim: int) -> Transform:
+    return linear(shift(ndim, *SHIFT))
+
+
+def _images(ndim: int, seed: int = 0) -> tuple[Grey, Grey]:
+    return views(shift(ndim, *SHIFT), SIDE[ndim], seed)[:2]
+
+
 def _pictures(*images: Grey, mask: Mask | None = None) -> list[Picture]:
-    return [Picture(as_image(image, mask=mask)) for image in images]
+    return [picture(image, mask) for image in images]
 
 
-def _findings(plugin: Evidence, pictures: list[Picture], pose: Planar) -> Findings:
+def _findings(plugin: Evidence, pictures: list[Picture], pose: Transform) -> Findings:
     found = plugin.gather(pictures[0], pictures[1], pose)
     if isinstance(found, Findings) and found.closer:
         found = found.closer()
@@ -34,40 +40,41 @@ def _findings(plugin: Evidence, pictures: list[Picture], pose: Planar) -> Findin
     return found or Findings()
 
 
-def _exercise(plugin: Any, call: Callable[..., Any], seed: int) -> None:
-    call(plugin.gather, *_pictures(*views(SHIFT, SIDE, seed)[:2]), Planar(SHIFT))
+def _exercise(plugin: Any, call: Callable[..., Any], ndim: int, seed: int) -> None:
+    call(plugin.gather, *_pictures(*_images(ndim, seed)), _truth(ndim))
 
 
 SUITE = Suite(_exercise)
 
 
 @SUITE.rule()
-def any_pose(plugin: Evidence) -> None:
+def any_pose(plugin: Evidence, ndim: int) -> None:
     """It gives finite findings, or None, at the truth, off it, and where the images barely meet or do not."""
-    pictures = _pictures(*views(SHIFT, SIDE)[:2])
-    for pose in SHIFT, np.eye(3), translation(SIDE - 2, 0), translation(3 * SIDE, 0):
-        found = _findings(plugin, pictures, Planar(pose))
+    pictures = _pictures(*_images(ndim))
+    for pose in SHIFT, (0, 0, 0), (SIDE[ndim] - 2, 0, 0), (3 * SIDE[ndim], 0, 0):
+        found = _findings(plugin, pictures, linear(shift(ndim, *pose)))
         numbers = found.significance, found.correlation, found.overlap, found.spacing
         remedy = "return None where there is too little to go by"
         require(all(map(math.isfinite, numbers)), f"its findings hold {numbers}", remedy)
 
 
 @SUITE.rule()
-def chance(plugin: Evidence) -> None:
+def chance(plugin: Evidence, ndim: int) -> None:
     """Between unrelated images, its significance is a few standard deviations at most."""
-    pictures = _pictures(*(texture((SIDE, SIDE), seed) for seed in range(6)))
-    most = max(_findings(plugin, pictures[at : at + 2], Planar()).significance for at in range(5))
+    pictures = _pictures(*(texture((SIDE[ndim],) * ndim, seed) for seed in range(6)))
+    still = linear(shift(ndim, 0, 0, 0))
+    most = max(_findings(plugin, pictures[at : at + 2], still).significance for at in range(5))
     remedy = "divide by the spread that chance gives, or leave it at 0 and only object"
     require(most < CHANCE, f"unrelated images reach a significance of {most:.1f}", remedy)
 
 
 @SUITE.rule()
-def masks(plugin: Evidence) -> None:
+def masks(plugin: Evidence, ndim: int) -> None:
     """Pixels outside the masks change nothing."""
-    mask, answers = holed((SIDE, SIDE)), []
+    mask, answers = holed((SIDE[ndim],) * ndim), []
     for seed in 1, 2:
-        images = [np.where(mask, image, texture(mask.shape, seed)) for image in views(SHIFT, SIDE)[:2]]
-        found = _findings(plugin, _pictures(*images, mask=mask), Planar(SHIFT))
+        images = [np.where(mask, image, texture(mask.shape, seed)) for image in _images(ndim)]
+        found = _findings(plugin, _pictures(*images, mask=mask), _truth(ndim))
         answers.append([found.significance, found.correlation, len(found.objections)])
     remedy = "if it reads an image's `pixels`, leave out those outside its `mask`"
     require(
@@ -76,8 +83,8 @@ def masks(plugin: Evidence) -> None:
 
 
 @SUITE.rule()
-def registers(plugin: Evidence) -> None:
+def registers(plugin: Evidence, ndim: int) -> None:
     """Beside `edges`, it lets the right answer on a clean pair be trusted."""
-    pipeline = Pipeline("intensity", "ncc", "gauss-newton", "translation", evidence=["edges", plugin])
-    result = pipeline.register(*views(SHIFT, SIDE)[:2], initial=SHIFT)
-    require(result.ok, f"the verdict is {result.reason!r}", "object only to what is wrong")
+    pipeline = Pipeline("intensity", "ncc", "gauss-newton", "translation", evidence=["edges", Formed(plugin)])
+    verdict = register(pipeline, _images(ndim), initial=_truth(ndim)).verdict
+    require(verdict.ok, f"the verdict is {verdict.reason!r}", "object only to what is wrong")

@@ -1,5 +1,6 @@
 """The rules for every kind of plugin."""
 
+import contextlib
 import copy
 import pickle
 import tomllib
@@ -15,25 +16,28 @@ from regkit.base.errors import SpecError
 from regkit.engine.candidate import Candidate
 from regkit.engine.picture import Picture
 from regkit.engine.problem import Problem
+from regkit.geometry.matrices import lattice
+from regkit.spec import parts
+from regkit.spec.registry import Kind
 from regkit.spec.writing import inline
 from regkit.testing.check import ConformanceError, Rule, Suite, require
 from regkit.verdict.findings import Findings
 
 
 def rules(suite: Suite) -> list[Rule]:
-    """These rules, for a plugin that `suite` can exercise."""
+    """The rules that watch a plugin's calls, as `suite` exercises it."""
 
-    def answers(plugin: object, seed: int = 0) -> list[tuple[str, Any]]:
+    def answers(plugin: object, ndim: int, seed: int = 0) -> list[tuple[str, Any]]:
         heard = []
 
         def call(method: Callable[..., Any], *arguments: object) -> Any:
             heard.append((_name(method), answer := method(*arguments)))
             return answer
 
-        suite.exercise(plugin, call, seed)
+        suite.exercise(plugin, call, ndim, seed)
         return heard
 
-    def unchanged_inputs(plugin: object) -> None:
+    def unchanged_inputs(plugin: object, ndim: int) -> None:
         """Its arguments are left as they were."""
 
         def call(method: Callable[..., Any], *arguments: object) -> Any:
@@ -45,33 +49,59 @@ def rules(suite: Suite) -> list[Rule]:
             )
             return answer
 
-        suite.exercise(plugin, call, 0)
+        suite.exercise(plugin, call, ndim, 0)
 
-    def repeatable(plugin: object) -> None:
+    def repeatable(plugin: object, ndim: int) -> None:
         """The same input gives the same answer, whatever was asked in between."""
-        first = [(name, answer, _snapshot(answer)) for name, answer in answers(plugin)]
-        answers(plugin, seed=1)
+        first = [(name, answer, _snapshot(answer)) for name, answer in answers(plugin, ndim)]
+        answers(plugin, ndim, seed=1)
         for name, answer, saved in first:
             seen = f"a later call overwrote what `{name}` had returned"
             require(_same(saved, answer), seen, "return a new array each time, not a shared buffer")
-        for (name, _, saved), (_, again) in zip(first, answers(plugin), strict=True):
+        for (name, _, saved), (_, again) in zip(first, answers(plugin, ndim), strict=True):
             remedy = "keep no state, and draw random numbers only from `problem.random` or a fixed seed"
             require(_same(saved, again), f"`{name}` gave two answers to one input", remedy)
 
-    def pickles(plugin: object) -> None:
-        """It can be pickled, as batches send it to other processes."""
-        try:
-            twin = pickle.loads(pickle.dumps(plugin))
-        except (pickle.PickleError, AttributeError, TypeError) as error:
-            remedy = "define the class at the top of a module, with no lambda or open resource in a field"
-            raise ConformanceError(f"it cannot be pickled ({error}); {remedy}") from error
-        remedy = "keep all that it needs in fields that compare by value, such as tuples"
-        require(twin == plugin, "its pickled copy is not equal to it", remedy)
-
-    return [unchanged_inputs, repeatable, frozen, pickles, spec_options]
+    return [unchanged_inputs, repeatable]
 
 
-def frozen(plugin: Any) -> None:
+def form_of(kind: Kind, plugin: object, ndim: int) -> Any:
+    """The plugin to use in a dimension. A `SpecError` says that there is none."""
+    form = parts.for_dimension(kind, plugin, ndim)
+    require(
+        all(hasattr(form, name) for name in parts.members_of(parts.PROTOCOLS[kind])),
+        f"`for_dimension({ndim})` returned a {type(form).__name__}, which is no {kind}",
+        "return `self` or another of its kind, or refuse with a SpecError",
+    )
+    return form
+
+
+def dimensions(kind: Kind) -> Rule:
+    """The rule for a plugin of this kind that has `for_dimension`."""
+
+    def dimensions(plugin: object, _: int) -> None:
+        """`for_dimension` gives a plugin of its kind, or refuses with a SpecError."""
+        forms = []
+        for ndim in 2, 3:
+            with contextlib.suppress(SpecError):
+                forms.append(form_of(kind, plugin, ndim))
+        require(forms, "`for_dimension` refuses both images and volumes", "return a plugin for one at least")
+
+    return dimensions
+
+
+def pickles(plugin: object, _: int) -> None:
+    """It can be pickled, as batches send it to other processes."""
+    try:
+        twin = pickle.loads(pickle.dumps(plugin))
+    except (pickle.PickleError, AttributeError, TypeError) as error:
+        remedy = "define the class at the top of a module, with no lambda or open resource in a field"
+        raise ConformanceError(f"it cannot be pickled ({error}); {remedy}") from error
+    remedy = "keep all that it needs in fields that compare by value, such as tuples"
+    require(twin == plugin, "its pickled copy is not equal to it", remedy)
+
+
+def frozen(plugin: Any, _: int) -> None:
     """It is a frozen attrs class."""
     remedy = "decorate the class with @attrs.frozen"
     require(attrs.has(type(plugin)), "it is not an attrs class", remedy)
@@ -85,7 +115,7 @@ def frozen(plugin: Any) -> None:
         raise ConformanceError(f"it can be changed; {remedy}")
 
 
-def spec_options(plugin: object) -> None:
+def spec_options(plugin: object, _: int) -> None:
     """A spec can hold its options, and gives them back as they were."""
     remedy = "annotate each option as a number, bool, text, Literal, path, or a tuple of those"
     table = tomllib.loads(f"options = {inline(checking.unstructure(plugin))}")["options"]
@@ -100,6 +130,10 @@ def spec_options(plugin: object) -> None:
         require(repr(found) == repr(given), f"{name} = {given!r} comes back from a spec as {found!r}", remedy)
 
 
+OF_OPTIONS = frozen, pickles, spec_options
+"""The rules that no dimension bears on."""
+
+
 def _name(method: Callable[..., Any]) -> str:
     return getattr(method, "__name__", repr(method))
 
@@ -109,7 +143,7 @@ def _numbers(value: object) -> Iterator[Array]:
     if isinstance(value, Problem):
         value = [value.reference, value.moving]
     elif isinstance(value, Candidate):
-        value = [value.score, value.transform([[0, 0], [50, 0], [0, 50], [50, 50]])]
+        value = [value.score, value.transform(lattice((51,) * value.transform.ndim, 2))]
     elif isinstance(value, Picture):
         value = [value.pixels, value.mask]
     elif isinstance(value, Findings):

@@ -132,6 +132,15 @@ BROKEN = [
     ("turn", "at 30 degrees", like(Orientation, turn=lambda _, bands, a: Orientation().turn(bands, -a))),
     ("turn", "keep the shape", like(Orientation, turn=lambda _, bands, a: bands[0])),
     ("registers", "missed by", bands_by(scrambled)),
+    ("rotate-3d", "off the", like(Orientation, rotate=lambda _, bands, r: Orientation().rotate(bands, r.T))),
+    ("grid-3d", r"return \(bands, 20, 22, 24\)", bands_by(lambda image, _: np.atleast_3d(image.T).T)),
+    ("centring-3d", r"\(\+0.00, \+0.00, \+1.00\)", bands_by(lambda image, _: np.roll(image, 1, 0)[None])),
+    ("masks-3d", "`score` changed", like(Ncc, score=lambda _, a, b, mask: float((a * b).mean()))),
+    ("identity-3d", "4x4", like(Rigid, for_dimension=lambda self, ndim: self)),
+    ("chance-3d", "unrelated", finding(lambda a, *_: Findings(significance=9 * (a.ndim - 2)))),
+    ("registers-3d", "ValueError", optimizing(lambda problem, _: [problem.candidate(Planar())])),
+    ("dimensions", "NoneType, which is no measure", like(Ncc, for_dimension=lambda _, ndim: None)),
+    ("dimensions", "KeyError", like(Ncc, for_dimension=lambda self, ndim: {2: self}[ndim])),
     ("unchanged-inputs", "changed", bands_by(lambda image, _: np.abs(image, out=image)[None])),
     ("repeatable", "shared buffer", bands_by(into_one_buffer)),
     ("scores", "one float", scoring(lambda a, b, mask: (a * b)[:, mask].mean(axis=1))),
@@ -229,12 +238,28 @@ def test_a_mistake_is_named(name, message, plugin):
 def test_every_rule_is_proved():
     proved = {check_called(name, plugin)._rule for name, _, plugin in BROKEN}
     assert [rule for suite in SUITES.values() for rule in suite.rules if rule not in proved] == []
-    assert {check.name for check in testing.checks_for("ncc")} <= {case[0] for case in BROKEN}
+    assert {check.name for check in testing.checks_for("ncc")} <= {
+        case[0] + suffix for case in BROKEN for suffix in ("", "-3d")
+    }
 
 
 def test_a_fast_path_is_checked_only_where_it_exists():
     assert "turn" in [check.name for check in testing.checks_for("curvelet")]
     assert "turn" not in [check.name for check in testing.checks_for({"name": "curvelet", "bands": "wedges"})]
+
+
+@pytest.mark.parametrize(
+    ("plugin", "dimensions"),
+    [
+        ("dtcwt", {2, 3}),
+        ("affine", {2, 3}),
+        ("homography", {2}),
+        ({"name": "curvelet", "bands": "wedges"}, {2}),
+        (scoring(distance), {2}),
+    ],
+)
+def test_a_plugin_is_checked_in_each_dimension_that_it_claims(plugin, dimensions):
+    assert {check.ndim for check in testing.checks_for(plugin) if "registers" in check.name} == dimensions
 
 
 def test_all_faults_are_listed_at_once():
