@@ -6,7 +6,7 @@ python -m benchmarks.papers FOLDER
 import argparse
 import json
 from collections import defaultdict
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import cv2
@@ -15,15 +15,18 @@ from threadpoolctl import threadpool_limits
 
 import regkit
 from benchmarks.yardstick import run as yardstick
-from benchmarks.yardstick.cases import cases
+from benchmarks.yardstick.cases import cases, noisy_brains
 from regkit.evaluation import Sample, Trial, attempt, evaluate
+from regkit.geometry.matrices import lattice
 from regkit.metrics import compare
+from regkit.synthetic import two_contrast_pair
 
 RIVALS = Path(__file__).parent / "rivals"
 METHODS = {
     "1: DWT, MI": RIVALS / "dwt-mi.toml",
     "2: DWT, NCC": RIVALS / "dwt-ncc.toml",
     "3: pixels, MI": RIVALS / "pixel-mi.toml",
+    "alam-thesis": "alam-thesis",
     "alam": "alam",
 }
 OUTDOOR = ("cross-season", "day-night", "optical-optical", "rgb-nir")
@@ -49,6 +52,13 @@ def show(*rows):
 
 def solved(errors, bound):
     return f"{sum(error < bound for error in errors)}/{len(errors)}"
+
+
+def tally(outcomes, bound):
+    """Table cells for pairs of an error and whether it was trusted."""
+    errors, trusted = [error for error, _ in outcomes], [error for error, ok in outcomes if ok]
+    worst = f"{max(trusted):.2f} px" if trusted else ""
+    return solved(errors, bound), f"{np.median(errors):.2f} px", len(trusted), worst
 
 
 def chosen(suite, folder, every, groups=None):
@@ -97,7 +107,7 @@ def alam(folder, every):
                 tried = attempt(name, regkit.load_pipeline(source), trial, limits=limits)
                 m = compare(trial.reference, trial.moving, tried.transform)
                 found[name].append([tried.inaccuracy, m.rmsd, m.nrmsd, m.nccc, m.prrmse])
-        lowest = np.min([np.array(scores)[:, 1] for scores in found.values()], axis=0)
+        lowest = np.min([np.array(found[name])[:, 1] for name in METHODS if name != "alam"], axis=0)
         for name, scores in found.items():
             errors, *metrics = np.transpose(scores)
             means = (f"{np.mean(metric):.4g}" for metric in metrics)
@@ -106,7 +116,7 @@ def alam(folder, every):
                     table,
                     name,
                     *means,
-                    sum(metrics[0] == lowest),
+                    "" if name == "alam" else sum(metrics[0] == lowest),
                     solved(errors, 1),
                     f"{np.median(errors):.2f} px",
                 ]
@@ -134,13 +144,14 @@ def real(folder, every):
         for case in chosen("real", folder, every, [group]):
             limits = {"angle": 20, "shift": min(case.reference.shape) / 4}
             found = (
+                regkit.register(case.reference, case.moving, pipeline="alam-thesis", limits=limits),
                 regkit.register(case.reference, case.moving, pipeline="alam", limits=limits),
                 regkit.register(case.reference, case.moving),
             )
             rows.append(
                 [case.name, group, *(f"{case.error(r.transform.matrix):.1f} px, {r.status}" for r in found)]
             )
-    show(["pair", "kind", "`alam`", "`auto`"], *rows)
+    show(["pair", "kind", "`alam-thesis`", "`alam`", "`auto`"], *rows)
 
 
 def noise(folder, every):
@@ -157,6 +168,31 @@ def noise(folder, every):
     show(["method", *(f"noise {level:g}" for level in NOISE)], *rows)
 
 
+def brains(folder, every):
+    """Calnegru's claim of robustness, on T1 against T2 and PD."""
+    method, rows = yardstick.method("regkit:calnegru"), []
+    for share, draws in (0.05, 1), (0.1, 3), (0.15, 1):
+        drawn = (case for seed in range(draws) for case in noisy_brains(folder, share, seed))
+        tried = [yardstick.attempt(method, case) for case in islice(drawn, 0, None, every)]
+        rows.append([f"{share:.0%}", *tally([(each["error"], each["claimed"]) for each in tried], 5)])
+    show(["noise", "under 5 px", "median inaccuracy", "trusted", "worst trusted"], *rows)
+
+
+def demo(folder, every):
+    """Both forms of Alam's method on generated pairs, whose scale of 0.85 they are not told."""
+    poses = list(product((128, 256, 512), (2, 5, 10), range(2)))[::every]
+    pairs, rows = [two_contrast_pair(size, angle=angle, seed=seed) for size, angle, seed in poses], []
+    for name, limits in product(("alam-thesis", "alam"), (None, {"angle": 20, "shift": 30})):
+        outcomes = []
+        for pair in pairs:
+            result = regkit.register(pair.reference, pair.moving, pipeline=name, limits=limits)
+            points = lattice(pair.moving.shape, 8)
+            gaps = np.linalg.norm(result.transform(points) - pair.truth(points), axis=1)
+            outcomes.append((gaps.mean(), result.ok))
+        rows.append([f"`{name}`", "angle, shift" if limits else "none", *tally(outcomes, 0.5)])
+    show(["preset", "limits", "under 0.5 px", "median inaccuracy", "trusted", "worst trusted"], *rows)
+
+
 def ceiling(folder, every):
     """How many of Table II's pairs the similarity that is fitted to their own landmarks brings under 5 px."""
     errors = []
@@ -166,7 +202,9 @@ def ceiling(folder, every):
     print(f"A similarity fitted to the outdoor landmarks: {solved(errors, 5)} under 5 px\n")
 
 
-EXPERIMENTS = {experiment.__name__: experiment for experiment in (calnegru, ceiling, alam, real, noise)}
+EXPERIMENTS = {
+    experiment.__name__: experiment for experiment in (calnegru, ceiling, brains, demo, alam, real, noise)
+}
 
 
 def main():

@@ -146,6 +146,20 @@ def paper_brain(folder, rng):
             )
 
 
+def noisy_brains(folder, share, seed):
+    """BrainWeb T1 against T2 and PD, turned up to 8 degrees, each with noise of this share of its range."""
+    rng = np.random.default_rng([seed, zlib.crc32(b"noisy")])
+    for pair, reference, moving in _pairs(folder, "brain"):
+        if pair["group"].startswith("t1"):
+            case = _as_given(pair, reference, moving, "similarity")
+            case = _distort(case, rng, rng.uniform(-8, 8), shift=rng.uniform(-0.04, 0.04, 2))
+            case.reference, case.moving = (
+                np.float32(rng.normal(image, share * np.ptp(image)))
+                for image in (case.reference, case.moving)
+            )
+            yield case
+
+
 def thesis_affine(folder, rng):
     """Alam's distortions on Alam's kinds of pair: shear to 0.6 or one axis scaled 0.5 to 2, with a shift."""
     kinds = ("multi-focus", "multi-exposure", "sar-sar", "t1-t2")

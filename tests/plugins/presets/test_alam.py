@@ -32,12 +32,23 @@ def pair():
 
 
 @pytest.mark.parametrize("terms", DISTORTIONS, ids=str)
-def test_each_of_the_thesiss_distortions_is_recovered(pair, terms):
+@pytest.mark.parametrize("preset", ["alam", "alam-thesis"])
+def test_each_of_the_thesiss_distortions_is_recovered(pair, terms, preset):
     shape = pair.moving.shape
     centre = translation(*centre_of(shape))
     truth = centre @ compose(**terms) @ np.linalg.inv(centre)
     moving = cv2.warpAffine(pair.moving, truth[:2], shape, flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
     limits = AT_REST | {name: RANGES[name.partition("_")[0]] for name in terms}
-    found = regkit.register(pair.reference, moving, pipeline="alam", limits=limits).transform
+    found = regkit.register(pair.reference, moving, pipeline=preset, limits=limits).transform
     points = lattice(shape, 4)
     assert np.linalg.norm(found(project(np.linalg.inv(truth), points)) - points, axis=1).max() < 1
+
+
+@pytest.mark.parametrize("limits", [None, {"angle": 20, "shift": 30}], ids=["free", "limited"])
+@pytest.mark.parametrize(("size", "angle", "scale"), [(128, 2, 0.85), (128, 10, 1), (256, 5, 1.2)])
+def test_a_scale_with_no_limit_is_found_and_does_not_run_away(size, angle, scale, limits):
+    pair = two_contrast_pair(size, angle=angle, scale=scale)
+    result = regkit.register(pair.reference, pair.moving, pipeline="alam", limits=limits)
+    points = lattice(pair.moving.shape, 4)
+    assert np.linalg.norm(result.transform(points) - pair.truth(points), axis=1).mean() < 0.5
+    assert result.ok

@@ -15,6 +15,15 @@ def test_two_contrasts_are_aligned_with_no_start():
     assert np.linalg.norm(found(points) - pair.truth(points), axis=1).mean() < 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_that_drowns_level_one_costs_little(seed):
+    pair, random = two_contrast_pair(192, angle=6, scale=1, seed=seed), np.random.default_rng(seed)
+    images = (random.normal(image, 0.15 * np.ptp(image)) for image in (pair.reference, pair.moving))
+    found = regkit.register(*images, pipeline="calnegru").transform
+    points = lattice(pair.moving.shape, 4)
+    assert np.linalg.norm(found(points) - pair.truth(points), axis=1).mean() < 1.5
+
+
 def test_half_an_overlap_is_aligned_as_well_as_a_whole_one():
     scene = data.camera()
     found = regkit.register(scene[:256, :256], scene[120:376, :256], pipeline="calnegru").transform
