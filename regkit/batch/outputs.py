@@ -9,8 +9,9 @@ from pathlib import Path
 
 from regkit.batch.records import Journal
 from regkit.batch.stamps import Stamp
-from regkit.files.atomic import DRAFT_PREFIX, check_outputs, identity, put_in_place
+from regkit.files.atomic import DRAFT_PREFIX, check_outputs, identity, put_in_place, remove
 from regkit.files.sidecars import believed, drafted
+from regkit.files.stores import is_file
 from regkit.job.run_table import make_folders
 
 
@@ -37,7 +38,7 @@ class Outputs:
 
     def __contains__(self, path: object) -> bool:
         """Whether the batch wrote the file at `path`, as it is now."""
-        if not isinstance(path, Path) or not path.is_file():
+        if not isinstance(path, Path) or not is_file(path):
             return False
         if path in self._proved:
             return self._proved[path].fits(path)
@@ -78,4 +79,4 @@ class Outputs:
                     put_in_place({path: None})
                 else:
                     for file in (path, *filter(self.__contains__, believed(path))):  # Others are a user's.
-                        file.unlink()
+                        remove(file)

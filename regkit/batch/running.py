@@ -19,6 +19,7 @@ from regkit.batch.plan import Task, plan
 from regkit.batch.records import Journal, Record
 from regkit.batch.stamps import Stamp
 from regkit.batch.work import failure
+from regkit.files.stores import is_file
 from regkit.job.fitness import check_channel_axis
 from regkit.job.options import Job
 from regkit.job.run_table import make_folders
@@ -116,7 +117,7 @@ def _is_done(task: Task, journal: Journal, folder: Path) -> bool:
         and (record.recipe, record.inputs.keys()) == (task.recipe, inputs.keys())
         and all(record.inputs[role].fits(path) for role, path in inputs.items())
         and all(
-            kind in outputs and from_folder(outputs[kind], folder) == path and outputs[kind].is_file()
+            kind in outputs and from_folder(outputs[kind], folder) == path and is_file(outputs[kind])
             for kind, path in record.written.items()
         )
     )

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import attrs
 
+from regkit.files.stores import container, files_of, is_store
+
 
 @attrs.frozen
 class Stamp:
@@ -33,12 +35,20 @@ class Stamp:
 
 
 def _status(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    found = [file.stat() for file in files_of(path)]
+    times = (max(getattr(each, name) for each in found) for name in ("st_mtime_ns", "st_ctime_ns"))
+    return [sum(each.st_size for each in found), *times]
 
 
 @lru_cache(maxsize=16)
 def _digest(path: Path, *_status: int) -> str:
     """Remembered, so that a shared reference is read once."""
+    if not is_store(path):
+        return _digest_of_file(container(path))
+    listed = [(file.relative_to(path).as_posix(), _digest_of_file(file)) for file in files_of(path)]
+    return hashlib.sha256(repr(listed).encode()).hexdigest()
+
+
+def _digest_of_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -12,7 +12,7 @@ from regkit.files.formats import check_ending
 from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, SEARCH, WARPING
 from regkit.job.options import Search
 from regkit.spec.reading import DEFAULT, is_path
-from regkit.stack import StackResult
+from regkit.stack import StackResult, apply_table
 from regkit.stack.api import PIPELINE, align_stack
 from regkit.stack.folder import files_in, is_folder
 from regkit.stack.sources import open_stack
@@ -31,6 +31,7 @@ def stack(
     table: Annotated[Path | None, OUTPUTS] = None,
     plot: Annotated[Path | None, OUTPUTS] = None,
     overwrite: Annotated[bool, OUTPUTS] = False,
+    transforms: Annotated[Path | None, SEARCH, Parameter(metavar="TABLE")] = None,
     reference: Annotated[str, SEARCH, Parameter(metavar="WHICH", allow_leading_hyphen=True)] = "first",
     search: Search = DEFAULTS,
     mask: Annotated[Path | None, SEARCH] = None,
@@ -38,6 +39,7 @@ def stack(
     fallback: Annotated[str, SEARCH] = DEFAULT,
     channel: Annotated[int | str | None, READING, CHANNEL] = None,
     axis: Annotated[str | None, READING, Parameter(metavar="LETTER")] = None,
+    crop: Annotated[bool, WARPING] = False,
     interpolation: Annotated[Interpolation | None, WARPING] = None,
     labels: Annotated[bool, WARPING] = False,
     fill: Annotated[float | tuple[float, ...] | None, WARPING, FILL] = None,
@@ -46,11 +48,12 @@ def stack(
 
     Args:
         movie: A file that holds the frames, or a folder or a pattern with a file for each.
-        more: Further files, if each holds one frame. They are taken in the order given.
+        more: Further files, each with one frame or the next of many. They are taken in the order given.
         output: The aligned stack, or a folder for frames that are a file each.
         table: A CSV of each frame's verdict and transform. By default it goes beside the output.
         plot: A plot of the drift, as .png, .pdf or .svg. By default it goes beside the output.
         overwrite: Replace outputs that exist. An input is never replaced.
+        transforms: Search for nothing, and move the frames by the table that another stack was given.
         reference: What each frame is compared with: first, previous, template, or a frame's number from 0.
         search.model: The answers' family. By default it is the pipeline's: rigid.
         mask: An image that is nonzero where every frame is to be used.
@@ -58,14 +61,35 @@ def stack(
         pipeline: The preset or spec file that refines a neighbour's answer.
         fallback: The one that searches widely for a frame in doubt, or none.
         channel: Fit on this channel: its number from 0, or its name. All channels are warped.
-        axis: The axis of a TIFF that holds the frames, such as Z. By default it is T, or else the first.
+        axis: The axis that holds the frames, such as Z: by default T, or else the first. With "file", each
+            file is one frame.
         search.channel_axis: Whether a .npy file's channels come first (0) or last (-1).
+        crop: Keep only the largest rectangle that all trusted frames cover.
         interpolation: By default linear, or nearest for labels.
         labels: The values are labels, which must not be mixed.
         fill: The value where there is no data, or one for each channel.
     """
     frames = [movie, *more] if more else movie
     drawing: dict[str, Any] = {"interpolation": interpolation, "labels": labels, "fill": fill}
+    if transforms:
+        searching = {"table": table, "plot": plot, "mask": mask, "channel": channel}
+        idle = [name for name, value in searching.items() if value is not None]
+        idle += search.changed("model", "limits", "seed", "tolerance")
+        usual = {
+            "reference": (reference, "first"),
+            "pipeline": (pipeline, PIPELINE),
+            "fallback": (fallback, DEFAULT),
+        }
+        if idle := idle + [name for name, (value, default) in usual.items() if value != default]:
+            raise SpecError(
+                f"--{idle[0]} has no effect with --transforms, which leaves nothing to search for"
+            )
+        if output is None:
+            raise SpecError("--transforms needs an output (-o)")
+        reading = {"axis": axis, "channel_axis": search.channel_axis}
+        return _apply(transforms, frames, output, overwrite=overwrite, crop=crop, **reading, **drawing)
+    if crop and not output:
+        raise SpecError("--crop bears on the aligned stack, so it needs an output (-o)")
     if output:
         table, plot = table or output.with_suffix(".csv"), plot or output.with_suffix(".drift.png")
     elif idle := [name for name, value in drawing.items() if value is not None and value is not False]:
@@ -97,16 +121,25 @@ def stack(
     print(*_summary(results), sep="\n", flush=True)
     with drafting(single, table, plot, overwrite=overwrite) as drafts:
         if single:
-            results.write(frames, drafts[single], **drawing)
+            results.write(frames, drafts[single], crop=crop, **drawing)
         if table:
             results.write_table(drafts[table])
         if plot:
             figures.save_figure(results.figure(), drafts[plot])
         if folder:
-            results.write(frames, folder, overwrite=overwrite, **drawing)
+            results.write(frames, folder, crop=crop, overwrite=overwrite, **drawing)
     for path in filter(None, (output, table, plot)):
         print(f"  wrote {path}")
     return ALIGNED if results.ok else NOT_TRUSTED
+
+
+def _apply(table: Path, frames: Path | list[Path], output: Path, **options: Any) -> int:
+    flagged = apply_table(table, frames, output, **options)
+    if flagged:
+        shown = ", ".join(map(str, flagged[:FLAGGED_SHOWN])) + ", ..." * (len(flagged) > FLAGGED_SHOWN)
+        print(f"{table} flags {len(flagged):,} of the frames: {shown}")
+    print(f"  wrote {output}")
+    return NOT_TRUSTED if flagged else ALIGNED
 
 
 def _summary(results: StackResult) -> list[str]:

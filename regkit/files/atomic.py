@@ -11,6 +11,7 @@ from regkit.base.errors import InputError
 from regkit.base.wording import option
 from regkit.files.faults import PathLike
 from regkit.files.sidecars import drafted, sidecars
+from regkit.files.stores import is_store
 
 DRAFT_PREFIX = ".regkit-"
 
@@ -54,7 +55,8 @@ def check_outputs(
         overwrite: Whether outputs that exist may be replaced, and their sidecars removed.
         own: Outputs that may be replaced even without that.
     """
-    sources = {identity(path) for path in inputs if path is not None}
+    given = [path for path in inputs if path is not None]
+    sources = set(map(identity, given))
     seen = set()
     for path in (Path(output) for output in outputs if output is not None):
         with _writing(path):
@@ -62,10 +64,14 @@ def check_outputs(
         for lost in (path, *beside):
             if identity(lost) in sources:
                 raise InputError(f"{lost} is an input, and inputs are never overwritten; choose another name")
+        if is_store(path) and (inside := [each for each in given if _target(path) in _target(each).parents]):
+            raise InputError(
+                f"{path} holds the input {inside[0]}, which is never overwritten; choose another name"
+            )
         if file in seen:
             raise InputError(f"{path} is named for two outputs; give each its own name")
         seen.add(file)
-        if path.exists() and not path.is_file():
+        if path.exists() and not (path.is_file() or (is_store(path) and path.suffix.lower() == ".zarr")):
             raise InputError(f"{path} is a folder or a device; name a file to write")
         if path.exists() and not (overwrite or path in own):
             raise InputError(f"{path} exists already; to replace it, pass {option('overwrite', True)}")
@@ -81,6 +87,15 @@ def check_outputs(
             raise InputError(f"{path}: the folder {path.parent} is not writable")
 
 
+def remove(path: Path) -> None:
+    """Remove a file or a store, if it is there. A store is first moved aside, so that it goes whole."""
+    if path.is_symlink() or not is_store(path):
+        path.unlink(missing_ok=True)
+        return
+    with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as aside:
+        path.rename(Path(aside, path.name))
+
+
 def put_in_place(drafts: Mapping[Path, Path | None]) -> None:
     """Replace each file with its draft, or remove it if it has none. Its sidecars give way to the draft's.
 
@@ -88,12 +103,12 @@ def put_in_place(drafts: Mapping[Path, Path | None]) -> None:
     """
     for number, (path, draft) in enumerate(drafts.items()):
         with _writing(path):
-            if draft and path.exists():
+            if draft and path.is_file() and draft.is_file():
                 shutil.copymode(path, draft)
             for stale in _sidecars(path):
                 stale.unlink(missing_ok=True)
-            if number or not draft:
-                (_target(path) if draft else path).unlink(missing_ok=True)
+            if number or not draft or path.is_dir() or draft.is_dir():
+                remove(_target(path) if draft else path)
     for path, draft in drafts.items():
         if draft:
             with _writing(path):
@@ -136,8 +151,11 @@ def atomic_write(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a path to write to, with the same name. It replaces `path` only if the block succeeds."""
     with _writing(path), drafting(Path(path), overwrite=overwrite) as drafts:
         yield drafts[Path(path)]
-        with drafts[Path(path)].open("rb+") as written:
-            os.fsync(written.fileno())
+        if not is_store(
+            drafts[Path(path)]
+        ):  # Waiting for each of its chunks would take longer than the work.
+            with drafts[Path(path)].open("rb+") as written:
+                os.fsync(written.fileno())
 
 
 def write_text(path: PathLike, text: str, *, overwrite: bool = False) -> None:

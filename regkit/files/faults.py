@@ -12,8 +12,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 # What to install for a module, where its name alone would not do. The bounds are those in pyproject.toml.
 PACKAGES = {
-    "bioio": 'bioio "xsdata<27"',
-    "bioio_czi": 'bioio bioio-czi "xsdata<27"',
+    **{f"bioio_{maker}": f'bioio bioio-{maker} "xsdata<27"' for maker in ("lif", "nd2")},
     "zarr": '"zarr>=3"',
 }
 
@@ -33,7 +32,7 @@ def reading(path: PathLike, what: str) -> Iterator[None]:
     try:
         yield
     except RegkitError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
     except FileNotFoundError as error:
         raise InputError(f"{path}: no such file") from error
     except (IsADirectoryError, NotADirectoryError, PermissionError) as error:

@@ -1,12 +1,14 @@
 """The order in which a file holds the planes and channels of an image or a stack."""
 
 import math
-from typing import BinaryIO
+from collections.abc import Sequence
+from typing import Any, BinaryIO
 
 import attrs
 import numpy as np
 
 from regkit.base.arrays import Array, Shape, Window
+from regkit.base.errors import InputError, unknown
 from regkit.images.image import Image
 
 CHANNEL_AXES = "CS"
@@ -49,6 +51,45 @@ class Layout:
     def resized(self, shape: Shape) -> "Layout":
         """The same with another height and width."""
         return Layout(self.axes, tuple(map({"Y": shape[0], "X": shape[1]}.get, self.axes, self.shape)))
+
+    def with_length(self, axis: str, length: int) -> "Layout":
+        """The same with another length along one axis."""
+        return Layout(self.axes, tuple(map({axis: length}.get, self.axes, self.shape)))
+
+    def with_frames(self, axis: str | None, choices: Sequence[str]) -> str:
+        """Its axes, with T for the one of `choices` that holds the frames: `axis`, or else the likeliest."""
+        if not choices:
+            raise InputError("it holds one image, not a stack")
+        if axis is not None and axis.upper() not in choices:
+            raise InputError(unknown("axis", axis, choices))
+        chosen = axis.upper() if axis else min(choices, key=lambda name: (name != "T", name in CHANNEL_AXES))
+        return self.axes.replace("T", "t").replace(chosen.replace("T", "t"), "T", 1)
+
+    def named_as(self, source: "Layout | None") -> "Layout":
+        """A stack's layout with the letters that its `source` had, such as Z where it has T for frames."""
+        if source is None or source.only("YX").axes != "YX" or len(source.axes) != len(self.axes):
+            return self
+        renamed = Layout(source.axes, self.shape)
+        kept = all(
+            ours in "Tt" or ours == theirs for ours, theirs in zip(self.axes, source.axes, strict=True)
+        )
+        return renamed if kept and source.axes[self.axes.find("T")] not in CHANNEL_AXES else self
+
+    @property
+    def page_counts(self) -> list[int]:
+        """The lengths of the axes that are not an image's own."""
+        return [size for axis, size in zip(self.axes, self.shape, strict=True) if axis not in IMAGE_AXES]
+
+    def index(self, page: tuple[int, ...], window: Window = (slice(None), slice(None))) -> tuple[Any, ...]:
+        """Where a window of a page, with all of its channels, is in the stored array."""
+        places, own = iter(page), {"Y": window[0], "X": window[1]} | dict.fromkeys(CHANNEL_AXES, slice(None))
+        return tuple(own[axis] if axis in own else next(places) for axis in self.axes)
+
+    def channels_last(self, stored: Array) -> Array:
+        """What is at such an index, as an image's pixels."""
+        order = self.only(IMAGE_AXES).axes
+        pixels = np.moveaxis(stored, (order.index("Y"), order.index("X")), (0, 1))
+        return pixels.reshape(*pixels.shape[:2], -1) if pixels.ndim > 2 else pixels
 
     def pages(self, frame: int) -> list[tuple[int, ...]]:
         """Where each of a frame's pages is, along the axes that are not an image's own."""

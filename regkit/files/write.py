@@ -53,7 +53,7 @@ def check_format(path: PathLike, image: object, *, frame: Frame | None = None, l
         lost = f"{count} channels of {dtype} data"
     elif kind.name == "JPEG" and (labels or max(sides) > JPEG_LONGEST_SIDE):
         lost = "labels, as it is lossy" if labels else f"a side of {max(sides)} pixels"
-    elif kind.name != "TIFF" and image.lazy and math.prod(sides) > MAX_PIXELS:
+    elif not kind.in_blocks and image.lazy and math.prod(sides) > MAX_PIXELS:
         lost = f"more than {MAX_PIXELS:,} pixels, as it is written whole"
     if lost:
         raise InputError(f"{path}: {kind.name} cannot hold {lost}; write a .tif instead")

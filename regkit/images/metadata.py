@@ -1,6 +1,6 @@
 """What a file said of an image besides its pixels and its grid."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, Self
 
 import attrs
@@ -18,6 +18,7 @@ SHARED = {
     "pyramid": "pyramid",  # how many times smaller each level is, as powers of two
     "inks": "",  # True if the channels are cyan, magenta, yellow and black
     "unit": "",  # the one in which the pixel size was stated
+    "layout": "",  # the `Layout` of its pixels, with its own names for the axes
     "dpi": "",  # (x, y)
     "compressed": "",  # True if it was
 }
@@ -63,6 +64,26 @@ class Metadata:
     def channel(self, index: int) -> Self:
         """What is true of one channel on its own."""
         return attrs.evolve(self, channels=self.channels[index : index + 1])
+
+    def followed_by(self, others: Sequence["Metadata"], in_order: bool) -> Self:
+        """That of a stack which goes on in other files. A channel's list has an entry for each page.
+
+        Args:
+            others: Theirs, of which only those lists are kept.
+            in_order: Whether each file's pages all come before the next one's. If not, no list is kept.
+        """
+        if not others:
+            return self
+        channels = []
+        for number, channel in enumerate(self.channels):
+            theirs = [other.channels[number] for other in others if number < len(other.channels)]
+            longer = {
+                key: [item for each in (channel, *theirs) for item in each.get(key, ())] if in_order else []
+                for key, value in channel.items()
+                if isinstance(value, list)
+            }
+            channels.append({**channel, **longer})
+        return attrs.evolve(self, channels=tuple(channels))
 
     def for_format(self, name: str, carried: Container[str] = SHARED) -> Self:
         """What this format's writer restores: all if its reader filled it, or else the `carried` keys."""

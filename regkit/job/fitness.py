@@ -6,6 +6,7 @@ from pathlib import Path
 import attrs
 
 from regkit.base.errors import InputError, SpecError
+from regkit.base.wording import option
 from regkit.engine.stage import Stage
 from regkit.files.formats import identify, named_by
 from regkit.geometry.matrices import is_affine
@@ -16,7 +17,9 @@ from regkit.spec import parts
 def check_channel_axis(channel_axis: int | None, images: Iterable[Path]) -> None:
     """Refuse a channel axis that none of these files would heed."""
     if channel_axis is not None and not any(map(_may_be_array, images)):
-        raise SpecError("channel_axis is for .npy files; other formats say where their channels are")
+        raise SpecError(
+            f"{option('channel_axis')} is for .npy, HDF5 and Zarr arrays; other formats name their axes"
+        )
 
 
 def keeps_storage(source: Path, output: Path | None, interpolation: str | None, fill: object) -> bool:
@@ -45,6 +48,6 @@ def _is_affine(model: Model) -> bool:
 
 def _may_be_array(path: Path) -> bool:
     try:
-        return identify(path).name == "NumPy"
+        return identify(path).bare
     except (OSError, InputError):
         return True  # Reading it will name the cause.

@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from regkit.base.errors import InputError
+from regkit.files.stores import is_file
 
 WILDCARD = re.compile(r"[*?[]")
 
@@ -19,7 +20,7 @@ def home(path: str | Path) -> str:
 
 def is_pattern(text: str, folder: Path) -> bool:
     """A file's own name may hold brackets, so one that exists is not a pattern."""
-    return bool(WILDCARD.search(text)) and not (folder / text).is_file()
+    return bool(WILDCARD.search(text)) and not is_file(folder / text)
 
 
 def expand(patterns: Sequence[str], folder: Path, *, skip: Collection[Path]) -> dict[Path, Path]:
@@ -51,7 +52,7 @@ def _matches(pattern: str, folder: Path, skip: Collection[Path]) -> list[Path]:
     # Unlike Path.glob, this takes absolute patterns and passes over hidden files.
     found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     kept = [
-        p for p in found if p.is_file() and not any(normalized(p).is_relative_to(normalized(s)) for s in skip)
+        p for p in found if is_file(p) and not any(normalized(p).is_relative_to(normalized(s)) for s in skip)
     ]
     if not kept:
         raise InputError(f"no file matches {folder / pattern}")

@@ -9,6 +9,7 @@ import attrs
 from regkit.base.checking import structure
 from regkit.base.errors import InputError, SpecError
 from regkit.files.formats import named_by
+from regkit.files.stores import is_store
 from regkit.job.fitness import check_channel_axis
 from regkit.job.options import Job
 from regkit.job.patterns import expand, home, is_pattern
@@ -40,7 +41,7 @@ def read_run_table(table: Any, folder: Path) -> Run:
 
 def _is_folder(table: Run, output: Path, spec: Path) -> bool:
     single = isinstance(table.moving, str) and not is_pattern(home(table.moving), spec.parent)
-    return not single or not output.suffix or output.is_dir()
+    return not single or not output.suffix or (output.is_dir() and not is_store(output))
 
 
 def moving_files(table: Run, spec: Path, *, skip: Iterable[Path] = ()) -> dict[Path, Path]:

@@ -2,5 +2,6 @@
 
 from regkit.stack.api import register_stack
 from regkit.stack.result import StackResult
+from regkit.stack.table import apply_table
 
-__all__ = ["StackResult", "register_stack"]
+__all__ = ["StackResult", "apply_table", "register_stack"]

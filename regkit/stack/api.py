@@ -59,7 +59,8 @@ def register_stack(
         pipeline: What refines a neighbour's answer: a preset's name, a spec's path or a pipeline.
         fallback: What searches widely for a frame that is left in doubt. None flags such a frame at once.
         limits: Ranges as in `regkit.register`, counted from the neighbour's answer.
-        axis: The letter of the axis that holds a TIFF's frames. By default it is T, or else the first.
+        axis: The letter of the axis that holds the frames: by default T, or else the first. "file" makes
+            each of several files one frame, whose pages are its planes.
         channel_axis: Whether an array's channels come first (0) or last (-1), where its shape does not tell.
         seed: For optimizers that draw random numbers.
         tolerance: The misfit, in pixels, past which the model counts as too stiff.

@@ -23,7 +23,7 @@ def is_folder(path: PathLike) -> bool:
 
 def files_in(folder: Path, stack: Stack, *, inputs: Iterable[Any] = (), overwrite: bool) -> list[Path]:
     """Each frame's file, once it is sure that all may be written."""
-    if len(stack.files) != len(stack):
+    if len(stack.files) != len(stack) or len(stack.layout.pages(0)) > 1:
         raise InputError(
             f"{folder}: a folder is written only if each frame is a file; name one file to write"
         )

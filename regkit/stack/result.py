@@ -1,27 +1,20 @@
 """What aligning a stack returns."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 import attrs
 
 from regkit.base.errors import InputError
-from regkit.files.atomic import check_outputs
 from regkit.files.faults import PathLike
-from regkit.files.sheets import GROUND_COLUMNS, TRANSFORM_COLUMNS, transform_cells, write_sheet
-from regkit.files.write import write_stack
 from regkit.geometry.frame import Frame
 from regkit.result import Result
-from regkit.stack.aligner import as_planar
-from regkit.stack.folder import is_folder, write_folder
 from regkit.stack.sources import StackLike, open_stack
-from regkit.stack.writing import aligned, rehearse
+from regkit.stack.table import write_table
+from regkit.stack.writing import write_aligned
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_VERDICT = ("status", "ok", "confidence", "overlap", "error", "model")
 
 
 @attrs.frozen(repr=False)
@@ -30,7 +23,7 @@ class StackResult(Sequence[Result]):
 
     Attributes:
         anchor: The frame that every transform leads to.
-        axis: The axis of a TIFF that was said to hold the frames.
+        axis: The axis of a file that was said to hold the frames.
         channel_axis: Where an array's channels were said to be.
     """
 
@@ -65,40 +58,34 @@ class StackResult(Sequence[Result]):
     def __bool__(self) -> bool:
         return self.ok
 
-    def write(self, frames: StackLike, path: PathLike, *, overwrite: bool = False, **options: Any) -> None:
+    def write(
+        self,
+        frames: StackLike,
+        path: PathLike,
+        *,
+        crop: bool = False,
+        overwrite: bool = False,
+        **options: Any,
+    ) -> None:
         """Write an aligned stack with all of its channels, planes and metadata.
 
         Args:
             frames: The stack that was aligned, or another with as many frames of the same size.
             path: The file to write, or a folder for frames that are a file each.
+            crop: Whether to keep only the largest rectangle that all trusted frames cover.
             overwrite: Whether to replace a file that exists. An input is never replaced.
             **options: `interpolation`, `labels`, `fill` and `antialias`, as in `regkit.warp`.
         """
         with open_stack(frames, axis=self.axis, channel_axis=self.channel_axis) as stack:
             if len(stack) != len(self):
                 raise InputError(f"frames: there are {len(stack)}, but {len(self)} were aligned")
-            rehearse(path, stack, **options)
-            if is_folder(path):
-                trusted = [result.transform if result else None for result in self]
-                write_folder(Path(path), stack, trusted, overwrite=overwrite, **options)
-                return
-            check_outputs([path], inputs=stack.files, overwrite=overwrite)
             grid = self[self.anchor].transform.reference or Frame(stack.sample.frame.shape)
-            transforms = [result.transform for result in self]
-            write_stack(path, aligned(stack, transforms, grid, **options), overwrite=overwrite)
+            transforms, trusted = [result.transform for result in self], [result.ok for result in self]
+            write_aligned(path, stack, transforms, trusted, grid, crop=crop, overwrite=overwrite, **options)
 
     def write_table(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write each frame's verdict and transform as CSV. A curved one is given by its nearest affine."""
-        ground = GROUND_COLUMNS if "ground" in self[self.anchor].to_dict() else {}
-        rows: list[Sequence[object]] = [("frame", *_VERDICT, *TRANSFORM_COLUMNS, *ground.values(), "reason")]
-        for index, result in enumerate(self):
-            facts, planar = result.to_dict(), as_planar(result.transform)
-            cells = [
-                *transform_cells(planar.parameters, planar.matrix.tolist()),
-                *map(facts.get("ground", {}).get, ground),
-            ]
-            rows.append((index, *(facts[name] for name in _VERDICT), *cells, result.reason))
-        write_sheet(path, rows, overwrite=overwrite)
+        write_table(path, self, self.anchor, overwrite=overwrite)
 
     def figure(self, into: "Figure | None" = None) -> "Figure":
         """The drift along the stack, as a matplotlib figure, or `into` one such as `pyplot.figure()`."""

@@ -5,7 +5,8 @@ import pickle
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,14 +14,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from regkit.base.errors import InputError
-from regkit.files.faults import PathLike, reading
+from regkit.base.wording import option
+from regkit.files.faults import PathLike, reading, require
 from regkit.files.formats import OTHER, identify, named_by
 from regkit.files.read import as_image, page_counts, read_image
 from regkit.files.stacks import Stack, stack_of
+from regkit.files.stores import is_store
 from regkit.images.arrays import channel_axis_of
 from regkit.images.image import Image
 from regkit.job.patterns import expand, is_pattern
 from regkit.prepared import ImageLike
+from regkit.stack.joining import as_one_frame, joined
 
 StackLike: TypeAlias = PathLike | Iterable[ImageLike] | ArrayLike
 """A file, folder or pattern; an array with its frames first; or any iterable of images."""
@@ -40,22 +44,18 @@ def open_stack(
     """The stack that `source` stands for. Nothing is read but its first frame, unless it is an iterator."""
     channel_axis = frame_channel_axis(channel_axis)
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    if path and not path.is_dir() and not is_pattern(str(path), Path()):
-        with reading(path, "a stack"):
-            kind = identify(path).name
-        if channel_axis is not None and kind != "NumPy":
-            raise InputError(f"channel_axis: {path} says itself which axis holds its channels")
-    else:
-        kind = None
-    if path and kind == "TIFF":
-        from regkit.files.formats import tiff
-
-        with tiff.open_stack(path, axis) as stack:
+    if path and (is_store(path) or not (path.is_dir() or is_pattern(str(path), Path()))):
+        with _one_file(path, axis, channel_axis) as stack:
+            yield stack
+        return
+    items: Any = _listed(path) if path else source
+    if isinstance(items, Sequence) and _is_split(items, channel_axis):
+        with joined(list(map(Path, items)), partial(_part, axis=axis, channel_axis=channel_axis)) as stack:
             yield stack
     elif axis is not None:
-        raise InputError("axis: only a TIFF names its axes; any other stack has its frames first")
+        raise InputError(f"{option('axis')}: this stack does not name its axes, so its frames come first")
     elif path:
-        yield _from_file(path, kind, channel_axis) if kind else _from_list(_listed(path), channel_axis)
+        yield _from_list(items, channel_axis)
     elif hasattr(source, "shape"):
         array: Any = source
         yield _from_array(array.shape, array.__getitem__, channel_axis)
@@ -66,6 +66,49 @@ def open_stack(
             yield stack
     else:
         raise InputError(f"frames: expected a path, an array or a list, not {type(source).__name__}")
+
+
+@contextmanager
+def _one_file(path: Path, axis: str | None, channel_axis: int | None) -> Iterator[Stack]:
+    with reading(path, "a stack"):
+        kind = identify(path)
+        if kind.library:
+            require(kind.library, f"reading {kind.name}")
+        opener = getattr(kind.load(), "open_stack", None)
+    if channel_axis is not None and not kind.bare:
+        raise InputError(f"{option('channel_axis')}: {path} says itself which axis holds its channels")
+    if opener:
+        with opener(path, axis, channel_axis) as stack:
+            yield stack
+    elif axis is not None:
+        raise InputError(f"{option('axis')}: {path} does not name its axes, so its frames come first")
+    else:
+        yield _from_file(path, kind.name, channel_axis)
+
+
+def _is_split(items: Sequence[Any], channel_axis: int | None) -> bool:
+    """Whether these are files that hold many frames each, as the first one shows."""
+    if not items or not all(isinstance(item, str | os.PathLike) for item in items):
+        return False
+    try:
+        read_image(items[0], channel_axis=channel_axis)
+    except InputError:
+        with suppress(InputError):  # A frame that cannot be read is flagged later.
+            return bool(page_counts(items[0]))
+    return False
+
+
+@contextmanager
+def _part(path: Path, axis: str | None, channel_axis: int | None) -> Iterator[Stack]:
+    """One file of a recording. The last may hold one frame, and with the `axis` "file" each does."""
+    if axis and axis.casefold() == "file":
+        with _one_file(path, None, channel_axis) as stack:
+            yield as_one_frame(stack)
+    elif page_counts(path):
+        with _one_file(path, axis, channel_axis) as stack:
+            yield stack
+    else:
+        yield _from_list([path], channel_axis)
 
 
 def _listed(path: Path) -> list[Path]:

@@ -2,19 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
 from regkit.base.errors import InputError
+from regkit.base.notices import notice
+from regkit.files.atomic import check_outputs
 from regkit.files.faults import PathLike
+from regkit.files.formats.header import listed
 from regkit.files.stacks import Stack
-from regkit.files.write import check_format, check_stack_format
+from regkit.files.write import check_format, check_stack_format, write_stack
 from regkit.geometry.frame import Frame
+from regkit.geometry.matrices import translation
 from regkit.geometry.transform import Planar, Transform
 from regkit.images.image import Image
-from regkit.stack.folder import is_folder
+from regkit.images.windows import shape_of
+from regkit.stack.cropping import shared_window
+from regkit.stack.folder import is_folder, write_folder
 from regkit.warping import warp
 
 
@@ -28,12 +36,42 @@ def rehearse(path: PathLike, stack: Stack, **drawing: Any) -> None:
     _blank(stack.sample, Frame((2, 2)), drawing)
 
 
-def aligned(stack: Stack, transforms: Sequence[Transform], grid: Frame, **drawing: Any) -> Stack:
-    """The stack on the anchor's `grid`. Each frame is drawn through its transform as it is read."""
-    placed = grid.geo or grid.control or grid.sky or grid.anatomy
-    blank = _blank(
-        stack.sample, grid if placed else attrs.evolve(stack.sample.frame, shape=grid.shape), drawing
-    )
+def write_aligned(
+    path: PathLike,
+    stack: Stack,
+    transforms: Sequence[Transform],
+    trusted: Sequence[bool],
+    grid: Frame,
+    *,
+    crop: bool = False,
+    overwrite: bool = False,
+    **drawing: Any,
+) -> None:
+    """Write the stack on the anchor's `grid`, or with `crop` on the part that all trusted frames cover."""
+    rehearse(path, stack, **drawing)
+    if not (grid.geo or grid.control or grid.sky or grid.anatomy):
+        grid = attrs.evolve(stack.sample.frame, shape=grid.shape)
+    if crop:
+        window = shared_window(compress(transforms, trusted), grid.shape)
+        left, top = window[1].start, window[0].start
+        grid = grid.regridded(shape_of(window), translation(left, top))
+        transforms = [Planar(translation(-left, -top), reference=grid) @ each for each in transforms]
+        stack = attrs.evolve(stack, metadata=stack.metadata.regridded())
+    if is_folder(path):
+        wanted = [transform if ok else None for transform, ok in zip(transforms, trusted, strict=True)]
+        write_folder(Path(path), stack, wanted, overwrite=overwrite, **drawing)
+        return
+    check_outputs([path], inputs=stack.files, overwrite=overwrite)
+    if tied := stack.metadata.grid.get("about"):
+        notice(f"{Path(path).name}: its input's {listed(tied)} did not move with the frames")
+    write_stack(path, _aligned(stack, transforms, grid, drawing), overwrite=overwrite)
+
+
+def _aligned(stack: Stack, transforms: Sequence[Transform], grid: Frame, drawing: Any) -> Stack:
+    """Each frame is drawn through its transform as it is read."""
+    blank = _blank(stack.sample, grid, drawing)
+    if drawing.get("labels"):
+        blank = attrs.evolve(blank, quantity=attrs.evolve(blank.quantity, kind="labels"))
     read = partial(_drawn, stack, transforms, blank, drawing)
     return attrs.evolve(stack, read=read, layout=stack.layout.resized(grid.shape), sample=blank)
 
@@ -41,17 +79,17 @@ def aligned(stack: Stack, transforms: Sequence[Transform], grid: Frame, **drawin
 def _drawn(
     stack: Stack, transforms: Sequence[Transform], blank: Image, drawing: Any, index: int
 ) -> Iterator[Image]:
-    sample = stack.sample.pixels
+    sample = stack.sample.corner
     try:
         pages = stack.read(index)
     except InputError:  # It has been flagged, and keeps its place.
         yield from [blank] * len(stack.layout.pages(index))
         return
     for page in pages:
-        if (page.pixels.dtype, page.pixels.shape[2:]) != (sample.dtype, sample.shape[2:]):
+        if (page.corner.dtype, page.corner.shape[2:]) != (sample.dtype, sample.shape[2:]):
             raise InputError(
                 f"frame {index} is {page.pixels.dtype} of shape {page.pixels.shape}, but the first is "
-                f"{sample.dtype} of shape {sample.shape}; one file cannot hold both"
+                f"{sample.dtype} of shape {stack.sample.pixels.shape}; one file cannot hold both"
             )
         yield warp(page, transforms[index], **drawing)
 

@@ -31,7 +31,7 @@ def test_it_writes_the_stack_a_table_and_a_plot(command):
     ("line", "cause"),
     [
         ("movie.tif -o movie.tif --overwrite", "is an input"),
-        ("movie.tif -o out.png", ".tif, .npy"),
+        ("movie.tif -o out.png", ".tif, .ome.zarr"),
         ("movie.tif -o out.tif --plot a.doc", "a plot's name"),
         ("movie.tif -o out.tif --fill -1", "cannot hold"),
         ("movie.tif --fill 0", "needs an output"),

@@ -92,7 +92,7 @@ def test_the_number_of_threads_changes_nothing(film):
         ({"reference": "last"}, "'previous'"),
         ({"channel": 1}, "there is no channel 1"),
         ({"mask": np.ones((9, 9))}, "mask: its shape"),
-        ({"axis": "Z"}, "only a TIFF"),
+        ({"axis": "Z"}, "does not name its axes"),
         ({"model": "rigd"}, "did you mean 'rigid'"),
         ({"channel_axis": 0}, "and channels"),
     ],

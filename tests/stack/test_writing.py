@@ -117,7 +117,7 @@ def test_a_refused_write_leaves_nothing(film):
     results = register_stack(frames)
     for source, name, cause in [
         ("in.npy", "in.npy", "is an input"),
-        (frames, "out.png", r"\.tif, \.npy"),
+        (frames, "out.png", r"\.tif, \.ome\.zarr"),
         (frames[:2], "out.tif", "3 were aligned"),
         ([*frames[:2], frames[2] / 2], "out.tif", "cannot hold both"),
         (frames[:, :50], "out.tif", "the transform is for"),

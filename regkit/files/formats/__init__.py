@@ -8,6 +8,7 @@ The module has these functions, of which only the first is needed:
   the place in space from `image.frame`. `image.parts()` gives a huge image a window at a time. The path is a
   draft, so it need take no care over old files or errors.
 - `write_stack(path, stack)` does the same for a `files.stacks.Stack`.
+- `open_stack(path, axis, channel_axis)` is a context that gives one, if the format names its axes.
 """
 
 from importlib import import_module
@@ -18,6 +19,7 @@ import attrs
 
 from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
+from regkit.files.stores import HDF5_SUFFIXES, container, is_store
 from regkit.images.metadata import SHARED
 
 _INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64")
@@ -40,6 +42,8 @@ class Format:
         derived: Whether it is written only from an image that was read from it, whose header it needs.
         carries: The shared keys of another format's `Metadata` that its writer restores, and "pixel_size" if
             it states that. The user is told of the rest.
+        in_blocks: Whether a huge image is written in it without being held whole.
+        bare: Whether it may hold an array that does not name its axes, for which `channel_axis` is heeded.
     """
 
     name: str
@@ -52,6 +56,8 @@ class Format:
     stacks: bool = False
     derived: bool = False
     carries: tuple[str, ...] = ("pixel_size",)
+    in_blocks: bool = False
+    bare: bool = False
 
     def load(self) -> ModuleType:
         return import_module(f"{__name__}.{self.module}")
@@ -85,6 +91,7 @@ FORMATS = (
         (".tif", ".tiff"),
         stacks=True,
         carries=(*SHARED, "pixel_size"),
+        in_blocks=True,
     ),
     Format(
         "JPEG 2000",
@@ -94,7 +101,21 @@ FORMATS = (
         ("uint8", "uint16", "int16"),
         carries=("gdal", "name"),
     ),
-    Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",), stacks=True, carries=()),
+    ZARR := Format(
+        "OME-Zarr",
+        "ome_zarr",
+        suffixes=(".ome.zarr", ".zarr"),
+        library="zarr",
+        stacks=True,
+        carries=("name", "colour", "z_step", "interval", "pyramid", "unit", "layout", "pixel_size"),
+        in_blocks=True,
+        bare=True,
+    ),
+    Format("HDF5", "hdf5", ((0, b"\x89HDF\r\n"),), HDF5_SUFFIXES, dtypes=(), library="h5py", bare=True),
+    Format("CZI", "czi", ((0, b"ZISRAWFILE"),), (".czi",), dtypes=(), library="pylibCZIrw"),
+    Format("ND2", "microscopes", suffixes=(".nd2",), dtypes=(), library="bioio_nd2"),
+    Format("LIF", "microscopes", suffixes=(".lif",), dtypes=(), library="bioio_lif"),
+    Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",), stacks=True, carries=(), bare=True),
     Format(
         "NIfTI",
         "nifti",
@@ -135,7 +156,9 @@ def check_ending(path: PathLike | None, ending: str) -> None:
 
 def identify(path: Path) -> Format:
     """The format of a file: by its first bytes, as names often lie or have no suffix, or else by its name."""
-    with path.open("rb") as file:
+    if is_store(path):
+        return ZARR
+    with container(path).open("rb") as file:
         head = file.read(132)
     if not head:
         raise InputError("the file is empty")

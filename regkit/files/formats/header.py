@@ -88,6 +88,15 @@ class ReadOptions:
         except (TypeError, ValueError) as error:
             raise InputError(f"there is no {what} {page!r}: it holds {held}, counted from 0") from error
 
+    def choose_among(self, series: Sequence[Sequence[int]]) -> tuple[int, tuple[int, ...]]:
+        """Which of several series, each with axes of these lengths, has the wanted page; and its index."""
+        if len(series) == 1:
+            return 0, self.choose(series[0])
+        starts = np.cumsum([0, *map(math.prod, series)])
+        (page,) = self.choose([int(starts[-1])])
+        which = int(np.searchsorted(starts, page, side="right")) - 1
+        return which, ReadOptions(page - int(starts[which])).choose(series[which])
+
 
 def upright(image: Image, orientation: int) -> Image:
     """Undo an EXIF or TIFF orientation."""

@@ -59,16 +59,16 @@ class Level:
 
 @attrs.frozen
 class Pyramid:
-    """Levels that are being filled. Get one from `building`."""
+    """Levels that are being filled. Get one from `building`. `labels` says that no mean may be taken."""
 
     levels: list[Level]
+    labels: bool
 
     def add(self, page: tuple[int, ...], window: Window, part: Image) -> None:
         """Take a block of a page at full size. It starts at a multiple of every level's factor."""
         pixels, reached = part.pixels, 1
         # A mean would invent classes, or blend the mark of a gap into the values.
-        picked = part.quantity.kind in ("labels", "flags") or part.palette is not None or pixels.dtype == bool
-        picked = picked or (part.nodata is not None and not present(pixels, part.nodata).all())
+        picked = self.labels or (part.nodata is not None and not present(pixels, part.nodata).all())
         for level in self.levels:
             while reached < level.factor:
                 pixels, reached = pixels[::2, ::2] if picked else _halved(pixels), 2 * reached
@@ -79,15 +79,19 @@ class Pyramid:
 
 
 @contextmanager
-def building(layout: Layout, dtype: np.dtype, factors: Iterable[int], folder: Path) -> Iterator[Pyramid]:
-    """The levels, by these powers of two, of pages in this layout. They take room in `folder`."""
+def building(layout: Layout, sample: Image, factors: Iterable[int], folder: Path) -> Iterator[Pyramid]:
+    """The levels, by these powers of two, of pages like `sample` in this layout. They wait in `folder`."""
+    dtype = sample.corner.dtype
     with ExitStack() as files:
         levels = []
         for factor in factors:
             shape = -(-layout.size("Y") // factor), -(-layout.size("X") // factor)
             file = files.enter_context(tempfile.TemporaryFile(dir=folder))
             levels.append(Level(factor, layout.resized(shape), dtype, file))
-        yield Pyramid(levels)
+        yield Pyramid(
+            levels,
+            sample.quantity.kind in ("labels", "flags") or sample.palette is not None or dtype.kind == "b",
+        )
 
 
 def _halved(pixels: Array) -> Array:

@@ -85,7 +85,7 @@ def _amount(element: ElementTree.Element, name: str, units: Mapping[str, float],
 
 def _channel(channel: ElementTree.Element) -> dict[str, Any]:
     own = _matching(channel, "(?!ID|SamplesPerPixel)")
-    entries: dict[str, Any] = {NAME: own, "settings": list(map(ElementTree.tostring, channel))}
+    entries: dict[str, Any] = {NAME: own, "settings": tuple(map(ElementTree.tostring, channel))}
     if "Name" in own:
         entries["name"] = own.pop("Name")
     if re.fullmatch(r"-?\d+", own.get("Color", "")):  # red, green, blue and alpha in a signed number

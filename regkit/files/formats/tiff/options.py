@@ -114,25 +114,32 @@ def _ways(
 
     They differ where a stack's frames lie along an axis that its file calls Z or C.
     """
-    source = metadata.header.get("layout", Layout("", ())).resized(image.frame.shape)
+    source = metadata.header.get("layout", Layout("", ()))
+    if "T" in layout.axes and len(source.axes) == len(layout.axes):  # Several files may have been joined.
+        at = layout.axes.index("T")
+        source = Layout(source.axes, (*source.shape[:at], layout.shape[at], *source.shape[at + 1 :]))
+    source = source.resized(image.frame.shape)
     source = source if source.shape == layout.shape else None
     wanted: list[Dialect] = [ome] if ".ome." in name.lower() else []
     wanted += [dialect for dialect in DIALECTS if dialect.NAME in metadata.header]
     if any(channel.keys() & {"name", "colour"} for channel in metadata.channels):
         wanted.append(ome)
-    if size or ("T" in layout.axes and not source):
+    if size or ("T" in layout.axes and not (source and "dialect" in metadata.header)):
         wanted += [ome] if is_huge(image.frame.shape) or "pyramid" in metadata.header else [imagej, ome]
     if has_inks(image):  # Neither dialect knows them.
         wanted = []
     # Viewers show channels apart only if each is a plane of its own.
     apart = not (image.colour or image.alpha or "C" in layout.axes)
     axes = layout.axes.replace("S", "C") if apart else layout.axes
-    usual = Layout(axes, layout.shape).only("TZCYXS", reorder=True)
+    ours = Layout(axes, layout.shape)
+    named = ours.named_as(source) if "T" in axes and source and {*source.axes} <= {*"TZCYXS"} else ours
+    usual = named.only("TZCYXS", reorder=True)
+    reordered = Layout("".join(axes[named.axes.index(axis)] for axis in usual.axes), usual.shape)
     for dialect in wanted:
         if source and dialect.NAME in metadata.header and dialect.holds(source, image):
             yield dialect, layout, source
         if len(usual.axes) == len(layout.axes) and dialect.holds(usual, image):
-            yield dialect, usual, usual
+            yield dialect, reordered, usual
     yield None, layout, source or layout
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ import tifffile
 from regkit.base.arrays import Array, Window
 from regkit.base.errors import InputError
 from regkit.files.formats.tiff.segments import Segments, is_segmented
+from regkit.files.layout import Layout
 from regkit.images.windows import whole
 
 
@@ -27,29 +28,16 @@ def resolution_of(page: Any) -> tuple[float, float]:
     return (x / per_x, y / per_y) if per_x and per_y else (0, 0)
 
 
-def _index(axes: str, page: tuple[int, ...]) -> tuple[Any, ...]:
-    positions = iter(page)
-    return tuple(slice(None) if axis in "YXCS" else next(positions) for axis in axes)
-
-
-def _channels_last(stored: Array, axes: str) -> Array:
-    order = [axis for axis in axes if axis in "YXCS"]
-    pixels = np.moveaxis(stored, (order.index("Y"), order.index("X")), (0, 1))
-    return pixels.reshape(*pixels.shape[:2], -1) if pixels.ndim > 2 else pixels
-
-
 def _mapped(
     file: tifffile.TiffFile, series: Any, axes: str, page: tuple[int, ...]
 ) -> Callable[[Window], Array]:
     """A reader of a page that is one plain array. It is mapped anew each time, to hold no memory."""
     _check_end(file, series.dataoffset + series.nbytes)
-    dtype = series.dtype.newbyteorder(file.byteorder)
+    layout, dtype = Layout(axes, series.shape), series.dtype.newbyteorder(file.byteorder)
     stored = partial(np.memmap, file.filehandle.path, dtype, "r", series.dataoffset, series.shape)
 
     def read(window: Window) -> Array:
-        index = list(_index(axes, page))
-        index[axes.index("Y")], index[axes.index("X")] = window
-        return np.array(_channels_last(stored()[tuple(index)], axes), order="C")
+        return np.array(layout.channels_last(stored()[layout.index(page, window)]), order="C")
 
     return read
 
@@ -88,12 +76,17 @@ def decode(file: tifffile.TiffFile, series: Any, axes: str, page: tuple[int, ...
     """One page of a series, channels last, with no other page decoded."""
     if series.dataoffset is not None:
         return _mapped(file, series, axes, page)(whole(sizes_of(series, axes)[:2]))
-    index = _index(axes, page)
+    layout = Layout(axes, series.shape)
+    index = layout.index(page)
     pages, arrangement, lead = _pages(series, index)
-    with _decoding(series.keyframe):
+    with _decoding(series.keyframe), ExitStack() as others:
+        for handle in {each.parent.filehandle for each in pages}:
+            if handle.closed:  # one of the other files of an OME-TIFF
+                handle.open()
+                others.callback(handle.close)
         stored = np.stack([each.asarray() for each in pages])
     stored = stored.reshape(arrangement + series.shape[lead:])[(..., *index[lead:])]
-    return np.ascontiguousarray(_channels_last(stored, axes))
+    return np.ascontiguousarray(layout.channels_last(stored))
 
 
 def window_reader(
@@ -104,7 +97,7 @@ def window_reader(
         return None
     if series.dataoffset is not None:
         return _mapped(file, series, axes, page)
-    pages, _, lead = _pages(series, _index(axes, page))
+    pages, _, lead = _pages(series, Layout(axes, series.shape).index(page))
     plain = axes[lead:].replace("C", "S") in ("YX", "YXS", "SYX")
     if not (plain and is_segmented(series.keyframe) and all(each.parent is file for each in pages)):
         return None

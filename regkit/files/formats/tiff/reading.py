@@ -1,7 +1,6 @@
 """Reading one image from a TIFF: whole, or lazily if it is huge."""
 
 import logging
-import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +20,7 @@ from regkit.files.formats.header import ReadOptions, upright
 from regkit.files.formats.tiff.look import Look, look_of
 from regkit.files.formats.tiff.pages import decode, sizes_of, window_reader
 from regkit.files.formats.tiff.tags import SIDE_PICTURES, describe
+from regkit.files.layout import Layout
 from regkit.geometry.frame import Frame
 from regkit.images.arrays import MOST_CHANNELS_FIRST, find_channel_axis
 from regkit.images.image import Image
@@ -63,10 +63,6 @@ def axes_of(series: Any) -> str:
     return str(series.axes)
 
 
-def _page_counts(series: Any) -> list[int]:
-    return [count for axis, count in zip(axes_of(series), series.shape, strict=True) if axis not in "YXCS"]
-
-
 def main_series(file: tifffile.TiffFile) -> list[Any]:
     """The series that are neither reduced copies, masks nor side pictures."""
     return [
@@ -79,12 +75,8 @@ def main_series(file: tifffile.TiffFile) -> list[Any]:
 def _choose(file: tifffile.TiffFile, request: ReadOptions) -> tuple[Any, tuple[int, ...]]:
     """The series that holds the wanted page, and the page's index in it."""
     found = main_series(file)
-    if len(found) == 1:
-        return found[0], request.choose(_page_counts(found[0]))
-    starts = np.cumsum([0] + [math.prod(_page_counts(series)) for series in found])
-    (page,) = request.choose([int(starts[-1])])
-    which = int(np.searchsorted(starts, page, side="right")) - 1
-    return found[which], ReadOptions(page - int(starts[which])).choose(_page_counts(found[which]))
+    which, index = request.choose_among([Layout(axes_of(each), each.shape).page_counts for each in found])
+    return found[which], index
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import tifffile
 
-from regkit.base.errors import InputError, unknown
+from regkit.base.errors import InputError
 from regkit.files.faults import reading
 from regkit.files.formats.header import ReadOptions
 from regkit.files.formats.tiff.reading import DAMAGED, axes_of, main_series, opened, read_page
@@ -20,7 +20,7 @@ from regkit.images.image import Image
 
 
 @contextmanager
-def open_stack(path: Path, axis: str | None) -> Iterator[Stack]:
+def open_stack(path: Path, axis: str | None, channel_axis: None = None) -> Iterator[Stack]:
     """The stack in a TIFF, which stays open. Its frames lie along `axis`, or else the likeliest one."""
     with ExitStack() as closing:
         with reading(path, DAMAGED):
@@ -32,7 +32,14 @@ def open_stack(path: Path, axis: str | None) -> Iterator[Stack]:
             with reading(path, DAMAGED):
                 return stack.read(index)
 
-        yield attrs.evolve(stack, read=read, files=[path])
+        yield attrs.evolve(stack, read=read, files=_files_of(path, found[0]))
+
+
+def _files_of(path: Path, series: Any) -> list[Path]:
+    """An OME-TIFF may lead on to others."""
+    pages = filter(None, series) if series.is_multifile else ()
+    others = dict.fromkeys(page.parent.filehandle.path for page in pages)
+    return [path, *(Path(other) for other in others if not path.samefile(other))]
 
 
 def _of_pages(file: tifffile.TiffFile, found: list[Any], axis: str | None) -> Stack:
@@ -66,10 +73,5 @@ def _labelled(series: Any, axis: str | None) -> str:
     axes = axes_of(series)
     # tifffile calls a bare third axis C in ImageJ's files, and S if it is three or four long.
     choices = [name for name in axes[: axes.index("Y")] if name != "S" or axes[0] == "S"]
-    if not choices:
-        raise InputError("it holds one image, not a stack")
-    if axis is not None and axis.upper() not in choices:
-        raise InputError(unknown("axis", axis, choices))
-    chosen = axis.upper() if axis else min(choices, key=lambda name: (name != "T", name in CHANNEL_AXES))
-    axes = axes.replace("T", "t").replace(chosen.replace("T", "t"), "T", 1)
+    axes = Layout(axes, series.shape).with_frames(axis, choices)
     return axes if set(axes) & set(CHANNEL_AXES) else re.sub("Q(?=YX)", "C", axes)

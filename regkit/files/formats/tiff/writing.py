@@ -54,7 +54,7 @@ def _write(path: Path, image: Image, layout: Layout, options: dict[str, Any]) ->
                 layout.put(file, start, (), window, part.pixels)
         return
     factors = _factors(image, image.metadata, options)
-    with pyramids.building(layout, dtype, factors, path.parent) as pyramid:
+    with pyramids.building(layout, image, factors, path.parent) as pyramid:
         tiled = huge or bool(factors)
         pixels = _tiles(image, layout, pyramid, path.parent) if tiled else layout.arranged(image.pixels)
         _store(path, pixels, layout, dtype, pyramid.levels, options | _tiling(tiled), image.metadata)
@@ -76,7 +76,7 @@ def write_stack(path: Path, stack: Stack) -> None:
             stack.pour(path, _lay_out(path, layout, dtype, options), layout)
             return
         # The file's order need not be the frames', so they wait as a level of their own.
-        with pyramids.building(layout, dtype, (1, *factors), path.parent) as pyramid:
+        with pyramids.building(layout, stack.sample, (1, *factors), path.parent) as pyramid:
             for index in track("writing", range(len(stack))):
                 for page, image in zip(layout.pages(index), stack.read(index), strict=True):
                     for window, part in image.parts():
