@@ -9,7 +9,7 @@ from regkit.images.image import Image
 MOST_SINGLE = 0.25
 # A smooth ramp has long runs too, but in steps of 1 that keep their direction.
 MOST_STAIRS = 0.5
-ROWS = 256  # of each part that are looked at
+ROWS = 128  # of each part that are looked at
 ENOUGH_RUNS = 100  # to know a picture by, and look no further
 
 

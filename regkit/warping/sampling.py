@@ -29,9 +29,14 @@ def working_type(dtype: np.dtype) -> np.dtype:
 
 
 def nearest(pixels: Array, x: Array, y: Array) -> Array:
-    rows = np.clip(np.floor(y + 0.5), 0, pixels.shape[0] - 1).astype(np.intp)
-    columns = np.clip(np.floor(x + 0.5), 0, pixels.shape[1] - 1).astype(np.intp)
-    picked: Array = pixels[rows, columns]
+    # Past the first pixel's edge, cutting off the fraction is rounding down.
+    height, width = pixels.shape[:2]
+    places, columns = (
+        (axis + 0.5).clip(0, side - 1).astype(np.intp) for axis, side in ((y, height), (x, width))
+    )
+    places *= width
+    places += columns
+    picked: Array = pixels.reshape(-1, *pixels.shape[2:]).take(places, axis=0)
     return picked
 
 

@@ -143,7 +143,8 @@ class Resampler:
         """The pixels and the validity of one window of the canvas. Only what it needs is read."""
         (rows, columns), shape = window, shape_of(window)
         back = self._back @ Planar(translation(columns.start, rows.start))
-        found = by_matrix(back.matrix, shape, self.shape) if self._direct else None
+        picks = self.interpolation == "nearest" and isinstance(back, Planar) and is_affine(back.matrix)
+        found = by_matrix(back.matrix, shape, self.shape) if self._direct or picks else None
         found = found or by_points(back, shape, self.shape)
         if not found.inside.any():
             return np.full(shape + self.fill.shape, self.fill), found.inside
@@ -156,7 +157,10 @@ class Resampler:
         pixels, mask = read((slice(top, bottom), slice(left, right)))
         valid, holes = found.inside, mask is not None and has_gaps(mask)
         x, y = np.empty((2, 0))
-        if holes or found.points is not None:
+        if picks:  # An affine's positions are all finite, and are sums of a row's part and a column's.
+            across, down = np.arange(shape[1]), np.arange(shape[0])[:, None]
+            x, y = (a * across + (b * down + c) for a, b, c in (translation(-left, -top) @ back.matrix)[:2])
+        elif holes or found.points is not None:
             points = positions(back, shape) if found.points is None else found.points
             x, y = np.where(valid, points[..., 0] - left, 0), np.where(valid, points[..., 1] - top, 0)
         if holes and mask is not None:
@@ -184,7 +188,7 @@ class Resampler:
             result = sampling.restore(values, self.fill.dtype)
             if self.nodata is not None:
                 _keep_off(self.nodata, result, valid, pixels, Planar(translation(-left, -top)) @ back)
-        if holes or found.rim is None or self.fill.any():
+        if holes or picks or found.rim is None or self.fill.any():
             np.copyto(result, self.fill, where=~valid if result.ndim == 2 else ~valid[..., None])
         return result, valid
 
