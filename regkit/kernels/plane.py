@@ -9,6 +9,9 @@ import numpy as np
 from regkit.base.arrays import Array, Grey, Mask, Matrix, Points, Shape
 from regkit.kernels.interface import LONGEST, Kernels, border, reach_of
 
+GRAIN = 1 / 32 if cv2.__version__.startswith("4.") else 0.0
+"""The step, in pixels, to which OpenCV 4 rounds where it samples. Its warps are also held to `LONGEST`."""
+
 
 class PlaneKernels(Kernels):
     ndim = 2
@@ -72,6 +75,9 @@ def interpolate(source: Array, mapping: Matrix | Array, shape: Shape, *, zeros: 
     which is over twice as quick.
     """
     edge = cv2.BORDER_CONSTANT if zeros else cv2.BORDER_REPLICATE
+    if GRAIN and mapping.ndim == 2 and max(*source.shape, *shape) > LONGEST:
+        places = np.dstack([*np.indices(shape, np.float64)[::-1], np.ones(shape)]) @ mapping.T
+        mapping = places[..., :2] / places[..., 2:]
     if mapping.ndim == 3:
         return _remap(source, np.asarray(mapping, np.float32), edge)
     flags = (cv2.INTER_NEAREST if source.dtype == np.uint8 else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP

@@ -1,7 +1,7 @@
 """Reading an array between its pixels. Edges are repeated, so that no fill bleeds in.
 
-Only OpenCV's linear float32 warps are exact: it rounds other positions to 1/32 px, and its cubic
-is biased. So deeper pixels, and cubic interpolation, go to scipy.
+Only OpenCV's linear float32 warps are exact, from version 5 on: it rounds other positions to 1/32 px, and
+its cubic is biased. So deeper pixels, and cubic interpolation, go to scipy.
 """
 
 import math

@@ -9,7 +9,7 @@ from regkit.engine import reduced
 from regkit.engine.picture import Picture
 from regkit.files.read import as_image
 from regkit.geometry.matrices import lattice, project, rotation, scaling, translation
-from regkit.kernels.plane import interpolate
+from regkit.kernels.plane import GRAIN, interpolate
 
 SHAPE = 645, 701
 TRUTH = translation(31.4, -42.7) @ rotation(0.12) @ scaling(1.03)
@@ -43,7 +43,9 @@ def test_every_stride_samples_the_right_place(stride, by_points):
     points = project(matrix, np.dstack([columns, rows])[:8, :9])
     values, valid = picture.sample(points if by_points else matrix, (8, 9), stride, exact=stride < 2)
     origin, unit = picture.pixels[200, 200], (picture.pixels[200, 400] - picture.pixels[200, 200]) / 200
-    np.testing.assert_allclose((values - origin) / unit + 600, points @ [1, 2], atol=0.02)
+    np.testing.assert_allclose(
+        (values - origin) / unit + 600, points @ [1, 2], atol=0.02 + 3 * GRAIN * stride
+    )
     assert valid.min() == 255
 
 

@@ -9,6 +9,7 @@ from regkit.geometry.matrices import lattice, resizing, translation
 from regkit.geometry.terms import compose
 from regkit.geometry.transform import Chain, Planar
 from regkit.images.image import Image
+from regkit.kernels.plane import GRAIN
 from regkit.warping import at_resolution, tiles, warp
 
 NOISE = np.random.default_rng(0).random((70, 90), np.float32)
@@ -40,8 +41,8 @@ def test_both_routes_match_a_literal_warp(tilt, route):
     warped = warp(NOISE, transform, fill=-1, antialias=False, masked=True)
     assert_array_equal(warped.mask, ~inside)
     literal = ndimage.map_coordinates(NOISE, [y, x], order=1, mode="nearest")
-    assert_allclose(warped.data, np.where(inside, literal, -1), atol=1e-4)
-    assert_allclose(warp(NOISE, transform, antialias=False), np.where(inside, literal, 0), atol=1e-4)
+    assert_allclose(warped.data, np.where(inside, literal, -1), atol=1e-4 + GRAIN)
+    assert_allclose(warp(NOISE, transform, antialias=False), np.where(inside, literal, 0), atol=1e-4 + GRAIN)
 
 
 @pytest.mark.parametrize("interpolation", ["nearest", "linear", "cubic"])
@@ -51,7 +52,7 @@ def test_tiles_leave_no_seams(monkeypatch, interpolation, scale):
     whole = warp(image, transform, interpolation=interpolation)
     for name, side in {"MATRIX_TILE": 32, "POINTS_TILE": 32, "LARGEST_WINDOW": 24}.items():
         monkeypatch.setattr(tiles, name, side)
-    assert_allclose(warp(image, transform, interpolation=interpolation), whole, atol=1e-4)
+    assert_allclose(warp(image, transform, interpolation=interpolation), whole, atol=1e-4 + 2 * GRAIN)
 
 
 def test_a_side_may_pass_32767_pixels():
