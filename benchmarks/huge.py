@@ -21,6 +21,7 @@ import tifffile
 
 import regkit
 from regkit.base.arrays import Array, Matrix, Shape
+from regkit.files.atomic import remove
 from regkit.geometry.matrices import centre_of, lattice, project, rotation, scaling, translation
 
 TILE = 512
@@ -102,9 +103,9 @@ def in_memory() -> None:
     print(json.dumps([np.median(times[1:]), error_of(result.transform, moving.shape), result.status]))
 
 
-def residual(folder: Path) -> float:
+def residual(folder: Path, output: str) -> float:
     """The root mean square difference between the output and the reference, in the middle."""
-    images = [regkit.read_image(folder / name) for name in ("aligned.tif", "reference.tif")]
+    images = [regkit.read_image(folder / name) for name in (output, "reference.tif")]
     rows, columns = (slice(side * 9 // 20, side * 11 // 20) for side in images[0].frame.shape)
     aligned, reference = (image.crop((rows, columns)).pixels.astype(float) for image in images)
     return float(np.sqrt(np.mean((aligned - reference) ** 2)))
@@ -124,17 +125,22 @@ def from_files(folder: Path, shape: Shape) -> None:
             *output,
         ),
         "regkit apply": ("t.json", *command, "apply", "t.json", "moving.tif", *output),
+        **{
+            f"regkit apply, to {name}": ("t.json", *command, "apply", "t.json", "moving.tif", "-o", name)
+            for name in ("aligned.ome.tif", "aligned.ome.zarr")
+        },
         "the library": ("library.json", "-c", LIBRARY.format("result.moving")),
         "the library, through an array": ("library.json", "-c", LIBRARY.format("'moving.tif'")),
     }
     for name, (saved, *arguments) in ways.items():
         seconds, peak, _ = run(folder, *arguments)
+        (written,) = folder.glob("aligned.*")
         error = error_of(regkit.load_transform(folder / saved), shape)
         print(
             f"  {name}: {seconds:.1f} s, peak {peak:.0f} MB, error {error:.4f} px, "
-            f"output off by {residual(folder) / NOISE:.2f} times the noise"
+            f"output off by {residual(folder, written.name) / NOISE:.2f} times the noise"
         )
-        (folder / "aligned.tif").unlink()
+        remove(written)
 
 
 def measure(options: argparse.Namespace) -> None:

@@ -1,6 +1,8 @@
 """The one call that most users need."""
 
+from regkit.base.notices import notice
 from regkit.files.initial import InitialLike
+from regkit.files.read import heeds_channel_axis
 from regkit.geometry.limits import LimitsLike
 from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
@@ -56,6 +58,8 @@ def register(
     Raises:
         RegkitError: An image, file, name or option cannot be used.
     """
+    if channel_axis is not None and not any(map(heeds_channel_axis, (reference, moving))):
+        notice("channel_axis is not used, as both images say themselves where their channels are")
     method = load_pipeline(pipeline)
     options = Options(
         model=model, limits=limits, initial=initial, mirror=mirror, seed=seed, tolerance=tolerance

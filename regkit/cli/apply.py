@@ -1,14 +1,16 @@
 """`regkit apply`: use a saved transform on an image or on points."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import attrs
 from cyclopts import Parameter
 
 from regkit.base.errors import InputError
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED, complain
 from regkit.exports import correct_georeferencing
 from regkit.files.atomic import check_outputs, drafting, remove_outputs
+from regkit.files.formats import identify, named_by
 from regkit.files.points import Coordinates, Unit, holds_points, map_points
 from regkit.files.read import read_image
 from regkit.files.saved import load_record, load_transform
@@ -60,7 +62,7 @@ def apply(
         canvas: The area that the output image covers. The default is the reference's.
         antialias: Blur first when the image shrinks, as is done by default.
         valid: Also write an image that is 255 where the output has data, and 0 elsewhere.
-        page: The page or slice of a stack or volume, from 0.
+        page: The one page or slice to keep, from 0. By default all of a stack's are moved alike.
         channel: The one channel to keep: its number from 0, or its name.
         channel_axis: The axis of a .npy file that holds channels.
         max_pixels: Raise or lower the limit on an image's size, which is 2^30 pixels, or 2^36 if tiled.
@@ -73,6 +75,10 @@ def apply(
         overwrite: Replace outputs that exist.
     """
     check_outputs([output, valid], inputs=[transform, source], overwrite=overwrite)
+    if transform.suffix.lower() == ".csv":
+        raise InputError(
+            f"{transform}: for a stack's table, use `regkit stack {source} --transforms {transform}`"
+        )
     for_points = {"coordinates": coordinates, "units": units, "columns": columns}
     drawing = {"interpolation": interpolation, "fill": fill, "canvas": canvas, "antialias": antialias}
     for_pixels = {
@@ -109,15 +115,23 @@ def apply(
             overwrite=overwrite,
         )
         return ALIGNED
-    image = read_image(
-        source,
-        page=page,
-        channel=channel,
-        channel_axis=channel_axis,
-        labels=labels,
-        as_stored=channel is None and keeps_storage(source, output, interpolation, fill),
-        max_pixels=max_pixels,
-    )
+    given = {name: value for name, value in drawing.items() if value is not None}
+    try:
+        image = read_image(
+            source,
+            page=page,
+            channel=channel,
+            channel_axis=channel_axis,
+            labels=labels,
+            as_stored=channel is None and keeps_storage(source, output, interpolation, fill),
+            max_pixels=max_pixels,
+        )
+    except InputError:
+        if page is not None or georeferencing_only or not _is_stack(source, output, channel_axis):
+            raise
+        _refuse("a whole stack", valid=valid, channel=channel, canvas=canvas, max_pixels=max_pixels)
+        _move_stack(mapping, scale, source, output, channel_axis, labels=labels, overwrite=overwrite, **given)
+        return ALIGNED
     mapping = _fitted(mapping, scale, image.frame)
     if georeferencing_only:
         correct_georeferencing(source, output, mapping, overwrite=overwrite)
@@ -125,13 +139,41 @@ def apply(
     check_format(output, image, frame=mapping.reference, labels=labels)
     if valid:
         check_format(valid, image.validity(), frame=mapping.reference, labels=True)
-    given = {name: value for name, value in drawing.items() if value is not None}
     aligned = warp(image, mapping, labels=labels, **given)
     with drafting(output, valid, overwrite=overwrite) as drafts:
         write_image(drafts[output], aligned, labels=labels)
         if valid:
             write_image(drafts[valid], aligned.validity(), labels=True)
     return ALIGNED
+
+
+def _is_stack(source: Path, output: Path, channel_axis: int | None) -> bool:
+    """Whether all of a file's pages can be moved alike. A patient's slices each have their own place."""
+    from regkit.stack.sources import holds_many
+
+    return (
+        named_by(output).stacks
+        and holds_many(source, channel_axis)
+        and identify(source).name not in ("DICOM", "NIfTI")
+    )
+
+
+def _move_stack(
+    mapping: Transform,
+    scale: float | None,
+    source: Path,
+    output: Path,
+    channel_axis: int | None,
+    **options: Any,
+) -> None:
+    from regkit.stack.sources import open_stack
+    from regkit.stack.writing import write_aligned
+
+    with open_stack(source, channel_axis=channel_axis) as stack:
+        mapping, count = _fitted(mapping, scale, stack.sample.frame), len(stack)
+        moved = attrs.evolve(stack, metadata=stack.metadata.regridded())
+        grid = mapping.reference or stack.sample.frame
+        write_aligned(output, moved, [mapping] * count, [True] * count, grid, **options)
 
 
 def trusted(path: Path, *outputs: Path | None) -> bool:

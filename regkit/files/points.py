@@ -10,6 +10,7 @@ import numpy as np
 
 from regkit.base.arrays import Points
 from regkit.base.errors import InputError, unknown
+from regkit.base.wording import option
 from regkit.files.atomic import check_outputs, write_text
 from regkit.files.faults import PathLike, reading
 from regkit.files.formats.header import IN_MM
@@ -99,7 +100,8 @@ def _mover(transform: Transform, coordinates: Coordinates, crs: str | None = Non
         sides = np.array(moving.shape[::-1])
         if len(points) and not (abs(pixels - sides / 2) < 1.5 * sides).all(axis=1).any():
             raise InputError(
-                "as map coordinates, no point is near the image; for pixels, pass --coordinates pixels"
+                "as map coordinates, no point is near the image; "
+                f"for pixels, pass {option('coordinates', 'pixels')}"
             )
         return reproject(project(target.matrix, transform(pixels)), target.crs, crs or target.crs)
 
@@ -147,7 +149,7 @@ def _map_table(
     table = read_table(path, *choices)
     names = next(choice for choice in choices if set(choice) <= set(table.header))
     if names == _NAPARI_COLUMNS and not columns and "axis-2" in table.header:
-        raise InputError(f"{path}: it has more than two axes; name x and y with --columns")
+        raise InputError(f"{path}: it has more than two axes; name x and y with {option('columns')}")
     move = _in_units(_mover(transform, coordinates), transform, coordinates, _unit_of(path, names, units))
     points = np.array(table.numbers(names)).reshape(-1, 2)
     missing = np.isnan(points)
@@ -191,7 +193,7 @@ def _crs_of(document: Any, points: Points) -> str:
     if (abs(points) > (360, 90)).any():
         raise InputError(
             "it names no crs, but its coordinates are not longitudes and latitudes; "
-            "name its crs or, for pixels, pass --coordinates pixels"
+            f"name its crs or, for pixels, pass {option('coordinates', 'pixels')}"
         )
     return _LONGITUDE_LATITUDE
 

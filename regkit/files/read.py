@@ -28,11 +28,11 @@ def read_image(
     """Read one image, upright and at its full bit depth.
 
     Args:
-        path: A PNG, JPEG, TIFF, GeoTIFF, `.npy`, DICOM, NIfTI or FITS file, or another that Pillow reads.
+        path: A file in any supported format, an OME-Zarr store, or a dataset such as `scan.h5/raw`.
         channel: The one channel to keep: its number, from 0, or its name.
         page: The page, frame or slice of a stack or volume, from 0. Where there are several such axes,
             give one index for each, slowest first, or count through them all.
-        channel_axis: For a 3-D `.npy` file, the axis that holds channels. Other formats say it themselves.
+        channel_axis: For a `.npy`, HDF5 or Zarr array with unnamed axes, the one that holds channels.
         labels: Whether the image holds labels: then a palette's indices are kept, and not turned to colours.
         as_stored: Whether to keep a palette's indices and CMYK's four inks, so that they can be written
             again. Otherwise both become red, green and blue.
@@ -72,6 +72,16 @@ def _read(path: PathLike, request: ReadOptions, channel: Channel | None = None) 
             require(kind.library, f"reading {kind.name}")
         image: Image = kind.load().read(Path(path), request)
         return image if channel is None else image.channel(channel)
+
+
+def heeds_channel_axis(source: object) -> bool:
+    """Whether an image might need to be told where its channels are."""
+    if not isinstance(source, str | os.PathLike):
+        return not isinstance(source, Image)
+    try:
+        return identify(Path(source)).bare
+    except (OSError, InputError):
+        return True  # Reading it will name the cause.
 
 
 def as_image(

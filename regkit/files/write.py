@@ -79,7 +79,7 @@ def write_image(path: PathLike, image: object, *, overwrite: bool = False, label
 
 def _in_colours_for(kind: Format, image: Image) -> Image:
     """Inks, and a palette in a JPEG, as red, green and blue, where the format would not know them."""
-    if has_inks(image) and "inks" not in kind.carries:
+    if has_inks(image) and ("inks" not in kind.carries or image.frame.geo):
         return _recoloured(image, inks_as_light, "inks")
     if image.palette is not None and kind.name == "JPEG":
         return _recoloured(image, partial(np.take, image.palette, axis=0, mode="clip"), "palette")

@@ -8,7 +8,8 @@ import attrs
 from regkit.base.errors import InputError, SpecError
 from regkit.base.wording import option
 from regkit.engine.stage import Stage
-from regkit.files.formats import identify, named_by
+from regkit.files.formats import named_by
+from regkit.files.read import heeds_channel_axis
 from regkit.geometry.matrices import is_affine
 from regkit.protocols import Model, parameters_of
 from regkit.spec import parts
@@ -16,7 +17,7 @@ from regkit.spec import parts
 
 def check_channel_axis(channel_axis: int | None, images: Iterable[Path]) -> None:
     """Refuse a channel axis that none of these files would heed."""
-    if channel_axis is not None and not any(map(_may_be_array, images)):
+    if channel_axis is not None and not any(map(heeds_channel_axis, images)):
         raise SpecError(
             f"{option('channel_axis')} is for .npy, HDF5 and Zarr arrays; other formats name their axes"
         )
@@ -44,10 +45,3 @@ def affine_only(stages: tuple[Stage, ...], model: Model | None) -> tuple[Stage, 
 def _is_affine(model: Model) -> bool:
     values = {name: parameter.rest + 0.01 for name, parameter in parameters_of(model).items()}
     return not hasattr(model, "bending") and is_affine(model.matrix(values))
-
-
-def _may_be_array(path: Path) -> bool:
-    try:
-        return identify(path).bare
-    except (OSError, InputError):
-        return True  # Reading it will name the cause.

@@ -41,7 +41,7 @@ class Search:
         limits: Ranges, as in angle=10,scale=0.9:1.1,shift=20. One number means plus or minus.
         seed: For optimizers that draw random numbers. The default is 0.
         tolerance: The misfit, in pixels, past which a model is too stiff. By default 1% of the size.
-        channel_axis: The axis of a .npy file that holds channels.
+        channel_axis: The axis of a .npy, HDF5 or Zarr array that holds channels.
     """
 
     model: Annotated[str | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="NAME")] = None

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -90,11 +91,16 @@ def _is_split(items: Sequence[Any], channel_axis: int | None) -> bool:
     """Whether these are files that hold many frames each, as the first one shows."""
     if not items or not all(isinstance(item, str | os.PathLike) for item in items):
         return False
+    return holds_many(items[0], channel_axis)
+
+
+def holds_many(path: PathLike, channel_axis: int | None) -> bool:
+    """Whether a file can be read only a page at a time. One that cannot be read at all does not."""
     try:
-        read_image(items[0], channel_axis=channel_axis)
+        read_image(path, channel_axis=channel_axis)
     except InputError:
-        with suppress(InputError):  # A frame that cannot be read is flagged later.
-            return bool(page_counts(items[0]))
+        with suppress(InputError):
+            return bool(page_counts(path))
     return False
 
 
@@ -155,9 +161,12 @@ def _from_array(
 
 def _from_list(items: Sequence[Any], channel_axis: int | None) -> Stack:
     files = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
-    return stack_of(
+    stack = stack_of(
         len(items), lambda n: as_image(items[n], channel_axis=channel_axis, role=f"frame {n}"), files
     )
+    if len(items) > 1 and (stack.metadata.header.get("about") or "exif" in stack.metadata.header):
+        return attrs.evolve(stack, metadata=stack.metadata.losing("metadata from the second frame on"))
+    return stack
 
 
 @contextmanager

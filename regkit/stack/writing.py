@@ -49,8 +49,6 @@ def write_aligned(
 ) -> None:
     """Write the stack on the anchor's `grid`, or with `crop` on the part that all trusted frames cover."""
     rehearse(path, stack, **drawing)
-    if not (grid.geo or grid.control or grid.sky or grid.anatomy):
-        grid = attrs.evolve(stack.sample.frame, shape=grid.shape)
     if crop:
         window = shared_window(compress(transforms, trusted), grid.shape)
         left, top = window[1].start, window[0].start

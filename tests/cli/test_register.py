@@ -146,3 +146,8 @@ def test_a_channel_is_chosen_by_name(refused, command, pair):
     assert command("register reference.png rgb.png --moving-channel red")[0] == 1
     assert "it has 0 'red', 1 'green'" in refused("register reference.png rgb.png --moving-channel DAPI")
     assert "have no names" in refused("register reference.png rgb.png --channel green")
+
+
+def test_a_channel_axis_that_no_image_needs_is_said_to_go_unused(folder):
+    with pytest.warns(regkit.RegkitWarning, match="channel_axis is not used"):
+        regkit.register("reference.png", "moving.png", channel_axis=0)

@@ -136,3 +136,18 @@ def test_a_table_for_another_stack_is_refused(aligned, capsys):
     assert main(["stack", "movie.npy", "--transforms", "first.csv", "-o", "out.npy", "--model", "rigid"]) == 2
     assert "--model has no effect" in capsys.readouterr().err
     assert not Path("out.npy").exists()
+
+
+def test_one_transform_moves_every_plane_of_a_hyperstack(film, capsys):
+    for name, frame, step in zip(("a.tif", "b.tif"), film([(0, 0), (4, 3)]), (2, 3), strict=True):
+        stated = {"axes": "ZCYX", "unit": "um", "spacing": step}
+        planes = np.array([[frame + z, frame // 2] for z in range(3)])
+        tifffile.imwrite(name, planes, imagej=True, resolution=(2, 2), metadata=stated)
+    assert main(["register", "a.tif", "b.tif", "--page", "1", "--transform", "t.json"]) == 0
+    assert main(["apply", "t.json", "b.tif", "-o", "out.tif"]) == 0
+    with tifffile.TiffFile("out.tif") as file:
+        assert (file.series[0].axes, file.imagej_metadata["spacing"]) == ("ZCYX", 3)
+        assert file.pages[0].resolution == (2, 2)
+        assert abs(file.asarray() - tifffile.imread("a.tif").astype(float))[..., 8:-8, 8:-8].mean() < 20
+    assert main(["apply", "t.json", "b.tif", "-o", "out.png"]) == 2
+    assert "--page N" in capsys.readouterr().err
