@@ -11,6 +11,7 @@ _HOMES = {
     "Cascade": "pipeline",
     "Image": "images.image",
     "InputError": "base.errors",
+    "Linear": "geometry.transform",
     "Pipeline": "pipeline",
     "Planar": "geometry.transform",
     "PluginError": "base.errors",
@@ -19,6 +20,7 @@ _HOMES = {
     "Result": "result",
     "SpecError": "base.errors",
     "Transform": "geometry.transform",
+    "Volume": "images.volume",
     "evaluate": "evaluation",
     "load_pipeline": "pipeline",
     "load_transform": "files.saved",
@@ -44,9 +46,11 @@ if TYPE_CHECKING:
     from regkit.files.read import read_image as read_image
     from regkit.files.saved import load_transform as load_transform
     from regkit.files.write import write_image as write_image
+    from regkit.geometry.transform import Linear as Linear
     from regkit.geometry.transform import Planar as Planar
     from regkit.geometry.transform import Transform as Transform
     from regkit.images.image import Image as Image
+    from regkit.images.volume import Volume as Volume
     from regkit.pipeline import Cascade as Cascade
     from regkit.pipeline import Pipeline as Pipeline
     from regkit.pipeline import load_pipeline as load_pipeline

@@ -32,8 +32,12 @@ def register(
 
     The images may differ in size, scale, angle, contrast and sensor. No starting guess is needed.
 
+    Both may be volumes. Then `tolerance` and shifts are in millimetres, a matrix is 4x4, and a landmark is a
+    voxel's (x, y, z).
+
     Args:
-        reference: An array or a file's path, 32 px a side or more.
+        reference: An array, a `Volume` or a file's path, 32 px a side or more. An array whose three axes are
+            all over 16 is a volume.
         moving: The same, for the image that is to be moved.
         pipeline: A preset's name, a spec file's path, or a `Pipeline` or `Cascade`.
         model: The family of the answer, such as "rigid". None leaves it to the pipeline, and the default

@@ -12,9 +12,10 @@ from regkit.cascade.run import run
 from regkit.engine.picture import Picture
 from regkit.engine.stage import Stage
 from regkit.files.initial import as_initial
-from regkit.files.read import as_image
+from regkit.files.rasters import as_raster, check_pair
 from regkit.geometry.limits import Limits
 from regkit.images.image import Image
+from regkit.images.volume import Volume
 from regkit.protocols import is_curved
 from regkit.result import Result
 from regkit.spec import reading
@@ -22,8 +23,8 @@ from regkit.spec.options import Options
 from regkit.spec.stages import Spec
 from regkit.spec.writing import spec_of
 
-ImageLike: TypeAlias = Image | str | os.PathLike[str] | ArrayLike
-"""An array, a file's path, or what `read_image` returns."""
+ImageLike: TypeAlias = Image | Volume | str | os.PathLike[str] | ArrayLike
+"""An array, a file's path, or what `read_image` or `read_volume` returns."""
 
 
 @attrs.frozen(eq=False)
@@ -31,7 +32,7 @@ class Prepared:
     """A pipeline that keeps its work on one reference. Get one from a pipeline's `prepare`."""
 
     spec: Spec = attrs.field(repr=False)
-    reference: Image = attrs.field(repr=False)
+    reference: Image | Volume = attrs.field(repr=False)
     channel_axis: int | None = None
     _picture: Picture = attrs.field(
         init=False, repr=False, default=attrs.Factory(lambda self: Picture(self.reference), takes_self=True)
@@ -45,7 +46,7 @@ class Prepared:
         mask: ImageLike | None,
         channel_axis: int | None,
     ) -> Self:
-        image = as_image(reference, mask=mask, channel_axis=channel_axis, role="reference")
+        image = as_raster(reference, mask=mask, channel_axis=channel_axis, role="reference")
         return cls(spec, image, channel_axis)
 
     @property
@@ -69,7 +70,8 @@ class Prepared:
     def run(self, moving: ImageLike, options: Options, mask: ImageLike | None = None) -> Result:
         """`register`, for options that have been checked."""
         axis = self.channel_axis if options.channel_axis is None else options.channel_axis
-        image = as_image(moving, mask=mask, channel_axis=axis, role="moving")
+        image = as_raster(moving, mask=mask, channel_axis=axis, role="moving")
+        check_pair(self.reference.frame, image.frame)
         frames = {"reference": self.reference.frame, "moving": image.frame}
         initial = None if options.initial is None else as_initial(options.initial, **frames)
         options = attrs.evolve(options, limits=self.spec.limits | options.limits, initial=initial)

@@ -18,8 +18,9 @@ from regkit.files.atomic import check_outputs, write_text
 from regkit.files.faults import PathLike
 from regkit.files.read import read_image
 from regkit.files.saved import save_transform
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.transform import Linear, Transform
 from regkit.images.image import Image
+from regkit.images.volume import Volume
 from regkit.metrics import Metrics, compare
 from regkit.report.alignment import Alignment
 from regkit.spec.writing import toml_of
@@ -52,8 +53,8 @@ class Result:
     score: float
     stages: tuple[StageRecord, ...] = ()
     _describe: Callable[[], dict[str, Any]] = dict
-    reference: Image | None = None
-    moving: Image | None = None
+    reference: Image | Volume | None = None
+    moving: Image | Volume | None = None
     channel_axis: int | None = None
 
     @property
@@ -86,8 +87,13 @@ class Result:
 
     @property
     def error(self) -> float:
-        """An estimate, erring high, of the mean error in the reference's pixels. Infinite if unknown."""
+        """An estimate, erring high, of the mean error, in `unit`. Infinite if unknown."""
         return self.verdict.error
+
+    @property
+    def unit(self) -> str:
+        """That of `error`: "px", the reference's pixels, or "mm" between volumes."""
+        return self.transform.unit
 
     @property
     def rivals(self) -> tuple[Rival, ...]:
@@ -136,6 +142,8 @@ class Result:
                 "this result no longer holds its images; give them back with "
                 "attrs.evolve(result, reference=read_image(...), moving=read_image(...))"
             )
+        if isinstance(self.reference, Volume) or isinstance(self.moving, Volume):
+            raise InputError("this needs two images, and the result is between volumes")
         return self.reference, self.moving
 
     def metrics(self) -> Metrics:
@@ -178,23 +186,26 @@ class Result:
         """The result as data that strict JSON can hold. A curved transform's "matrix" is None.
 
         With a georeferenced reference, "ground" holds the correction and the tie points' errors, in metres.
+        Between volumes, "world" is the matrix in LPS millimetres.
         """
         names = ("ok", "status", "reason", "model", "confidence", "overlap", "error", "score")
         facts = {
             **{name: _if_finite(getattr(self, name)) for name in names},
             "matrix": _matrix(self.transform),
-            "parameters": self.transform.parameters if isinstance(self.transform, Planar) else None,
+            "parameters": self.transform.parameters if isinstance(self.transform, Linear) else None,
             "rivals": [
                 {"matrix": _matrix(r.transform), "strength": _if_finite(r.strength)} for r in self.rivals
             ],
             "stages": self.stages,
         }
+        if isinstance(self.transform, Linear) and self.transform.ndim == 3:
+            facts["world"] = self.transform.world
         if self._ground:
             facts["ground"] = self._ground
         return dict(plain(facts))
 
     def __repr__(self) -> str:
-        detail = f"error {self.error:.2g} px" if self.ok else repr(self.reason)
+        detail = f"error {self.error:.2g} {self.unit}" if self.ok else repr(self.reason)
         return f"<Result {self.status}: {self.model}, confidence {self.confidence:.2f}, {detail}>"
 
     def _repr_html_(self) -> str:
@@ -224,4 +235,4 @@ def _if_finite(value: object) -> object:
 
 
 def _matrix(transform: Transform) -> Matrix | None:
-    return transform.matrix if isinstance(transform, Planar) else None
+    return transform.matrix if isinstance(transform, Linear) else None

@@ -11,16 +11,26 @@ from regkit.base.errors import InputError
 from regkit.files.saved import load_transform
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import Frame
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.matrices import project
+from regkit.geometry.transform import Linear, Transform, linear, numbers
+from regkit.warping.regridding import on_grids
 
 InitialLike: TypeAlias = Transform | str | os.PathLike[str] | Mapping[str, ArrayLike] | ArrayLike
 """A transform, a matrix, the path of a saved transform or .tfm, or matching landmarks."""
+
+_NEEDED = {
+    2: "this is for volumes; images need a 3x3 matrix, or landmarks with rows (x, y)",
+    3: "this is for images; volumes need a 4x4 matrix, or landmarks with rows (x, y, z)",
+}
 
 
 def as_initial(initial: InitialLike, *, reference: Frame, moving: Frame) -> Transform:
     """The transform, from `moving`'s pixels to `reference`'s, that `initial` stands for."""
     try:
-        return _convert(initial, reference, moving)
+        start = _convert(initial, reference, moving)
+        if start.ndim != reference.ndim:
+            raise InputError(_NEEDED[reference.ndim])
+        return on_grids(start, reference=reference, moving=moving) if start.ndim == 3 else start
     except InputError as error:
         raise InputError(f"initial: {error}") from error
 
@@ -33,11 +43,11 @@ def _convert(initial: Any, reference: Frame, moving: Frame) -> Transform:
     if isinstance(initial, Mapping):
         if set(initial) != {"moving", "reference"}:
             raise InputError(f"landmarks need the keys 'moving' and 'reference', not {list(initial)}")
-        return _from_landmarks(initial["moving"], initial["reference"])
+        return _from_landmarks(initial["moving"], initial["reference"], reference, moving)
     if _is_pair_of_tables(initial):
-        return _from_landmarks(*initial)
+        return _from_landmarks(initial[0], initial[1], reference, moving)
     try:
-        return Planar(initial)
+        return linear(numbers(initial, "a transform's matrix"))
     except InputError as error:
         raise InputError(f'{error}; give landmarks as {{"moving": points, "reference": points}}') from error
 
@@ -50,5 +60,10 @@ def _is_pair_of_tables(value: Any) -> bool:
         return False
 
 
-def _from_landmarks(moving_points: Any, reference_points: Any) -> Transform:
-    return Planar(fit_landmarks(moving_points, reference_points))
+def _from_landmarks(moving_points: Any, reference_points: Any, reference: Frame, moving: Frame) -> Transform:
+    of, to = numbers(moving_points, "landmarks"), numbers(reference_points, "landmarks")
+    if reference.ndim == 3 and of.shape[1:] == to.shape[1:] == (3,):
+        # A few points fix only a similarity, and that is one in millimetres, not in oblong voxels.
+        world = fit_landmarks(project(moving.affine, of), project(reference.affine, to))
+        return Linear.from_world(world, reference=reference, moving=moving)
+    return linear(fit_landmarks(of, to))

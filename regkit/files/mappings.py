@@ -8,7 +8,7 @@ import attrs
 from regkit.base.errors import InputError, unknown
 from regkit.geometry.bspline import BSplineTransform, InverseBSplineTransform
 from regkit.geometry.spline import ControlGrid, Knots
-from regkit.geometry.transform import Chain, Planar, Transform
+from regkit.geometry.transform import Chain, Linear, Planar, Transform
 
 
 @attrs.frozen
@@ -37,6 +37,7 @@ def _load_curved(data: Mapping[str, Any]) -> BSplineTransform:
 
 KINDS = {
     "planar": Kind(Planar, lambda planar: {"matrix": planar.matrix}, lambda data: Planar(data["matrix"])),
+    "linear": Kind(Linear, lambda linear: {"matrix": linear.matrix}, lambda data: Linear(data["matrix"])),
     "curved": Kind(BSplineTransform, _dump_curved, _load_curved),
     "uncurved": Kind(
         InverseBSplineTransform,

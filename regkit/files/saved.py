@@ -21,10 +21,14 @@ from regkit.geometry.frame import Frame, Georeference, Physical, PixelSize
 from regkit.geometry.places import Anatomy, GroundControl, Sky
 from regkit.geometry.transform import Transform
 from regkit.warping import at_resolution
+from regkit.warping.regridding import on_grids
 
 FORMAT = "regkit-transform"
 VERSION = 1
 CONVENTION = "moving (x, y) to reference; x is the column; pixel centres are at integers"
+VOLUME_CONVENTION = (
+    "moving voxel (x, y, z) to reference voxel; x is the fastest axis; centres are at integers"
+)
 
 _PARTS = {
     "pixel_size": PixelSize,
@@ -52,7 +56,7 @@ def save_transform(
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "convention": CONVENTION,
+        "convention": CONVENTION if transform.ndim == 2 else VOLUME_CONVENTION,
         "mapping": dump_mapping(transform),
         "reference": _dump_frame(transform.reference),
         "moving": _dump_frame(transform.moving),
@@ -71,7 +75,8 @@ def load_transform(
         path: The file.
         reference: The grid of the reference that it will be used with.
         moving: That of the moving image. A `.tfm` needs both, as it is in physical coordinates. A saved
-            transform is resized to them if they are resized copies of its own.
+            transform is resized to them if they are resized copies of its own. One between volumes is
+            carried to any grids in the same two physical spaces.
     """
     with reading(path, "a saved transform"):
         text = _text(path)
@@ -87,6 +92,10 @@ def load_transform(
             transform = load_mapping(document["mapping"]).between(reference=saved[0], moving=saved[1])
         except KeyError as error:
             raise InputError(f"the saved transform lacks its {error}") from error
+        if any(frame and frame.ndim != transform.ndim for frame in (reference, moving)):
+            raise InputError(f"this transform is between {'images' if transform.ndim == 2 else 'volumes'}")
+        if transform.ndim == 3:
+            return on_grids(transform, reference=reference, moving=moving)
         if any(
             old and new and old.shape != new.shape
             for old, new in zip(saved, (reference, moving), strict=True)

@@ -8,14 +8,17 @@ from regkit.files.faults import require
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import SAME_SIZE, Frame, Georeference
 from regkit.geometry.matrices import centre_of, lattice, project, translation
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.transform import Linear, Planar, Transform
+from regkit.warping.regridding import overlaps, regrid
 
 
-def start_from(reference: Frame, moving: Frame) -> Planar | None:
+def start_from(reference: Frame, moving: Frame) -> Linear | None:
     """The transform that georeferencing or two WCS give, or else pixel size with centres aligned.
 
     It is None if the headers say nothing, or only that the pixels are the same size.
     """
+    if reference.ndim == moving.ndim == 3:
+        return _between_volumes(reference, moving)
     if (placed := _by_place(reference, moving)) is not None:
         return Planar(placed, reference=reference, moving=moving)
     to, of = reference.pixel_size, moving.pixel_size
@@ -34,6 +37,17 @@ def carried_over(answer: Transform, frame: Frame) -> Transform:
     if old is None or (old.geo, old.sky) == (frame.geo, frame.sky) or (step := _by_place(old, frame)) is None:
         return answer
     return answer @ Planar(step, reference=old, moving=frame)
+
+
+def _between_volumes(reference: Frame, moving: Frame) -> Linear | None:
+    """Where the headers put them. If they name no place, or places far apart, the centres are aligned."""
+    if not (reference.physical or moving.physical):
+        return None
+    start = regrid(moving, reference)
+    if reference.anatomy and moving.anatomy and overlaps(start):
+        return start
+    shift = centre_of(reference.shape) - start(centre_of(moving.shape))
+    return Linear(translation(*shift) @ start.matrix, reference=reference, moving=moving)
 
 
 def _by_place(reference: Frame, moving: Frame) -> Matrix | None:

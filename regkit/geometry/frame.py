@@ -107,7 +107,7 @@ class Frame:
         physical: Its place in ITK's space, if that is not the pixel grid itself.
         control: Its ground control points or RPCs, if it has any.
         sky: Its FITS world coordinates, likewise.
-        anatomy: Its place in a patient, if it is a slice that has one.
+        anatomy: Its place in a patient, if it has one. A volume with only a voxel size has just `physical`.
     """
 
     shape: Shape = attrs.field(converter=_shape)
@@ -127,10 +127,16 @@ class Frame:
     def affine(self) -> Matrix:
         """Indices (x, y[, z], 1) to the scene: map coordinates or millimetres, never print size."""
         if self.ndim == 3:
-            return self.physical.matrix if self.physical else identity(3)
+            place = self.anatomy or self.physical
+            return place.matrix if place else identity(3)
         if self.geo:
             return self.geo.matrix
         return scaling(self.pixel_size.x, self.pixel_size.y) if self.pixel_size else identity(2)
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """How far apart its samples are in the scene, along (x, y[, z])."""
+        return floats(np.linalg.norm(self.affine[:-1, :-1], axis=0))
 
     @property
     def squaring(self) -> Array | None:

@@ -59,10 +59,10 @@ class Sky:
 
 @attrs.frozen
 class Anatomy:
-    """Where a slice lies in a patient or an atlas.
+    """Where a slice or a volume lies in a patient or an atlas.
 
     Attributes:
-        affine: Three rows of four, from (x, y, slice, 1) to millimetres, LPS. The image is slice 0.
+        affine: Three rows of four, from (x, y, slice, 1) to millimetres, LPS. An image is slice 0.
         qform: The same by a NIfTI's qform, if its sform says otherwise.
         codes: NIfTI's codes for the spaces of the sform and the qform: 1 is the scanner's, and 4 is MNI's.
         unit: The unit in which a NIfTI states it.
@@ -86,7 +86,8 @@ class Anatomy:
 
     def regridded(self, to_old: Matrix) -> Self:
         within = np.eye(4)
-        within[np.ix_([0, 1], [0, 1, 3])] = to_old[:2]
+        axes = list(range(len(to_old) - 1))
+        within[np.ix_(axes, [*axes, 3])] = to_old[:-1]
         affine, qform = ((matrix @ within)[:3].ravel() for matrix in (self.matrix, self.qform_matrix))
         return attrs.evolve(self, affine=affine, qform=qform if self.qform else ())
 

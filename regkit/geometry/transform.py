@@ -22,8 +22,8 @@ from regkit.geometry.parameters import AXES
 class Transform(ABC):
     """A mapping of (x, y) points from the moving image to the reference.
 
-    x is the column, y is the row, and pixel centres are at integers. `transform(points)` maps,
-    `transform.inverse` goes back, and `a @ b` applies `b` and then `a`.
+    x is the column, y is the row, and pixel centres are at integers. Between volumes a point is a voxel's
+    (x, y, z). `transform(points)` maps, `transform.inverse` goes back, and `a @ b` applies `b` and then `a`.
 
     Attributes:
         reference: The grid that points are mapped to, if known.
@@ -48,9 +48,21 @@ class Transform(ABC):
         return 2
 
     @property
+    def unit(self) -> str:
+        """That in which its errors are told: "px", or "mm" between volumes."""
+        return "px" if self.ndim == 2 else "mm"
+
+    @property
     def matrix(self) -> Matrix:
-        """The 3x3 matrix, moving (x, y, 1) to reference. Only planar transforms have one."""
+        """The matrix from moving (x, y[, z], 1) to reference. A curved transform has none."""
         raise InputError("this transform is curved, so it has no matrix; call it on points instead")
+
+    @property
+    def world(self) -> Matrix:
+        """The matrix from the moving scene's coordinates to the reference's: LPS millimetres, for volumes."""
+        if self.reference is None or self.moving is None:
+            raise InputError("this transform does not know its grids, so it has no place in the world")
+        return np.asarray(self.reference.affine @ self.matrix @ np.linalg.inv(self.moving.affine))
 
     def __call__(self, points: ArrayLike) -> Points:
         """Map points of shape (..., 2), or (..., 3) between volumes."""
@@ -113,6 +125,16 @@ class Linear(Transform):
 
     _matrix: Matrix = attrs.field(converter=_as_matrix, factory=lambda: np.eye(3))
 
+    @classmethod
+    def from_world(cls, world: ArrayLike, *, reference: Frame, moving: Frame) -> "Linear":
+        """The transform between two grids, such as `volume.frame`, whose `world` is this matrix."""
+        matrix = _as_matrix(world)
+        if not reference.ndim == moving.ndim == len(matrix) - 1:
+            raise InputError("a 4x4 matrix goes between two volumes, and a 3x3 one between two images")
+        return linear(
+            np.linalg.inv(reference.affine) @ matrix @ moving.affine, reference=reference, moving=moving
+        )
+
     def _map(self, points: Points) -> Points:
         return project(self._matrix, points)
 
@@ -135,9 +157,15 @@ class Linear(Transform):
 
         They are taken about the moving image's centre, and shifts count from centres aligned. If the
         grids are not known, they are taken about (0, 0). Oblong pixels do not distort the angle.
+
+        Between volumes they are those of `world`, about the moving volume's centre, along the LPS axes: a
+        rotation vector in degrees, and shifts in millimetres from where the headers put that centre.
         """
         if self.reference is None or self.moving is None:
             return terms.decompose(self._matrix)
+        if self.ndim == 3:
+            centre = project(self.moving.affine, centre_of(self.moving.shape))
+            return terms.decompose(translation(*-centre) @ self.world @ translation(*centre))
         to_centre, from_centre = -centre_of(self.reference.shape), centre_of(self.moving.shape)
         matrix = translation(*to_centre) @ self._matrix @ translation(*from_centre)
         if (squaring := self.reference.squaring) is None:
@@ -157,7 +185,7 @@ class Planar(Linear):
 
 def linear(matrix: Matrix, *, reference: Frame | None = None, moving: Frame | None = None) -> Linear:
     """The transform with this matrix: a `Planar` if it is between images."""
-    return (Planar if matrix.shape[-1] == 3 else Linear)(matrix, reference=reference, moving=moving)
+    return (Planar if matrix.shape[-1:] == (3,) else Linear)(matrix, reference=reference, moving=moving)
 
 
 @attrs.frozen(eq=False)

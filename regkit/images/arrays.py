@@ -4,7 +4,7 @@ import numpy as np
 
 from regkit.base.arrays import Array
 from regkit.base.errors import InputError
-from regkit.base.wording import option
+from regkit.base.wording import interface, option
 from regkit.images.image import Image, opaque
 
 # An axis this short is taken for channels. Stacks put their frames first, so less is assumed there.
@@ -51,12 +51,24 @@ def channel_axis_of(shape: tuple[int, ...], channel_axis: int | None, role: str)
     )
 
 
-def refuse_slab(shape: tuple[int, ...], role: str) -> None:
-    """Refuse a shape that a thin volume and a multispectral image would both have."""
-    if len(shape) == 3 and find_channel_axis(shape) == 2 and shape[2] > MOST_CHANNELS_FIRST:
+def is_volume(shape: tuple[int, ...]) -> bool:
+    """Whether a bare array of this shape is a volume: none of its three axes is short enough for channels."""
+    return len(shape) == 3 and min(shape) > MOST_CHANNELS_LAST
+
+
+def refuse_slab(shape: tuple[int, ...], role: str, *, paged: bool = True) -> None:
+    """Refuse a shape that a thin volume and a multispectral image would both have.
+
+    Where the array may be `paged`, as a file's is, only a short last axis is in doubt.
+    """
+    if len(shape) != 3 or is_volume(shape) or (paged and find_channel_axis(shape) != 2):
+        return
+    if min(shape[0], shape[2]) > MOST_CHANNELS_FIRST and min(shape):
+        axis = -1 if shape[2] == min(shape) else shape.index(min(shape))
+        remedy = "wrap it in regkit.Volume" if interface() == "python" else "save it as NIfTI or NRRD"
         raise InputError(
-            f"{role}: shape {shape} may be an image with {shape[2]} channels, or a thin volume; "
-            f"for channels, give {option('channel_axis', -1)}, and otherwise take one slice"
+            f"{role}: shape {shape} may be an image with {min(shape)} channels, or a thin volume; "
+            f"for channels, give {option('channel_axis', axis)}, and for a volume, {remedy}"
         )
 
 

@@ -209,11 +209,7 @@ class Image(Raster):
 
     def channel_number(self, index: Channel) -> int:
         """The number of a channel that it has."""
-        if isinstance(index, str):
-            return _number_of(index, self.channel_names)
-        if not isinstance(index, int | np.integer) or not 0 <= index < self.channels:
-            raise InputError(f"there is no channel {index!r}; choose from 0 to {self.channels - 1}")
-        return int(index)
+        return number_of(index, self.channel_names)
 
     def channel(self, index: Channel) -> "Image":
         """One channel, by its number from 0 or by its name, as an image of its own."""
@@ -272,7 +268,16 @@ def _companion(read: Callable[[Window], Image], index: int, window: Window) -> I
     return read(window).companions[index]
 
 
-def _number_of(name: str, names: list[str]) -> int:
+def number_of(index: Channel, names: list[str]) -> int:
+    """The number of one of the channels that have these names."""
+    if isinstance(index, str):
+        return _named(index, names)
+    if not isinstance(index, int | np.integer) or not 0 <= index < len(names):
+        raise InputError(f"there is no channel {index!r}; choose from 0 to {len(names) - 1}")
+    return int(index)
+
+
+def _named(name: str, names: list[str]) -> int:
     """Case counts only where it tells two channels apart."""
     found = [n for n, each in enumerate(names) if each == name]
     found = found or [n for n, each in enumerate(names) if each.strip().casefold() == name.strip().casefold()]

@@ -8,7 +8,7 @@ from regkit.base.checking import checked, plain
 from regkit.base.errors import SpecError
 from regkit.files.initial import InitialLike
 from regkit.geometry.limits import Limits, LimitsLike
-from regkit.geometry.transform import Planar
+from regkit.geometry.transform import Linear
 from regkit.protocols import Model
 from regkit.spec import parts
 from regkit.spec.parts import Part
@@ -59,7 +59,7 @@ class Options:
         """The choices that a spec records under [run]."""
         choices = {
             "model": None if self.model is None else parts.describe("model", self.model),
-            "initial": self.initial.matrix if isinstance(self.initial, Planar) else None,
+            "initial": self.initial.matrix if isinstance(self.initial, Linear) else None,
             "mirror": self.mirror,
             "seed": self.seed,
             "tolerance": self.tolerance,
