@@ -19,6 +19,7 @@ from benchmarks.yardstick.cases import cases, noisy_brains
 from regkit.evaluation import Sample, Trial, attempt, evaluate
 from regkit.geometry.matrices import lattice
 from regkit.metrics import compare
+from regkit.spec.options import Options
 from regkit.synthetic import two_contrast_pair
 
 RIVALS = Path(__file__).parent / "rivals"
@@ -104,7 +105,7 @@ def alam(folder, every):
         limits, found = AT_REST | {name: REACH[name] for name in values}, defaultdict(list)
         for trial in (original.distorted(values) for original in originals):
             for name, source in METHODS.items():
-                tried = attempt(name, regkit.load_pipeline(source), trial, limits=limits)
+                tried = attempt(name, regkit.load_pipeline(source), trial, Options(limits=limits))
                 m = compare(trial.reference, trial.moving, tried.transform)
                 found[name].append([tried.inaccuracy, m.rmsd, m.nrmsd, m.nccc, m.prrmse])
         lowest = np.min([np.array(found[name])[:, 1] for name in METHODS if name != "alam"], axis=0)

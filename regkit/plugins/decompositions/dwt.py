@@ -25,7 +25,7 @@ RINGING = 10
 Its sharp band leaves nearly one wave, whose plain magnitude would match as well a sample further along.
 """
 
-NEGLIGIBLE_TAP = 1e-6
+NEGLIGIBLE_TAP = 1e-4
 """Where a filter is cut, as a share of its peak: lower is truer, and slower."""
 
 
