@@ -35,7 +35,11 @@ def samples(tmp_path_factory):
     (folder / "spots.csv").write_text("x,y\n10,20\n", encoding="utf-8")
     for name, pixels in {"round1": reference, "round2": moving}.items():
         channels = np.array([pixels, pixels.T], np.uint16) * 200
-        tifffile.imwrite(folder / f"{name}.ome.tif", channels, metadata={"axes": "CYX"})
+        tifffile.imwrite(
+            folder / f"{name}.ome.tif",
+            channels,
+            metadata={"axes": "CYX", "Channel": {"Name": ["DAPI", "CD8"]}},
+        )
     rasters = {"basemap": [shifted.reference], "scene": [shifted.moving] * 4, "classes": [labels]}
     for name, bands in {**rasters, "clouds": [np.tri(SIDE, k=-90)]}.items():
         write_geotiff(folder / f"{name}.tif", bands)
