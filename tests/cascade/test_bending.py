@@ -11,11 +11,14 @@ import regkit
 from regkit.engine.nonrigid.parametrizations import LEAST_AREA
 from regkit.geometry.matrices import lattice
 from regkit.plugin import Bending, compose
+from regkit.plugins.measures.joint_entropy import JointEntropy
+from regkit.testing.check import Without
 from regkit.testing.scenes import texture
 from tests import bends
 from tests.bends import pair
 
 POINTS = lattice((128, 128), 30)
+TERMLESS = Without(JointEntropy(), "terms")
 
 
 def names(result):
@@ -157,7 +160,7 @@ class Sag:
     [
         ("mi", "gauss-newton", {"name": "bspline", "spacing": 16}),
         ("ncc", "annealing", Sag()),
-        ("joint-entropy", "gauss-newton", Sag()),
+        (TERMLESS, "gauss-newton", Sag()),
     ],
 )
 def test_a_stage_may_have_a_curved_model(measure, optimizer, model):
@@ -185,7 +188,7 @@ def test_a_mirror_image_and_a_strip_are_bent():
     ("measure", "optimizer", "model", "words"),
     [
         ("ncc", "grid", "bspline", "gauss-newton"),
-        ("joint-entropy", "gauss-newton", "bspline", "no Gauss-Newton terms"),
+        (TERMLESS, "gauss-newton", "bspline", "no Gauss-Newton terms"),
         ("ncc", "gauss-newton", {"name": "bspline", "spacing": 4}, "widen the spacing"),
     ],
 )
