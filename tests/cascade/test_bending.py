@@ -12,13 +12,13 @@ from regkit.engine.nonrigid.parametrizations import LEAST_AREA
 from regkit.geometry.matrices import lattice
 from regkit.plugin import Bending, compose
 from regkit.plugins.measures.joint_entropy import JointEntropy
-from regkit.testing.check import Without
+from regkit.testing.check import Formed, Without
 from regkit.testing.scenes import texture
 from tests import bends
 from tests.bends import pair
 
 POINTS = lattice((128, 128), 30)
-TERMLESS = Without(JointEntropy(), "terms")
+TERMLESS = Formed(Without(JointEntropy(), "terms"))
 
 
 def names(result):
