@@ -104,7 +104,7 @@ def test_geojson_on_georeferenced_images_stays_in_its_own_system(mapped, crs):
 
 @pytest.mark.parametrize("point", [[-70, 40], [500, 400]])
 def test_pixels_are_not_taken_for_degrees(mapped, point):
-    with pytest.raises(InputError, match="--coordinates pixels"):
+    with pytest.raises(InputError, match='coordinates="pixels"'):
         mapped({"type": "Point", "coordinates": point}, SHIFT.between(reference=UTM, moving=UTM))
 
 
