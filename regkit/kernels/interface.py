@@ -80,6 +80,13 @@ class Kernels(ABC):
         """The mean of a window about each sample."""
         return self.filter(values, [_even(side)] * self.ndim, zeros=zeros)
 
+    def mean_within(self, values: Grey, side: int) -> Grey:
+        """The same with zeros beyond, but quicker, as a window that crosses the border may wrap round.
+
+        That does no harm if such windows are left out, or if the values are zero as far in as they reach.
+        """
+        return self.mean(values, side, zeros=True)
+
     def along(self, values: Array, axis: int, taps: Array, across: Array = UNCHANGED) -> Array:
         """Filter with `taps` along one axis, and with `across` along the others."""
         return self.filter(values, [taps if other == axis else across for other in range(self.ndim)])

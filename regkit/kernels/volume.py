@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
-from regkit.base.arrays import Array, Mask, Matrix, Points, Shape
+from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape
 from regkit.kernels.interface import LONGEST, UNCHANGED, Kernels, border
 
 _AT_ONCE = 2**17  # samples; their coordinates then stay in the processor's cache
@@ -41,6 +41,22 @@ class VolumeKernels(Kernels):
         if taps[0] is not UNCHANGED or taps[1] is not UNCHANGED:
             values = _by_slice(across, values)
         return values if taps[2] is UNCHANGED else _through_slices(through, values)
+
+    def mean_within(self, values: Grey, side: int) -> Grey:
+        taps, edge = np.full(side, 1 / side, np.float32), border(zeros=True)
+        flat = cv2.sepFilter2D(values.reshape(-1, values.shape[2]), -1, taps, taps, borderType=edge)
+        return cv2.filter2D(flat.reshape(len(values), -1), -1, taps[:, None], borderType=edge).reshape(
+            values.shape
+        )
+
+    def gradients(self, bands: Bands) -> list[Bands]:
+        halves, found = np.multiply(bands, 0.5, dtype=np.float32).ravel(), []
+        for axis in range(1, 4):
+            apart, along = math.prod(bands.shape[5 - axis :]), np.empty(bands.shape, np.float32)
+            np.subtract(halves[2 * apart :], halves[: -2 * apart], out=along.ravel()[apart:-apart])
+            along.swapaxes(0, -axis)[[0, -1]] = 0
+            found.append(along)
+        return found
 
     def pool(self, values: Array, shape: Shape) -> Array:
         flat = _by_slice(lambda plane: cv2.resize(plane, shape[:0:-1], interpolation=cv2.INTER_AREA), values)

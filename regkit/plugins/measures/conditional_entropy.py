@@ -1,16 +1,14 @@
 """Alam's local Gaussian conditional entropy (eq. 3.10-3.18)."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import attrs
 import cv2
 import numpy as np
 
-from regkit.plugin import Array, Bands, Grey, Mask
+from regkit.plugin import Array, Bands, Grey, Mask, kernels_for
 
-_FLOOR = 2e-4  # of a band's typical local variance, added to each: a flat window has no finite entropy
-_CLAMP = 0.995  # the most that rho squared may reach: higher lets a few perfect windows outvote the rest
 _ABSORBED = 2.3  # over the window's side: the share of a small shift that a new gain and offset make up for
 _LOG_2_PI_E = math.log(2 * math.pi * math.e)
 
@@ -37,6 +35,9 @@ class ConditionalEntropy:
         form: "thesis" scores minus the mean of alpha H(r|s) + (1 - alpha) H(s|r). "information" first
             subtracts the images' own entropies, which leaves -ln(1 - rho^2) / 2 and does not reward blur.
         alpha: The weight of H(r|s), in the thesis's form.
+        floor: The share of a band's typical local variance that is added to each, as a flat window has no
+            finite entropy. More gives faint windows less say.
+        ceiling: The most that rho squared may reach. Less stops a few perfect windows outvoting the rest.
     """
 
     window: int = attrs.field(default=3, validator=attrs.validators.in_(range(3, 32, 2)))
@@ -44,32 +45,39 @@ class ConditionalEntropy:
         default="information", validator=attrs.validators.in_(("thesis", "information"))
     )
     alpha: float = attrs.field(default=0.5, validator=[attrs.validators.ge(0), attrs.validators.le(1)])
+    floor: float = attrs.field(default=2e-4, validator=[attrs.validators.gt(0), attrs.validators.le(1)])
+    ceiling: float = attrs.field(default=0.995, validator=[attrs.validators.gt(0), attrs.validators.lt(1)])
 
     def __attrs_post_init__(self) -> None:
         if self.form == "information" and self.alpha != 0.5:
             raise ValueError("'alpha' has no part in the information form; set form = \"thesis\"")
 
+    def for_dimension(self, ndim: int) -> Self:
+        return self
+
     def score(self, reference: Bands, moving: Bands, mask: Mask) -> float:
         whole = self._whole(mask)
         bands = [self._windows(*pair, whole) for pair in zip(reference, moving, strict=True)]
-        return float(np.mean([self._score(windows, _unexplained(windows), whole) for windows in bands]))
+        return float(
+            np.mean([self._score(windows, _unexplained(windows, self.ceiling), whole) for windows in bands])
+        )
 
     def chance(self, reference: Bands, moving: Bands, mask: Mask) -> float:
         if self.form == "information":
-            return self._accident()
+            return self._accident(mask.ndim)
         whole = self._whole(mask)
         entropies = [
             self._entropy(self._windows(*pair, whole), whole) for pair in zip(reference, moving, strict=True)
         ]
-        return self._accident() - float(np.mean(entropies))
+        return self._accident(mask.ndim) - float(np.mean(entropies))
 
     def terms(self, reference: Bands, moving: Bands, mask: Mask) -> tuple[float, Bands, Array]:
         whole = self._whole(mask)
-        share = np.float32(_CLAMP / (max(cv2.countNonZero(whole), 1) * len(moving)))
+        share = np.float32(self.ceiling / (max(int(np.count_nonzero(whole)), 1) * len(moving)))
         scores, slopes, curvatures = [], np.empty_like(moving), np.empty_like(moving)
         for index, (first, second) in enumerate(zip(reference, moving, strict=True)):
             windows = self._windows(first, second, whole)
-            unexplained = _unexplained(windows)
+            unexplained = _unexplained(windows, self.ceiling)
             scores.append(self._score(windows, unexplained, whole))
             # Each window fits the reference as gain x moving + offset, and pulls by what that leaves over.
             gain = windows.covariance / windows.moving_variance
@@ -81,7 +89,9 @@ class ConditionalEntropy:
             resist = self._mean(stiffness)
             np.multiply(resist, np.float32(1 - _ABSORBED / self.window), out=curvatures[index])
             if self.form == "thesis":
-                stiffness += np.float32((1 - self.alpha) / _CLAMP) * share * whole / windows.moving_variance
+                stiffness += (
+                    np.float32((1 - self.alpha) / self.ceiling) * share * whole / windows.moving_variance
+                )
                 resist = self._mean(stiffness)
             stiffness *= windows.moving_mean
             stiffness -= weight * windows.reference_mean
@@ -91,24 +101,20 @@ class ConditionalEntropy:
         return float(np.mean(scores)), slopes, curvatures
 
     def _mean(self, values: Grey) -> Grey:
-        if self.window > 5:  # running sums cost the same at any width, but more than a few taps
-            return cv2.blur(values, (self.window,) * 2, borderType=cv2.BORDER_CONSTANT)
-        taps = np.full(self.window, 1 / self.window, np.float32)
-        return cv2.sepFilter2D(values, -1, taps, taps, borderType=cv2.BORDER_CONSTANT)
+        return kernels_for(values.ndim).mean_within(values, self.window)
 
     def _whole(self, mask: Mask) -> Array:
         """1 at the centres of the windows that lie wholly under the mask."""
-        square = np.ones((self.window,) * 2, np.uint8)
-        return cv2.erode(mask.view(np.uint8), square, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+        return kernels_for(mask.ndim).erode(mask.view(np.uint8), self.window // 2)
 
     def _windows(self, reference: Grey, moving: Grey, whole: Array) -> _Windows:
         means = self._mean(reference), self._mean(moving)
-        variances = []
+        variances, some = [], (slice(None, None, 3),) * whole.ndim
         for band, mean in zip((reference, moving), means, strict=True):
             variance = self._mean(band * band)
             variance -= mean * mean
             np.abs(variance, out=variance)  # rounding can leave a flat window's just below zero
-            variance += np.float32(_FLOOR * _typical(variance[::3, ::3] * whole[::3, ::3]) + 1e-6)
+            variance += np.float32(self.floor * _typical(variance[some] * whole[some]) + 1e-6)
             variances.append(variance)
         covariance = self._mean(reference * moving)
         covariance -= means[0] * means[1]
@@ -123,13 +129,14 @@ class ConditionalEntropy:
         first, second = (_mean_log(variance, whole) for variance in windows[2:4])
         return 0.5 * (_LOG_2_PI_E + self.alpha * first + (1 - self.alpha) * second)
 
-    def _accident(self) -> float:
+    def _accident(self, ndim: int) -> float:
         """The information that windows of unrelated noise show by accident."""
-        return 0.5 / (self.window**2 - 3)
+        return 0.5 / (math.pow(self.window, ndim) - 3)
 
 
 def _mean_log(values: Grey, whole: Array) -> float:
-    return cv2.mean(cv2.log(values), whole)[0]
+    rows = len(values), -1
+    return cv2.mean(cv2.log(values.reshape(rows)), whole.reshape(rows))[0]
 
 
 def _typical(variances: Array) -> float:
@@ -137,10 +144,10 @@ def _typical(variances: Array) -> float:
     return float(np.square(variances).sum()) / (float(variances.sum()) + 1e-20)
 
 
-def _unexplained(windows: _Windows) -> Grey:
+def _unexplained(windows: _Windows, ceiling: float) -> Grey:
     """1 - rho^2, kept from zero."""
     values: Grey = windows.covariance * windows.covariance
     values /= windows.reference_variance * windows.moving_variance
-    values *= np.float32(-_CLAMP)
+    values *= np.float32(-ceiling)
     values += 1
-    return np.maximum(values, np.float32(1 - _CLAMP), out=values)
+    return np.maximum(values, np.float32(1 - ceiling), out=values)

@@ -56,3 +56,24 @@ def test_a_flat_image_tells_nothing_and_a_copy_does_not_diverge():
 def test_alpha_is_not_silently_ignored():
     with pytest.raises(ValueError, match="alpha"):
         ConditionalEntropy(alpha=0.2)
+
+
+@pytest.mark.parametrize("window", [3, 5])
+def test_a_volume_s_windows_are_cubes(window):
+    random = np.random.default_rng(1)
+    reference = random.normal(size=(1, 9, 10, 11)).astype(np.float32)
+    moving = np.float32(0.7 * reference + random.normal(size=reference.shape))
+    mask = np.ones((9, 10, 11), bool)
+    mask[:3, :4, :2] = False
+    cubes = [
+        np.lib.stride_tricks.sliding_window_view(each, (window,) * 3).reshape(-1, window**3)
+        for each in (reference[0], moving[0], mask)
+    ]
+    rho = np.array([np.corrcoef(a, b)[0, 1] for a, b, valid in zip(*cubes, strict=True) if valid.all()])
+    measure = ConditionalEntropy(window=window).for_dimension(3)
+    score, slope, _ = measure.terms(reference, moving, mask)
+    assert score == pytest.approx(-np.log(1 - rho**2).mean() / 2, abs=3e-3)
+    nudge = np.float32(0.02 * np.sign(slope))
+    rise = measure.score(reference, moving + nudge, mask) - measure.score(reference, moving - nudge, mask)
+    assert rise / 2 == pytest.approx((slope * nudge).sum(), rel=0.02)
+    assert not slope[:, ~mask].any()
