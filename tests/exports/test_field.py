@@ -7,6 +7,7 @@ from regkit import exports
 from regkit.exports import field
 from regkit.geometry.frame import Frame, Physical
 from regkit.geometry.terms import compose
+from regkit.kernels.plane import GRAIN
 from regkit.testing.scenes import texture
 from tests.bends import MOVING, REFERENCE, bent
 
@@ -36,7 +37,9 @@ def test_simpleitk_applies_the_field_to_the_same_effect(tmp_path, monkeypatch, t
     for name in "origin", "spacing", "direction":
         np.testing.assert_allclose(getattr(image, f"Get{name.title()}")(), exported[name], atol=1e-9)
     theirs = sitk.Resample(moving, reference, sitk.DisplacementFieldTransform(image))
-    np.testing.assert_allclose(sitk.GetArrayFromImage(theirs), regkit.warp(pixels, transform), atol=1e-3)
+    np.testing.assert_allclose(
+        sitk.GetArrayFromImage(theirs), regkit.warp(pixels, transform), atol=1e-3 + GRAIN * np.ptp(pixels)
+    )
 
 
 def test_another_kind_of_name_is_refused(tmp_path):

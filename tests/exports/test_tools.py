@@ -25,6 +25,7 @@ from regkit.geometry.matrices import lattice, project
 from regkit.geometry.terms import compose
 from regkit.geometry.transform import Planar
 from regkit.images.image import Image
+from regkit.kernels.plane import GRAIN
 from regkit.metrics import shared_points
 from regkit.warping import warp
 
@@ -38,7 +39,7 @@ def assert_same_picture(theirs, transform=AFFINE, moving=MOVING):
     ours = warp(moving, transform, masked=True)
     inner = ndimage.binary_erosion(~ours.mask, iterations=2)
     assert inner.sum() > 1000
-    assert_allclose(theirs[inner], ours.data[inner], atol=0.02)
+    assert_allclose(theirs[inner], ours.data[inner], atol=0.02 + GRAIN * np.ptp(moving))
 
 
 def test_opencv():

@@ -73,6 +73,8 @@ def test_an_identity_warp_changes_nothing(dtype, compressed):
     if compressed:
         unit = fits.CompImageHDU(pixels, header, compression_type="GZIP_2", quantize_level=0)
         unit.writeto("a.fits")
+        if fits.getdata("a.fits").dtype.kind != pixels.dtype.kind:
+            pytest.skip("this astropy reads compressed signed bytes as floats")
     else:
         fits.writeto("a.fits", pixels, header)
     moved("a.fits", np.eye(3))

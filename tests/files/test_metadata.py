@@ -64,7 +64,8 @@ def test_a_page_of_a_hyperstack_keeps_its_channels_and_takes_the_references_scal
         assert_array_equal(file.asarray(), PLANES[1])
         assert_array_equal(stated["LUTs"], LUTS)
         assert all(stated[key] == IMAGEJ[key] for key in ("mode", "Info", "Ranges", "c0", "c1", "vunit"))
-        assert (stated["unit"], file.pages[0].resolution, "ROI" in stated) == ("nm", (5e-4, 2.5e-4), False)
+        assert (stated["unit"], "ROI" in stated) == ("nm", False)
+        assert file.pages[0].resolution == pytest.approx((5e-4, 2.5e-4))
 
 
 def test_one_channel_keeps_its_own_display():
@@ -96,6 +97,8 @@ def test_an_inverted_display_changes_no_value():
 @pytest.mark.parametrize("channel", [None, 1])
 def test_ome_keeps_its_channels_and_exposures_but_not_its_old_place(channel):
     tifffile.imwrite("in.tif", PLANES, ome=True, photometric="minisblack", metadata=OME)
+    # Not every tifffile escapes a quotation mark.
+    tifffile.tiffcomment("in.tif", tifffile.tiffcomment("in.tif").replace('""DAPI""', "'\"DAPI\"'").encode())
     with aligned(page=2, channel=channel) as file:
         image, chosen = ome_image(file), slice(channel, None)
         assert_array_equal(file.asarray(), PLANES[chosen, 2].squeeze())

@@ -36,7 +36,8 @@ def folder(tmp_path, monkeypatch):
 def ome_zarr(name, pixels=MOVIE, version=2, **more):
     group, datasets = zarr.create_group(name, zarr_format=version), []
     for path, factor in (("full", 1), ("quarter", 4)):
-        group.create_array(path, data=pixels[..., ::factor, ::factor])
+        level = pixels[..., ::factor, ::factor]
+        group.create_array(path, shape=level.shape, dtype=level.dtype)[:] = level
         moves = [
             {"type": "scale", "scale": [2, 1, 900, 250 * factor, 500 * factor]},
             {"type": "translation", "translation": [0, 0, 0, 7000, 9000]},

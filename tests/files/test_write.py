@@ -66,7 +66,8 @@ def test_pixel_size_is_kept(tmp_path, name):
     write_image(
         tmp_path / name, Image.of(DATA[..., 0].astype("f4"), Frame((20, 30), pixel_size=PixelSize(0.5, 2)))
     )
-    assert read_image(tmp_path / name).frame.pixel_size == PixelSize(0.5, 2)
+    size = read_image(tmp_path / name).frame.pixel_size
+    assert (size.x, size.y, size.unit) == pytest.approx((0.5, 2, "mm"))
 
 
 def test_a_large_tiff_is_a_bigtiff(tmp_path, monkeypatch):

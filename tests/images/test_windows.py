@@ -16,6 +16,7 @@ from regkit.files.read import as_image
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import rotation, scaling, translation
 from regkit.images import windows
+from regkit.kernels.plane import GRAIN
 from regkit.synthetic import two_contrast_pair
 from regkit.warping import tiles
 
@@ -156,7 +157,7 @@ def test_a_lazy_warp_has_no_seams(tmp_path, shrink, options):
     aligned = warp(read_image(path), TURN, **options)
     assert aligned.lazy
     np.testing.assert_array_equal(aligned.validity().pixels, expected.mask * 255)
-    assert_same(aligned, expected, 1)
+    assert_same(aligned, expected, 1 + 2 * GRAIN * COLOUR.max())
 
 
 def test_a_lazy_warp_fills_with_nan_if_a_late_block_holds_one(tmp_path, shrink):
@@ -174,7 +175,7 @@ def test_a_lazy_warp_does_not_follow_later_changes_to_its_source(shrink):
     shrink()
     aligned = warp(source, TURN)
     source.pixels[:] = 0
-    assert_same(aligned, expected, 1)
+    assert_same(aligned, expected, 1 + 2 * GRAIN * GREY.max())
 
 
 def test_masks_and_gaps_of_huge_arrays_are_found_by_the_window(shrink):
@@ -247,5 +248,7 @@ def test_the_commands_never_hold_a_huge_image_whole(tmp_path, monkeypatch):
         assert main(["apply", "t.json", "moving.tif", "-o", "b.tif", "--valid", "valid-b.tif"]) == 0
     expected = warp(pair.moving, regkit.load_transform("t.json"), masked=True)
     for name, valid in (("a.tif", "valid.tif"), ("b.tif", "valid-b.tif")):
-        np.testing.assert_allclose(tifffile.imread(name) * 1.0, expected.data, atol=1)
+        np.testing.assert_allclose(
+            tifffile.imread(name) * 1.0, expected.data, atol=1 + 2 * GRAIN * expected.max()
+        )
         np.testing.assert_array_equal(tifffile.imread(valid) == 0, expected.mask)

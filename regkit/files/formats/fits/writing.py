@@ -97,7 +97,7 @@ def _unit(path: Path, image: Image, frame: Frame, *, primary: bool, main: bool) 
         unit.header.set("EXTEND", own["EXTEND"], after=f"NAXIS{pixels.ndim}")
     for name in filter(_STRUCTURE.fullmatch, own):
         if name in unit.header:
-            unit.header.comments[name] = own.comments[name]
+            unit.header.cards[name].comment = own.comments[name]
     return unit
 
 

@@ -17,6 +17,7 @@ from regkit.images.metadata import Metadata
 
 NAME = "ImageJ"
 
+_COLORMAP = 320
 _IN_A_TAG = ("Info", "Properties", "Plot", "ROI", "Overlays")  # The other keys are lines of ASCII text.
 _OF_GRID = re.compile(r"y?unit|[xy]origin|ROI|Overlays")
 _DRAWN = {"ROI": "selection", "Overlays": "overlay", "xorigin": "origin", "yorigin": "origin"}
@@ -118,13 +119,15 @@ def options(
     if all(each["lut"] is not None for each in own):
         stated["LUTs"] = [each["lut"] for each in own]
     if all(len(each["range"]) == 2 for each in own):
-        stated["Ranges"] = [end for each in own for end in each["range"]]
+        stated["Ranges"] = tuple(end for each in own for end in each["range"])
     colormap = own[0]["colormap"]
     if len(own) == 1:  # ImageJ takes a lone channel's display from elsewhere than a composite's.
         stated |= zip(("min", "max"), own[0]["range"], strict=False)
         colormap = colormap if own[0]["lut"] is None else own[0]["lut"].astype(np.uint16) << 8
-    if np.shape(colormap) == (3, 256):
+    if np.shape(colormap) == (3, 256) and image.corner.dtype == np.uint8:
         found["colormap"] = colormap
+    elif np.shape(colormap) == (3, 256):  # Deeper values are shown through it, and are not its indices.
+        found["extratags"] = [(_COLORMAP, "H", colormap.size, colormap.ravel(), False)]
     return found | ({"photometric": "miniswhite"} if own[0]["inverted"] else {})
 
 

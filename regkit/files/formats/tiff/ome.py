@@ -130,18 +130,16 @@ def options(
         unit = header["unit"] if header.get("unit") in _UNITS else MICRONS
         for axis, length in (("X", size.x), ("Y", size.y)):
             stated |= {f"PhysicalSize{axis}": in_unit(length, unit), f"PhysicalSize{axis}Unit": unit}
-    if channels:
-        stated["Channel"] = [
-            {"Name": channel.get("name"), "Color": _color(channel), **channel.get(NAME, {})}
-            for channel in channels
-        ]
     if any(planes):
         kept = _ALWAYS_TRUE + "|Position" * bool(metadata.grid)
         stated["Plane"] = [_matching(plane or {}, kept) for plane in planes]
     old = metadata.grid.get("document", header.get("document"))
-    settings = [channel.get("settings", ()) for channel in channels]
-    return {"description": ome_document.merged(_xml(layout, image, stated), old, settings), "metadata": None}
+    own = [(_attributes(channel), channel.get("settings", ())) for channel in channels]
+    return {"description": ome_document.merged(_xml(layout, image, stated), old, own), "metadata": None}
 
 
-def _color(channel: Mapping[str, Any]) -> int | None:
-    return int.from_bytes(bytes((*channel["colour"], 255)), signed=True) if "colour" in channel else None
+def _attributes(channel: Mapping[str, Any]) -> dict[str, str]:
+    stated = {"Name": channel["name"]} if "name" in channel else {}
+    if "colour" in channel:
+        stated["Color"] = str(int.from_bytes(bytes((*channel["colour"], 255)), signed=True))
+    return {**stated, **channel.get(NAME, {})}

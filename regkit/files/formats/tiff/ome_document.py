@@ -42,10 +42,13 @@ def says_more(root: Element) -> bool:
     return any(_name(each) not in ("OME", "Image", "Pixels", "StructuredAnnotations") for each in root.iter())
 
 
-def merged(new: str, old: bytes | None, settings: Sequence[Sequence[bytes]]) -> bytes:
-    """The `old` document with the <Pixels> of the `new`, whose channels get these `settings`."""
+def merged(new: str, old: bytes | None, channels: Sequence[tuple[dict[str, str], Sequence[bytes]]]) -> bytes:
+    """The `old` document with the <Pixels> of the `new`, whose channels get these attributes and settings."""
     root = parsed(new)
     pixels = root.findall("Image/Pixels")[0]
+    for channel, (attributes, settings) in zip(pixels.iterfind("Channel"), channels, strict=False):
+        channel.attrib.update(attributes)
+        channel[:] = map(ElementTree.fromstring, settings)
     if old is not None:
         fresh, root = root, parsed(old)
         root.set("UUID", fresh.attrib["UUID"])
@@ -53,8 +56,6 @@ def merged(new: str, old: bytes | None, settings: Sequence[Sequence[bytes]]) -> 
             _remove_annotations(root, _MODULO)
         image = root.findall("Image")[0]
         image[list(image).index(image.findall("Pixels")[0])] = pixels
-        for channel, elements in zip(pixels.iterfind("Channel"), settings, strict=False):
-            channel[:] = map(ElementTree.fromstring, elements)
     return bytes(ElementTree.tostring(root, "UTF-8", xml_declaration=True))
 
 

@@ -44,9 +44,8 @@ def options_for(
             say_left_out(path, [SHARED["name"]])
         return layout, options | _plain_description(stored, header, size)
     entries = _entries(dialect, stored, metadata)
-    return layout, options | dialect.options(
-        stored, image, metadata, *entries, None if metadata.grid else size
-    )
+    said = dialect.options(stored, image, metadata, *entries, None if metadata.grid else size)
+    return layout, options | said | {"extratags": options["extratags"] + said.get("extratags", [])}
 
 
 def compression_for(metadata: Metadata, dtype: np.dtype) -> dict[str, Any]:
