@@ -25,11 +25,13 @@ _HOMES = {
     "load_pipeline": "pipeline",
     "load_transform": "files.saved",
     "read_image": "files.read",
+    "read_volume": "files.volumes",
     "register": "api",
     "register_batch": "batch",
     "register_stack": "stack",
     "warp": "warping",
     "write_image": "files.write",
+    "write_volume": "files.volumes",
 }
 __all__ = list(_HOMES)
 
@@ -45,6 +47,8 @@ if TYPE_CHECKING:
     from regkit.evaluation import evaluate as evaluate
     from regkit.files.read import read_image as read_image
     from regkit.files.saved import load_transform as load_transform
+    from regkit.files.volumes import read_volume as read_volume
+    from regkit.files.volumes import write_volume as write_volume
     from regkit.files.write import write_image as write_image
     from regkit.geometry.transform import Linear as Linear
     from regkit.geometry.transform import Planar as Planar

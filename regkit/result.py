@@ -16,8 +16,9 @@ from regkit.base.errors import InputError
 from regkit.engine.stage import StageRecord
 from regkit.files.atomic import check_outputs, write_text
 from regkit.files.faults import PathLike
-from regkit.files.read import read_image
+from regkit.files.rasters import read_raster
 from regkit.files.saved import save_transform
+from regkit.files.volumes import read_volume
 from regkit.geometry.transform import Linear, Transform
 from regkit.images.image import Image
 from regkit.images.volume import Volume
@@ -110,22 +111,25 @@ class Result:
         """The pipeline with every option spelled out, and the call's own choices under "run"."""
         return self._describe()
 
-    def warp(self, moving: Image | PathLike | ArrayLike, **options: Any) -> Any:
+    def warp(self, moving: Image | Volume | PathLike | ArrayLike, **options: Any) -> Any:
         """Resample an image of the moving one's shape onto the reference's grid.
 
         Args:
             moving: An array, which comes back with its dtype and channel layout; a file's path, which gives
-                an array; or an `Image`, which gives an `Image`.
+                an array; or an `Image` or a `Volume`, which gives the same.
             **options: Those of `regkit.warp`, such as `labels`, `fill`, `interpolation` and `canvas`.
         """
         options.setdefault("channel_axis", self.channel_axis)
         if not isinstance(moving, str | os.PathLike):
             return warp(moving, self.transform, **options)
-        image = read_image(
-            moving, channel_axis=options.pop("channel_axis"), labels=options.get("labels", False)
+        axis, labels = options.pop("channel_axis"), options.get("labels", False)
+        image = (
+            read_volume(moving)
+            if self.transform.ndim == 3
+            else read_raster(moving, channel_axis=axis, labels=labels)
         )
         warped = warp(image, self.transform, **options)
-        return warped.pixels if isinstance(warped, Image) else warped
+        return np.asarray(warped) if isinstance(warped, Image | Volume) else warped
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the transform as JSON, with the verdict and the spec. `regkit.load_transform` reads it."""

@@ -1,8 +1,11 @@
 """Generated volumes with known answers, on oblique grids."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
+import pydicom
+import SimpleITK as sitk
 from scipy import ndimage
 
 import regkit
@@ -56,3 +59,35 @@ def truth():
 def millimetres_off(transform, world=MOTION):
     corners = project(transform.moving.affine, lattice(transform.moving.shape, 2))
     return np.linalg.norm(project(transform.world, corners) - project(world, corners), axis=1).max()
+
+
+def in_itk(volume):
+    image = sitk.GetImageFromArray(volume.voxels)
+    image.SetSpacing(volume.spacing)
+    image.SetOrigin(volume.affine[:3, 3])
+    image.SetDirection((volume.affine[:3, :3] / volume.spacing).ravel())
+    return image
+
+
+def itk_affine(image):
+    affine = translation(*image.GetOrigin())
+    affine[:3, :3] = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+    return affine
+
+
+def save_series(folder, volume, each=lambda z: {}, number=1):
+    """Write DICOM slices whose names and numbers are out of order, and return their paths by z."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    axes, files = (volume.affine[:3, :2] / volume.spacing[:2]).T.ravel(), []
+    for z, place in enumerate(np.random.default_rng(0).permutation(len(volume.voxels)).tolist()):
+        data = pydicom.Dataset()
+        data.SOPClassUID, data.SeriesInstanceUID = pydicom.uid.CTImageStorage, f"1.2.3.{number}"
+        data.SeriesNumber, data.InstanceNumber = number, place
+        data.ImageOrientationPatient = axes.round(8).tolist()
+        data.ImagePositionPatient = (volume.affine @ (0, 0, z, 1))[:3].round(6).tolist()
+        data.PixelSpacing = np.round(volume.spacing[1::-1], 6).tolist()
+        data.set_pixel_data(volume.voxels[z].astype(np.int16), "MONOCHROME2", 16)
+        data.update(each(z))
+        files.append(Path(folder, f"{number}-{place}.dcm"))
+        data.save_as(files[-1], enforce_file_format=True)
+    return files

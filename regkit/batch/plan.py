@@ -14,7 +14,7 @@ from regkit.base.errors import SpecError
 from regkit.base.wording import Interface, interface, option
 from regkit.batch.pairs import EXTRAS, IMAGES, Pair, names_of
 from regkit.job.options import FOR_IMAGES, Job
-from regkit.job.run_table import output_name
+from regkit.job.run_table import output_name, writes_volume
 from regkit.pipeline import Method
 
 FOLDERS = {"output": "aligned", "transform": "transforms", "valid": "valid"}
@@ -70,8 +70,11 @@ def plan(pairs: Sequence[Pair], pipeline: Method, job: Job) -> list[Task]:
     for pair, name in zip(pairs, names_of(pairs), strict=True):
         own: dict[str, Any] = {role: path.absolute() for role, path in pair.files().items()}
         reference, moving = map(own.pop, IMAGES)
-        own |= {kind: shared[kind] / output_name(kind, name) for kind in kinds}
         chosen = pair.choices()
+        paged = "moving_page" in chosen
+        for kind in kinds:
+            volume = not paged and writes_volume(kind, moving, job)
+            own[kind] = shared[kind] / output_name(kind, name, volume=volume)
         its_job = Job(**shared | own | chosen)
         its_recipe = f"{recipe} {json.dumps(plain(chosen))}" if chosen else recipe
         tasks.append(Task(name.as_posix(), reference, moving, its_job, pipeline, its_recipe))

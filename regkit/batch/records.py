@@ -30,6 +30,7 @@ class Record:
     Attributes:
         name: The pair's name, which its outputs have too.
         status: The result's, or "error" if there is none: then `reason` gives the cause.
+        unit: That of `error` and of shifts: "px", or "mm" between volumes.
         matrix: None if the transform is curved, like `parameters`.
         ground: With a georeferenced reference, the correction and the tie points' errors, in metres.
         notices: What its outputs could not carry, and what went unused.
@@ -45,6 +46,7 @@ class Record:
     confidence: float = 0.0
     overlap: float | None = None
     error: float | None = None
+    unit: str = "px"
     model: str | None = None
     matrix: list[list[float]] | None = None
     parameters: Mapping[str, float] | None = None

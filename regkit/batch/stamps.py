@@ -6,7 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from regkit.files.stores import container, files_of, is_store
+from regkit.files.stores import container, files_of, mark_of
 
 
 @attrs.frozen
@@ -14,7 +14,7 @@ class Stamp:
     """A file's state. Its size and times spare a second reading, but its content decides.
 
     Attributes:
-        status: Its size, and when its content and its entry last changed, in nanoseconds.
+        status: Its size, and when its content and its entry last changed, in nanoseconds; then its mark.
         sha256: The digest of its content.
     """
 
@@ -36,16 +36,19 @@ class Stamp:
 
 def _status(path: Path) -> list[int]:
     found = [file.stat() for file in files_of(path)]
-    times = (max(getattr(each, name) for each in found) for name in ("st_mtime_ns", "st_ctime_ns"))
-    return [sum(each.st_size for each in found), *times]
+    times = (
+        max((getattr(each, name) for each in found), default=0) for name in ("st_mtime_ns", "st_ctime_ns")
+    )
+    return [sum(each.st_size for each in found), *times, *mark_of(path).encode()]
 
 
 @lru_cache(maxsize=16)
 def _digest(path: Path, *_status: int) -> str:
     """Remembered, so that a shared reference is read once."""
-    if not is_store(path):
-        return _digest_of_file(container(path))
-    listed = [(file.relative_to(path).as_posix(), _digest_of_file(file)) for file in files_of(path)]
+    holder, mark = container(path), mark_of(path)
+    if not (holder.is_dir() or mark):
+        return _digest_of_file(holder)
+    listed = [(file.relative_to(holder).as_posix() + mark, _digest_of_file(file)) for file in files_of(path)]
     return hashlib.sha256(repr(listed).encode()).hexdigest()
 
 

@@ -11,7 +11,13 @@ from urllib.parse import quote
 from regkit.batch.pairs import Pair
 from regkit.batch.records import Record
 from regkit.files.atomic import write_text
-from regkit.files.sheets import GROUND_COLUMNS, TRANSFORM_COLUMNS, transform_cells, write_sheet
+from regkit.files.sheets import (
+    GROUND_COLUMNS,
+    TRANSFORM_COLUMNS,
+    VOLUME_COLUMNS,
+    transform_cells,
+    write_sheet,
+)
 
 SHEET, INDEX = "summary.csv", "index.html"
 STATUSES = ("error", "failed", "ambiguous", "aligned")
@@ -56,15 +62,18 @@ def _counted(count: int, noun: str) -> str:
 
 def _rows(ranked: Sequence[tuple[Pair, Record]]) -> Iterator[Sequence[object]]:
     ground = GROUND_COLUMNS if any(record.ground for _, record in ranked) else {}
-    own = ["name", "reference", "moving", *_VERDICT, *TRANSFORM_COLUMNS, *ground.values(), *_FILES.values()]
+    units = {record.unit for _, record in ranked if record.status != "error"} or {"px"}
+    terms = list(dict.fromkeys(TRANSFORM_COLUMNS * ("px" in units) + VOLUME_COLUMNS * ("mm" in units)))
+    verdict = (*_VERDICT, "unit") if "mm" in units else _VERDICT
+    own = ["name", "reference", "moving", *verdict, *terms, *ground.values(), *_FILES.values()]
     own += ["reason", "notices"]
     notes = list(dict.fromkeys(column for pair, _ in ranked for column in pair.notes))
     yield [*own, *(f"input_{column}" if column in own else column for column in notes)]
     for pair, record in ranked:
         yield [
             *(record.name, str(pair.reference), str(pair.moving)),
-            *(getattr(record, name) for name in _VERDICT),
-            *transform_cells(record.parameters, record.matrix),
+            *(getattr(record, name) for name in verdict),
+            *transform_cells(record.parameters, record.matrix, terms),
             *map(record.ground.get, ground),
             *map(record.written.get, _FILES),
             record.reason,
@@ -83,7 +92,7 @@ def _page_row(pair: Pair, record: Record) -> str:
         f"<b>{record.status}</b>",
         f"{escape(record.name)}<small>to {escape(str(pair.reference))}</small>",
         "" if record.status == "error" else f"{record.confidence:.2f}",
-        "" if record.error is None else f"{record.error:.2g}",
+        "" if record.error is None else f"{record.error:.2g} {record.unit}",
         escape(record.model or ""),
         escape(record.reason) + "".join(f"<small>{escape(said)}</small>" for said in record.notices),
         " ".join(links),

@@ -37,6 +37,7 @@ def align_pair(task: Task, threads: int) -> Record:
     return Record(
         name=task.name,
         **{name: facts[name] for name in FACTS},
+        unit=result.unit,
         ground=facts.get("ground", {}),
         notices=notices,
         digests=digests,

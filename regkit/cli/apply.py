@@ -12,11 +12,14 @@ from regkit.exports import correct_georeferencing
 from regkit.files.atomic import check_outputs, drafting, remove_outputs
 from regkit.files.formats import identify, named_by
 from regkit.files.points import Coordinates, Unit, holds_points, map_points
+from regkit.files.rasters import check_raster_format, write_raster
 from regkit.files.read import read_image
 from regkit.files.saved import load_record, load_transform
-from regkit.files.write import check_format, write_image
+from regkit.files.volumes import read_volume
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
+from regkit.images.image import Image
+from regkit.images.volume import Volume
 from regkit.job.fitness import check_channel_axis, keeps_storage
 from regkit.job.flags import ANTIALIAS, CHANNEL, FILL, PAGE, WHOLE
 from regkit.warping import CanvasName, Interpolation, at_resolution, warp
@@ -45,14 +48,15 @@ def apply(
     coordinates: Coordinates | None = None,
     units: Unit | None = None,
     columns: tuple[str, str] | None = None,
+    z_column: str | None = None,
     force: bool = False,
     overwrite: bool = False,
 ) -> int:
-    """Use a saved transform on an image, a label image, a CSV of points, or GeoJSON.
+    """Use a saved transform on an image, a volume, labels, a CSV of points, or GeoJSON.
 
     Args:
         transform: A file written by `regkit register --transform`.
-        source: An image on the moving image's grid, or points in it.
+        source: An image on the moving image's grid, a volume on any grid in its space, or points in either.
         output: The file to write.
         inverse: Go the other way: the source is on the reference's grid.
         scale: The source is this many times larger than the image that was registered. So is the output.
@@ -68,9 +72,11 @@ def apply(
         max_pixels: Raise or lower the limit on an image's size, which is 2^30 pixels, or 2^36 if tiled.
         georeferencing_only: Copy a TIFF with its georeferencing corrected, and its pixels untouched.
         coordinates: What points are given in: pixels (centres at integers), corners (as in ImageJ and
-            QuPath) or map. The default is map for GeoJSON on georeferenced images, and otherwise pixels.
+            QuPath), map or, for volumes, lps or ras millimetres. The default is map for GeoJSON on
+            georeferenced images, and otherwise pixels.
         units: The unit of points that are lengths, and not pixels. A header such as `x [nm]` says it too.
         columns: The names of a table's x and y columns.
+        z_column: The name of its z column, for points in a volume.
         force: Use the transform even though its registration was not trusted.
         overwrite: Replace outputs that exist.
     """
@@ -79,7 +85,7 @@ def apply(
         raise InputError(
             f"{transform}: for a stack's table, use `regkit stack {source} --transforms {transform}`"
         )
-    for_points = {"coordinates": coordinates, "units": units, "columns": columns}
+    for_points = {"coordinates": coordinates, "units": units, "columns": columns, "z_column": z_column}
     drawing = {"interpolation": interpolation, "fill": fill, "canvas": canvas, "antialias": antialias}
     for_pixels = {
         **drawing,
@@ -111,39 +117,48 @@ def apply(
             mapping,
             coordinates=coordinates,
             units=units,
-            columns=columns,
+            columns=(*(columns or ("x", "y")), z_column) if z_column else columns,
             overwrite=overwrite,
         )
         return ALIGNED
     given = {name: value for name, value in drawing.items() if value is not None}
-    try:
-        image = read_image(
-            source,
-            page=page,
-            channel=channel,
-            channel_axis=channel_axis,
-            labels=labels,
-            as_stored=channel is None and keeps_storage(source, output, interpolation, fill),
-            max_pixels=max_pixels,
+    image: Image | Volume
+    if mapping.ndim == 3:
+        _refuse(
+            "a volume", page=page, channel_axis=channel_axis, georeferencing_only=georeferencing_only or None
         )
-    except InputError:
-        if page is not None or georeferencing_only or not _is_stack(source, output, channel_axis):
-            raise
-        _refuse("a whole stack", valid=valid, channel=channel, canvas=canvas, max_pixels=max_pixels)
-        _move_stack(mapping, scale, source, output, channel_axis, labels=labels, overwrite=overwrite, **given)
-        return ALIGNED
+        image = read_volume(source, channel=channel, max_pixels=max_pixels)
+    else:
+        try:
+            image = read_image(
+                source,
+                page=page,
+                channel=channel,
+                channel_axis=channel_axis,
+                labels=labels,
+                as_stored=channel is None and keeps_storage(source, output, interpolation, fill),
+                max_pixels=max_pixels,
+            )
+        except InputError:
+            if page is not None or georeferencing_only or not _is_stack(source, output, channel_axis):
+                raise
+            _refuse("a whole stack", valid=valid, channel=channel, canvas=canvas, max_pixels=max_pixels)
+            _move_stack(
+                mapping, scale, source, output, channel_axis, labels=labels, overwrite=overwrite, **given
+            )
+            return ALIGNED
     mapping = _fitted(mapping, scale, image.frame)
     if georeferencing_only:
         correct_georeferencing(source, output, mapping, overwrite=overwrite)
         return ALIGNED
-    check_format(output, image, frame=mapping.reference, labels=labels)
+    check_raster_format(output, image, frame=mapping.reference, labels=labels)
     if valid:
-        check_format(valid, image.validity(), frame=mapping.reference, labels=True)
+        check_raster_format(valid, image.validity(), frame=mapping.reference, labels=True)
     aligned = warp(image, mapping, labels=labels, **given)
     with drafting(output, valid, overwrite=overwrite) as drafts:
-        write_image(drafts[output], aligned, labels=labels)
+        write_raster(drafts[output], aligned, labels=labels)
         if valid:
-            write_image(drafts[valid], aligned.validity(), labels=True)
+            write_raster(drafts[valid], aligned.validity(), labels=True)
     return ALIGNED
 
 
@@ -200,7 +215,7 @@ def _fitted(mapping: Transform, scale: float | None, frame: Frame | None = None)
     """The transform for a source on this grid. Its size alone cannot tell a resized copy from a crop."""
     if scale is not None:
         return at_resolution(mapping, scale, moving=frame)
-    if frame is None or mapping.moving is None or frame.shape == mapping.moving.shape:
+    if frame is None or mapping.ndim == 3 or mapping.moving is None or frame.shape == mapping.moving.shape:
         return mapping
     if placed := on_map(mapping, frame):
         return placed

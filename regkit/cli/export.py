@@ -13,7 +13,7 @@ from regkit.base.checking import plain
 from regkit.base.errors import InputError
 from regkit.cli.apply import trusted
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
-from regkit.files.atomic import check_outputs, write_text
+from regkit.files.atomic import atomic_write, check_outputs, write_text
 from regkit.files.faults import reading
 from regkit.files.saved import load_record, load_transform
 from regkit.geometry.transform import Transform
@@ -26,7 +26,19 @@ def export(
     /,
     *,
     to: Literal[
-        "opencv", "skimage", "scipy", "napari", "itk", "elastix", "gdal", "field", "tie-points", "gcps"
+        "opencv",
+        "skimage",
+        "scipy",
+        "napari",
+        "itk",
+        "ants",
+        "elastix",
+        "fsl",
+        "ras",
+        "gdal",
+        "field",
+        "tie-points",
+        "gcps",
     ],
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
     inverse: bool = False,
@@ -38,7 +50,8 @@ def export(
 
     Args:
         transform: A file written by `regkit register --transform`.
-        to: The tool. ITK gets a .tfm, elastix a parameter file, and the others their arguments as JSON.
+        to: The tool. ITK gets a .tfm, ANTs a .mat, elastix a parameter file, and Python's libraries their
+            arguments as JSON. "fsl" is FLIRT's matrix, and "ras" the one that NiftyReg and greedy take.
             "field" is a displacement field for ITK, as a .mha file, which holds a curved transform too.
             "tie-points" are the matched tiles as GeoJSON, and "gcps" the same for gdal_translate --optfile.
         output: The file to write. Without it, the export is printed.
@@ -50,6 +63,8 @@ def export(
     check_outputs([output], inputs=[transform], overwrite=overwrite)
     if to == "itk" and output and output.suffix not in (".tfm", ".txt"):
         raise InputError(f"{output}: ITK reads this format only from a name that ends with .tfm or .txt")
+    if to == "ants" and not (output and output.suffix == ".mat"):
+        raise InputError("ANTs' format is binary, and is known by its name; give one such as -o affine.mat")
     if to == "field" and not output:
         raise InputError("a displacement field cannot be printed; name a file, as in -o field.mha")
     if to in ("tie-points", "gcps") and (inverse or scale is not None):
@@ -61,6 +76,10 @@ def export(
     mapping = mapping.inverse if inverse else mapping
     if to == "field" and output:
         exports.write_field(output, mapping, overwrite=overwrite)
+        return ALIGNED
+    if to == "ants" and output:
+        with atomic_write(output, overwrite=overwrite) as draft:
+            draft.write_bytes(exports.to_ants(mapping))
         return ALIGNED
     if to in ("tie-points", "gcps"):
         points = _tie_points(transform, mapping)

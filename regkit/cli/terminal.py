@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -26,7 +26,9 @@ def complain(cause: object) -> None:
 
 
 def in_words(parameters: Mapping[str, float]) -> str:
-    """A planar transform's parameters on one line, without the shears and tilts that it does not have."""
+    """A linear transform's parameters on one line, without the shears and tilts that it does not have."""
+    if "shift_z" in parameters:
+        return _in_space(parameters)
     scale_x, scale_y = (f"{parameters[name]:.4f}" for name in ("scale_x", "scale_y"))
     words = [
         f"angle {parameters['angle']:z.2f} deg",
@@ -40,10 +42,24 @@ def in_words(parameters: Mapping[str, float]) -> str:
     return ", ".join(words)
 
 
+def _in_space(parameters: Mapping[str, float]) -> str:
+    def listed(kind: str, form: str, axes: Sequence[str] = "xyz") -> list[str]:
+        return [format(parameters[f"{kind}_{axis}"], form) for axis in axes]
+
+    scales, shears = listed("scale", ".4f"), listed("shear", "z.4f", ("xy", "xz", "yz"))
+    fine = max(abs(parameters[f"shift_{axis}"]) for axis in "xyz") < 0.1  # as under a microscope
+    words = [
+        f"angles ({', '.join(listed('angle', 'z.2f'))}) deg",
+        f"scale {scales[0]}" if len(set(scales)) == 1 else f"scale ({', '.join(scales)})",
+        f"shift ({', '.join(listed('shift', 'z.3g' if fine else 'z.2f'))}) mm, LPS",
+    ]
+    return ", ".join(words + [f"shear ({', '.join(shears)})"] * any(map(float, shears)))
+
+
 def summary(result: "Result") -> str:
     """The verdict first, then the transform."""
     facts = result.to_dict()
-    error = "" if facts["error"] is None else f", error about {result.error:.2g} px"
+    error = "" if facts["error"] is None else f", error about {result.error:.2g} {result.unit}"
     transform = f": {in_words(facts['parameters'])}" if facts["parameters"] else ""
     return (
         f"{result.status}: {result.reason}\n"

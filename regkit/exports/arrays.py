@@ -11,12 +11,13 @@ from regkit.geometry.transform import Transform
 
 
 def _rows_first(matrix: Matrix) -> Matrix:
-    return matrix[np.ix_([1, 0, 2], [1, 0, 2])]
+    order = [*range(len(matrix) - 1)[::-1], -1]
+    return matrix[np.ix_(order, order)]
 
 
 def to_opencv(transform: Transform) -> dict[str, Any]:
     """For `cv2.warpAffine(moving, **exported)`, or `cv2.warpPerspective` if `M` is 3x3."""
-    matrix = matrix_for("OpenCV", transform, perspective=True)
+    matrix = matrix_for("OpenCV", transform, perspective=True, ndim=2)
     reference, _ = frames_for("OpenCV", transform)
     return {"M": matrix[:2] if is_affine(matrix) else matrix, "dsize": reference.shape[::-1]}
 
@@ -24,7 +25,7 @@ def to_opencv(transform: Transform) -> dict[str, Any]:
 def to_skimage(transform: Transform) -> dict[str, Any]:
     """For `skimage.transform.warp(moving, **exported)`."""
     reference, _ = frames_for("scikit-image", transform)
-    back = matrix_for("scikit-image", transform.inverse, perspective=True)
+    back = matrix_for("scikit-image", transform.inverse, perspective=True, ndim=2)
     return {"inverse_map": back, "output_shape": reference.shape}
 
 

@@ -1,5 +1,6 @@
 """Any transform as a displacement field, which is how ITK takes one that is curved or has perspective."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +14,21 @@ from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike
 from regkit.files.tfm import spell, to_physical
 from regkit.geometry.matrices import translation
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.transform import Transform, linear
 
 _AT_ONCE = 2**20  # pixels, so that a huge image's field is never in memory whole
 
 
 def _rows(transform: Transform, top: int, count: int) -> Array:
-    """From these rows of the reference to where they are in the moving image, in physical units."""
+    """From these rows or slices of the reference to where they are in the moving image, in physical units."""
     reference, moving = frames_for("ITK", transform)
-    down, shape = Planar(translation(0, top)), (count, reference.shape[1])
-    there = Planar(to_physical(moving)) @ transform.inverse @ down
-    return np.asarray(there.map_pixels(shape) - (Planar(to_physical(reference)) @ down).map_pixels(shape))
+    down, shape = linear(translation(*[0] * (transform.ndim - 1), top)), (count, *reference.shape[1:])
+    there = linear(to_physical(moving)) @ transform.inverse @ down
+    return np.asarray(there.map_pixels(shape) - (linear(to_physical(reference)) @ down).map_pixels(shape))
 
 
 def to_field(transform: Transform) -> dict[str, Any]:
-    """The "field", (height, width, 2) on the reference's grid, and its "origin", "spacing" and "direction".
+    """The "field", a vector at each of the reference's pixels, and its "origin", "spacing" and "direction".
 
     They make the vector image that `sitk.DisplacementFieldTransform` takes.
     """
@@ -35,7 +36,7 @@ def to_field(transform: Transform) -> dict[str, Any]:
     spacing, direction = spacing_and_direction(reference)
     return {
         "field": _rows(transform, 0, reference.shape[0]),
-        "origin": to_physical(reference)[:2, 2].tolist(),
+        "origin": to_physical(reference)[:-1, -1].tolist(),
         "spacing": spacing.tolist(),
         "direction": direction.ravel().tolist(),
     }
@@ -46,21 +47,21 @@ def write_field(path: PathLike, transform: Transform, *, overwrite: bool = False
     if Path(path).suffix != ".mha":
         raise InputError(f"{path}: a displacement field needs a name that ends with .mha")
     reference, _ = frames_for("ITK", transform)
-    (height, width), (spacing, direction) = reference.shape, spacing_and_direction(reference)
+    (height, *rest), (spacing, direction) = reference.shape, spacing_and_direction(reference)
     header = {
         "ObjectType": "Image",
-        "NDims": 2,
+        "NDims": transform.ndim,
         "BinaryData": True,
         "BinaryDataByteOrderMSB": False,
         "TransformMatrix": spell(direction.ravel(order="F")),
-        "Offset": spell(to_physical(reference)[:2, 2]),
+        "Offset": spell(to_physical(reference)[:-1, -1]),
         "ElementSpacing": spell(spacing),
-        "DimSize": f"{width} {height}",
-        "ElementNumberOfChannels": 2,
+        "DimSize": " ".join(map(str, reference.shape[::-1])),
+        "ElementNumberOfChannels": transform.ndim,
         "ElementType": "MET_DOUBLE",
         "ElementDataFile": "LOCAL",
     }
-    count = max(_AT_ONCE // width, 1)
+    count = max(_AT_ONCE // math.prod(rest), 1)
     with atomic_write(path, overwrite=overwrite) as draft, draft.open("wb") as file:
         file.write("".join(f"{name} = {value}\n" for name, value in header.items()).encode())
         for top in range(0, height, count):

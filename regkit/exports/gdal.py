@@ -23,7 +23,7 @@ NEGLIGIBLE = 0.1
 
 
 def _corrected(transform: Transform) -> Georeference:
-    (reference, moving), matrix = frames_for("GDAL", transform), matrix_for("GDAL", transform)
+    (reference, moving), matrix = frames_for("GDAL", transform), matrix_for("GDAL", transform, ndim=2)
     to, own = reference.geo, moving.geo
     if to is None:
         raise InputError("the reference has no georeferencing, so there is none to give the moving image")

@@ -1,53 +1,52 @@
-"""Exports to ITK and elastix, which map the reference's physical points to the moving image's."""
+"""Exports to ITK, ANTs and elastix, which map the reference's physical points to the moving image's."""
 
 import numpy as np
 
-from regkit.base.arrays import Array, Matrix
-from regkit.exports.needs import frames_for, matrix_for
-from regkit.files.tfm import format_tfm, spell, to_physical
+from regkit.base.arrays import Array
+from regkit.exports.needs import converted, frames_for
+from regkit.files.foreign import ITK
+from regkit.files.tfm import format_mat, format_tfm, parameters_of, spell, to_physical
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
 
 
-def _physical(tool: str, transform: Transform) -> Matrix:
-    reference, moving = frames_for(tool, transform)
-    back = matrix_for(tool, transform.inverse)
-    matrix: Matrix = to_physical(moving) @ back @ np.linalg.inv(to_physical(reference))
-    return matrix
-
-
 def spacing_and_direction(frame: Frame) -> tuple[Array, Array]:
     """A grid's pixel size in ITK's space, and its axes as columns."""
-    linear = to_physical(frame)[:2, :2]
+    linear = to_physical(frame)[:-1, :-1]
     spacing = np.linalg.norm(linear, axis=0)
     return spacing, linear / spacing
 
 
 def to_itk(transform: Transform) -> str:
     """The text of a `.tfm` file, for the two images as ITK reads them from their files."""
-    return format_tfm(_physical("ITK", transform))
+    return format_tfm(converted("ITK", ITK, transform))
+
+
+def to_ants(transform: Transform) -> bytes:
+    """The same as the content of a `.mat` file, like the one that `antsRegistration` writes."""
+    return format_mat(converted("ANTs", ITK, transform))
 
 
 def to_elastix(transform: Transform) -> str:
     """The text of a `TransformParameters.txt` file for transformix."""
-    matrix, (reference, _) = _physical("elastix", transform), frames_for("elastix", transform)
-    placement, (height, width) = to_physical(reference), reference.shape
+    matrix, (reference, _) = converted("elastix", ITK, transform), frames_for("elastix", transform)
+    parameters, zeros = parameters_of(matrix), " ".join("0" * transform.ndim)
     spacing, direction = spacing_and_direction(reference)
     entries = {
         "Transform": '"AffineTransform"',
-        "NumberOfParameters": 6,
-        "TransformParameters": spell([*matrix[:2, :2].ravel(), *matrix[:2, 2]]),
-        "CenterOfRotationPoint": "0 0",
+        "NumberOfParameters": len(parameters),
+        "TransformParameters": spell(parameters),
+        "CenterOfRotationPoint": zeros,
         "InitialTransformParameterFileName": '"NoInitialTransform"',
         "HowToCombineTransforms": '"Compose"',
-        "FixedImageDimension": 2,
-        "MovingImageDimension": 2,
+        "FixedImageDimension": transform.ndim,
+        "MovingImageDimension": transform.ndim,
         "FixedInternalImagePixelType": '"float"',
         "MovingInternalImagePixelType": '"float"',
-        "Size": f"{width} {height}",
-        "Index": "0 0",
+        "Size": " ".join(map(str, reference.shape[::-1])),
+        "Index": zeros,
         "Spacing": spell(spacing),
-        "Origin": spell(placement[:2, 2]),
+        "Origin": spell(to_physical(reference)[:-1, -1]),
         # Column by column, unlike the parameters.
         "Direction": spell(direction.ravel(order="F")),
         "UseDirectionCosines": '"true"',

@@ -13,6 +13,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 # What to install for a module, where its name alone would not do. The bounds are those in pyproject.toml.
 PACKAGES = {
     **{f"bioio_{maker}": f'bioio bioio-{maker} "xsdata<27"' for maker in ("lif", "nd2")},
+    "nrrd": "pynrrd",
     "zarr": '"zarr>=3"',
 }
 

@@ -23,10 +23,12 @@ class Layout:
         axes: A letter for each: Y and X; C for channels, and S for those that are one pixel's samples, such
             as red, green and blue; T for a stack's frames; and others for the pages of a frame.
         shape: Their lengths.
+        named: False if the file names no axes, so that the letters are a guess.
     """
 
     axes: str
     shape: tuple[int, ...]
+    named: bool = attrs.field(default=True, eq=False, kw_only=True)
 
     @classmethod
     def of_stack(cls, count: int, image: Image, *, planes: int = 1, channels_first: bool = False) -> "Layout":

@@ -38,7 +38,7 @@ def _unheld(kind: Format, image: Image) -> list[str]:
         "the WCS": frame.sky and name != "FITS",
         "the error and quality extensions": image.companions and name != "FITS",
         "the Bayer pattern": image.quantity.bayer is not None and name != "FITS",
-        "the place in the patient": in_patient and name not in ("DICOM", "NIfTI"),
+        "the place in the patient": in_patient and name not in ("DICOM", "NIfTI", "NRRD", "MetaImage"),
         "the pixel size": frame.pixel_size and not frame.sky and "pixel_size" not in kind.carries,
     }
     return [part for part, gone in parts.items() if gone]

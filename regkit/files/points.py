@@ -19,7 +19,7 @@ from regkit.files.tables import read_table
 from regkit.geometry.matrices import project
 from regkit.geometry.transform import Transform
 
-Coordinates: TypeAlias = Literal["pixels", "corners", "map"]
+Coordinates: TypeAlias = Literal["pixels", "corners", "map", "lps", "ras"]
 Unit: TypeAlias = Literal["nm", "um", "mm"]
 Move: TypeAlias = Callable[[Points], Points]
 
@@ -30,11 +30,14 @@ _NAPARI_COLUMNS = ("axis-1", "axis-0")
 # In lower case, a micro sign is a mu.
 _SPELLINGS = {"nm": "nm", "mm": "mm"} | dict.fromkeys(("um", "\N{GREEK SMALL LETTER MU}m", "microns"), "um")
 _UNIT = re.compile(rf"[\s_(\[]({'|'.join(_SPELLINGS)})[)\]]?$")
+_FORMS = ("{} [{}]", "{} ({})", "{}_{}", "{} {}", "centroid {} {}")
 _USUAL_COLUMNS: Sequence[tuple[str, ...]] = [("x", "y"), _NAPARI_COLUMNS] + [
-    (form.format("x", unit), form.format("y", unit))
-    for form in ("{} [{}]", "{} ({})", "{}_{}", "{} {}", "centroid {} {}")
-    for unit in _SPELLINGS
+    (form.format("x", unit), form.format("y", unit)) for form in _FORMS for unit in _SPELLINGS
 ]
+_VOLUME_COLUMNS: Sequence[tuple[str, ...]] = [("x", "y", "z"), ("axis-2", *_NAPARI_COLUMNS)] + [
+    tuple(form.format(axis, unit) for axis in "xyz") for form in _FORMS for unit in _SPELLINGS
+]
+_SIGNS = {"lps": (1, 1, 1), "ras": (-1, -1, 1)}
 _LONGITUDE_LATITUDE = "OGC:CRS84"
 _CHILDREN = {"FeatureCollection": "features", "GeometryCollection": "geometries"}
 
@@ -51,7 +54,7 @@ def map_points(
     *,
     coordinates: Coordinates | None = None,
     units: Unit | None = None,
-    columns: tuple[str, str] | None = None,
+    columns: tuple[str, ...] | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write a copy of a point table or a GeoJSON file, with its coordinates mapped.
@@ -62,10 +65,10 @@ def map_points(
         transform: The transform. Pass its `inverse` to go from the reference to the moving image.
         coordinates: "pixels", with centres at integers; "corners", which are half a pixel more, as in
             ImageJ and QuPath; or "map". GeoJSON between georeferenced images is "map" by default, and
-            all else "pixels".
+            all else "pixels". Between volumes, "lps" and "ras" are millimetres in the headers' space.
         units: The unit of points that are lengths: `coordinates` times each image's own pixel size. A table's
             header may give it, as in "x [nm]".
-        columns: The names of a table's x and y columns, if they are not those or napari's.
+        columns: The names of a table's x and y columns, and z for volumes, if they are not those or napari's.
         overwrite: Whether to replace an existing output.
     """
     check_outputs([output], inputs=[source], overwrite=overwrite)
@@ -78,6 +81,8 @@ def map_points(
         raise InputError(f"{output}: points keep their format, so end the name with {' or '.join(suffixes)}")
     if suffixes == TABLE_SUFFIXES:
         text = _map_table(source, transform, coordinates or "pixels", units, columns)
+    elif transform.ndim == 3:
+        raise InputError(f"{source}: points in a volume are read from a table, with the columns x, y and z")
     elif columns:
         raise InputError("GeoJSON has no columns to name")
     else:
@@ -88,6 +93,8 @@ def map_points(
 
 def _mover(transform: Transform, coordinates: Coordinates, crs: str | None = None) -> Move:
     """The transform in these coordinates. Map coordinates are in `crs`, or else in each image's own."""
+    if coordinates in _SIGNS:
+        return _in_patient(transform, np.array(_SIGNS[coordinates]))
     if coordinates != "map":
         offset = 0.5 if coordinates == "corners" else 0.0
         return lambda points: transform(points - offset) + offset
@@ -108,14 +115,31 @@ def _mover(transform: Transform, coordinates: Coordinates, crs: str | None = Non
     return move
 
 
+def _in_patient(transform: Transform, signs: Points) -> Move:
+    moving, reference = transform.moving, transform.reference
+    if not (moving and reference and transform.ndim == 3):
+        raise InputError("lps and ras coordinates need a transform between two volumes")
+    to_voxels = np.linalg.inv(moving.affine)
+    return lambda points: project(reference.affine, transform(project(to_voxels, points * signs))) * signs
+
+
 def _in_units(move: Move, transform: Transform, coordinates: Coordinates, unit: str | None) -> Move:
     """A move of pixels, made to take and give lengths."""
     if unit is None:
         return move
     if coordinates == "map":
         raise InputError(f"map coordinates are in their system's own unit, not in {unit}")
+    if coordinates in _SIGNS:
+        return lambda points: move(points * IN_MM[unit]) / IN_MM[unit]
     steps = []
     for role, frame in (("source", transform.moving), ("target", transform.reference)):
+        if frame and frame.ndim == 3 and frame.anatomy:
+            raise InputError(
+                f"points in {unit} may be LPS or RAS; say which, as with {option('coordinates', 'lps')}"
+            )
+        if frame and frame.ndim == 3 and frame.physical:
+            steps.append(np.array(frame.spacing) / IN_MM[unit])
+            continue
         if not (frame and (size := frame.pixel_size) and size.unit == "mm"):
             raise InputError(f"points in {unit} need both images' pixel sizes, and their {role} states none")
         steps.append(np.array([size.x, size.y]) / IN_MM[unit])
@@ -143,18 +167,27 @@ def _map_table(
     transform: Transform,
     coordinates: Coordinates,
     units: Unit | None,
-    columns: tuple[str, str] | None,
+    columns: tuple[str, ...] | None,
 ) -> str:
-    choices = [tuple(name.strip().casefold() for name in columns)] if columns else _USUAL_COLUMNS
+    if columns and len(columns) != transform.ndim:
+        raise InputError(
+            f"points have {transform.ndim} coordinates here, but {len(columns)} columns are named"
+        )
+    usual = _USUAL_COLUMNS if transform.ndim == 2 else _VOLUME_COLUMNS
+    choices = [tuple(name.strip().casefold() for name in columns)] if columns else usual
     table = read_table(path, *choices)
     names = next(choice for choice in choices if set(choice) <= set(table.header))
-    if names == _NAPARI_COLUMNS and not columns and "axis-2" in table.header:
-        raise InputError(f"{path}: it has more than two axes; name x and y with {option('columns')}")
+    if names[-2:] == _NAPARI_COLUMNS and not columns and f"axis-{len(names)}" in table.header:
+        count, axes = ("two", "x and y") if len(names) == 2 else ("three", "x, y and z")
+        raise InputError(f"{path}: it has more than {count} axes; name {axes} with {option('columns')}")
     move = _in_units(_mover(transform, coordinates), transform, coordinates, _unit_of(path, names, units))
-    points = np.array(table.numbers(names)).reshape(-1, 2)
+    points = np.array(table.numbers(names)).reshape(-1, len(names))
     missing = np.isnan(points)
-    if len(halves := np.flatnonzero(missing[:, 0] != missing[:, 1])):
-        raise table.fault(table.rows[halves[0]], f"it has only one of {' and '.join(names)}")
+    if len(halves := np.flatnonzero(missing.any(axis=1) != missing.all(axis=1))):
+        raise table.fault(
+            table.rows[halves[0]],
+            f"it has only {'one' if len(names) == 2 else 'some'} of {' and '.join(names)}",
+        )
     whole, mark = np.flatnonzero(~missing[:, 0]), table.decimal_mark(names)
     return table.text_with(
         (table.rows[index], name, f"{value:z.12g}".replace(".", mark))

@@ -11,8 +11,10 @@ from regkit.base.errors import InputError
 from regkit.files.faults import PathLike, reading, require
 from regkit.files.formats import identify
 from regkit.files.formats.header import Page, ReadOptions
+from regkit.files.stores import is_series
 from regkit.images.arrays import from_array, numeric, refuse_slab
 from regkit.images.image import Channel, Image
+from regkit.images.volume import Volume
 
 
 def read_image(
@@ -43,13 +45,13 @@ def read_image(
         The image. Its `mask` is False where pixels are transparent, nodata, NaN or infinite. A huge
         TIFF is lazy: its file must stay as it is while the image is in use.
     """
-    return _read(path, ReadOptions(page, channel_axis, max_pixels, labels, as_stored), channel)
+    return read_as(path, ReadOptions(page, channel_axis, max_pixels, labels, as_stored), channel)
 
 
 def page_counts(path: PathLike) -> list[int]:
     """The length of each of a file's axes of pages, slowest first. One image has none."""
     request = _Counting(page=0)
-    _read(path, request)
+    read_as(path, request)
     return request.counts
 
 
@@ -64,8 +66,11 @@ class _Counting(ReadOptions):
         return super().choose(counts, what)
 
 
-def _read(path: PathLike, request: ReadOptions, channel: Channel | None = None) -> Image:
+def read_as(path: PathLike, request: ReadOptions, channel: Channel | None = None) -> Image:
+    """`read_image`, with its options in a request."""
     with reading(path, "an image"):
+        if is_series(Path(path)):
+            raise InputError("this is a folder, not one image; only a DICOM series is read so, as a volume")
         kind = identify(Path(path))
     with reading(path, f"{kind.name} (is it truncated or damaged?)"):
         if kind.library:
@@ -95,6 +100,8 @@ def as_image(
         channel_axis: The axis of a 3-D array that holds channels, if its shape does not tell.
         role: What to call the image in errors.
     """
+    if isinstance(source, Volume):
+        raise InputError(f"{role}: this takes one image, not a volume; take a slice, as in volume.slice(0)")
     if isinstance(source, Image):
         image = source
     elif isinstance(source, str | os.PathLike):

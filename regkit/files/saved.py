@@ -12,9 +12,9 @@ import numpy as np
 from regkit import __version__
 from regkit.base.checking import plain
 from regkit.base.errors import InputError
-from regkit.files import tfm
 from regkit.files.atomic import write_text
 from regkit.files.faults import PathLike, reading
+from regkit.files.foreign import read_foreign
 from regkit.files.formats import OTHER, check_ending, named_by
 from regkit.files.mappings import dump_mapping, load_mapping
 from regkit.geometry.frame import Frame, Georeference, Physical, PixelSize
@@ -69,24 +69,21 @@ def save_transform(
 def load_transform(
     path: PathLike, *, reference: Frame | None = None, moving: Frame | None = None
 ) -> Transform:
-    """Read a transform that `save_transform` wrote, or a linear 2-D one from an ITK `.tfm` file.
+    """Read a transform that `save_transform` wrote, or a linear one from another tool.
 
     Args:
-        path: The file.
+        path: The file: regkit's JSON, ITK's `.tfm`, ANTs' `.mat` or elastix's parameters. After the name of a
+            bare 4x4 matrix, "#fsl" or "#ras" says what it means.
         reference: The grid of the reference that it will be used with.
-        moving: That of the moving image. A `.tfm` needs both, as it is in physical coordinates. A saved
+        moving: That of the moving image. Another tool's transform needs both. A saved
             transform is resized to them if they are resized copies of its own. One between volumes is
             carried to any grids in the same two physical spaces.
     """
     with reading(path, "a saved transform"):
-        text = _text(path)
-        if text.startswith(tfm.SIGNATURE):
-            if reference is None or moving is None:
-                raise InputError(
-                    "an ITK transform is in physical coordinates, so it needs both images' frames"
-                )
-            return tfm.parse_tfm(text, reference=reference, moving=moving)
-        document = _document(text)
+        _refuse_image(path)
+        if foreign := read_foreign(Path(path), reference, moving):
+            return foreign
+        document = _document(path)
         try:
             saved = _load_frame(document["reference"]), _load_frame(document["moving"])
             transform = load_mapping(document["mapping"]).between(reference=saved[0], moving=saved[1])
@@ -107,17 +104,18 @@ def load_transform(
 def load_record(path: PathLike) -> dict[str, Any]:
     """Read the `record` that was saved with a transform."""
     with reading(path, "a saved transform"):
-        return dict(_document(_text(path)).get("record", {}))
+        _refuse_image(path)
+        read_foreign(Path(path), None, None)  # Such a file is refused by name.
+        return dict(_document(path).get("record", {}))
 
 
-def _text(path: PathLike) -> str:
+def _refuse_image(path: PathLike) -> None:
     if named_by(Path(path)) is not OTHER:
         raise InputError("this is an image, where a saved transform is expected")
-    return Path(path).read_text(encoding="utf-8-sig")
 
 
-def _document(text: str) -> dict[str, Any]:
-    document = json.loads(text)
+def _document(path: PathLike) -> dict[str, Any]:
+    document = json.loads(Path(path).read_text(encoding="utf-8-sig"))
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError("not a transform saved by regkit; `regkit register --transform T.json` writes one")
     if document.get("version") != VERSION:

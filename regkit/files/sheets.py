@@ -11,6 +11,11 @@ from regkit.files.tables import BOM
 
 _TERMS = ("shift_x", "shift_y", "angle", "scale_x", "scale_y", "shear_x")
 TRANSFORM_COLUMNS = (*_TERMS, *(f"m{row}{column}" for row in range(3) for column in range(3)))
+_VOLUME_TERMS = (
+    *(f"{kind}_{axis}" for kind in ("shift", "angle", "scale") for axis in "xyz"),
+    *("shear_xy", "shear_xz", "shear_yz"),
+)
+VOLUME_COLUMNS = (*_VOLUME_TERMS, *(f"m{row}{column}" for row in range(4) for column in range(4)))
 
 _FORMULA_MARKS = ("=", "+", "-", "@")
 GROUND_COLUMNS = {name: f"{name}_m" for name in ("east", "north", "rmse", "ce90")}
@@ -28,12 +33,13 @@ def write_sheet(path: PathLike, rows: Iterable[Sequence[object]], *, overwrite: 
 
 
 def transform_cells(
-    parameters: Mapping[str, float] | None, matrix: Sequence[Sequence[float]] | None
+    parameters: Mapping[str, float] | None,
+    matrix: Sequence[Sequence[float]] | None,
+    columns: Sequence[str] = TRANSFORM_COLUMNS,
 ) -> list[float | None]:
-    """A planar transform's cells under `TRANSFORM_COLUMNS`, or empty ones if there is none."""
-    if parameters is None or matrix is None:
-        return [None] * len(TRANSFORM_COLUMNS)
-    return [*(parameters[name] for name in _TERMS), *(value for row in matrix for value in row)]
+    """A linear transform's cells under these columns, or empty ones if there is none."""
+    entries = {f"m{i}{j}": value for i, row in enumerate(matrix or ()) for j, value in enumerate(row)}
+    return list(map({**(parameters or {}), **entries}.get, columns))
 
 
 def _cell(value: object) -> object:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 _ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
+MARK = "#"
+"""After a name, it says what is meant of it: one of a DICOM folder's series, or a matrix's convention."""
 
 
 def is_store(path: Path) -> bool:
@@ -12,19 +14,46 @@ def is_store(path: Path) -> bool:
     return path.is_dir() and any((path / mark).is_file() for mark in _ZARR_MARKS)
 
 
+def is_series(path: Path) -> bool:
+    """Whether it is any other folder, which can only be read as a DICOM series, or names a series in one."""
+    return container(path).is_dir() and not is_store(path)
+
+
+def holds_dicom(path: Path) -> bool:
+    """Whether it is a folder with a DICOM file in it."""
+    return path.is_dir() and any(
+        file.suffix.lower() == ".dcm" or _has_preamble(file) for file in files_of(path)
+    )
+
+
+def _has_preamble(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return opened.read(132).endswith(b"DICM")
+
+
 def is_file(path: Path) -> bool:
     """Whether it is a file or a store."""
     return path.is_file() or is_store(path)
 
 
+def mark_of(path: Path) -> str:
+    """The "3" of ct#3, unless that is a file's own name."""
+    name, _, mark = path.name.rpartition(MARK)
+    return mark if name and not path.exists() and (path.parent / name).exists() else ""
+
+
 def container(path: Path) -> Path:
-    """The file that a path such as scan.h5/raw leads into, or else the path itself."""
+    """The file that a path such as scan.h5/raw leads into, the folder of ct#3, or else the path itself."""
+    if mark_of(path):
+        return path.parent / path.name.rpartition(MARK)[0]
     holders = (parent for parent in path.parents if parent.suffix.lower() in HDF5_SUFFIXES)
     return next(filter(Path.is_file, holders), path)
 
 
 def files_of(path: Path) -> list[Path]:
     """All the files that hold what is at `path`, in a fixed order."""
+    if is_series(path):  # Hidden files, such as macOS's ._ ones, are no slices.
+        return sorted(f for f in container(path).iterdir() if f.is_file() and not f.name.startswith("."))
     if not is_store(path):
         return [container(path)]
     return sorted(Path(folder, name) for folder, _, names in os.walk(path) for name in names)

@@ -3,6 +3,12 @@
 from typing import Literal, Self
 
 import attrs
+import numpy as np
+
+from regkit.base.arrays import Array
+
+AIR = -1000.0
+"""In Hounsfield units."""
 
 
 @attrs.frozen(kw_only=True)
@@ -28,3 +34,13 @@ class Quantity:
             return self
         phase = (self.bayer[0] + top) % 2, (self.bayer[1] + left) % 2
         return attrs.evolve(self, bayer=phase if stride % 2 else None)
+
+
+def air_in(values: Array) -> float | None:
+    """Air, if these are CT's, which few headers tell: they have a peak there, and none just below."""
+    if values.dtype.kind not in "if" or values.itemsize == 1:
+        return None
+    some = values[:: -(-len(values) // 16)] if values.ndim > 2 else values
+    # Lungs lie just above air, and only edges between those and fat.
+    below, air, edges = (np.mean((some > low) & (some < low + 200)) for low in (-1300, -1100, -500))
+    return AIR if air > max(0.01, 10 * below, 2 * edges) else None

@@ -9,11 +9,12 @@ import attrs
 from regkit.base.errors import InputError
 from regkit.files.formats import check_ending, identify, named_by
 from regkit.files.formats.header import has_inks
-from regkit.files.read import read_image
-from regkit.files.write import check_format, write_image
+from regkit.files.rasters import check_raster_format, read_raster, write_raster
 from regkit.geometry.frame import Frame
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.matrices import identity
+from regkit.geometry.transform import Transform, linear
 from regkit.images.image import Image
+from regkit.images.volume import Volume
 from regkit.job.fitness import affine_only, keeps_storage
 from regkit.job.options import WARP_OPTIONS, Job
 from regkit.pipeline import Method
@@ -48,28 +49,29 @@ def carry_out(
     return result, written
 
 
-def _read(path: Path, role: str, job: Job) -> tuple[Image, Image]:
+def _read(path: Path, role: str, job: Job) -> tuple[Image | Volume, Image | Volume]:
     """The image with all of its channels, and what of it the fit is to use."""
     page, channel = job.chosen(role, "page"), job.chosen(role, "channel")
-    read = partial(read_image, path, page=page, channel_axis=job.channel_axis, max_pixels=job.max_pixels)
+    read = partial(read_raster, path, page=page, channel_axis=job.channel_axis, max_pixels=job.max_pixels)
     kept = role == "moving" and keeps_storage(path, job.output, job.interpolation, job.fill)
     whole = read(labels=job.labels and role == "moving", as_stored=kept)
     # The fit sees colours, so that an option for the output does not change the answer.
-    image = read() if (kept or job.labels) and (whole.palette is not None or has_inks(whole)) else whole
+    coded = isinstance(whole, Image) and (whole.palette is not None or has_inks(whole))
+    image = read() if (kept or job.labels) and coded else whole
     try:
         return whole, image if channel is None else image.channel(channel)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _rehearse(path: Path, moving: Image, reference: Frame, job: Job) -> None:
+def _rehearse(path: Path, moving: Image | Volume, reference: Frame, job: Job) -> None:
     """Meet now, and not after the search, whatever would stop the outputs from being written."""
     check_ending(job.transform, ".json")
     if job.report:
         from regkit.report.page import check_name
 
         check_name(job.report)
-    if job.output is None:
+    if job.output is None or moving.frame.ndim != reference.ndim:  # Such a pair is refused by name.
         return
     if job.georeferencing_only:
         if reference.geo is None:
@@ -77,18 +79,22 @@ def _rehearse(path: Path, moving: Image, reference: Frame, job: Job) -> None:
         if {identify(path).name, named_by(job.output).name} != {"TIFF"}:
             raise InputError("georeferencing_only: the moving image and the output must both be TIFFs")
         return
-    check_format(job.output, moving, frame=reference, labels=job.labels)
-    corner = moving.crop((slice(2), slice(2)))
-    _draw(corner, Planar(reference=corner.frame, moving=corner.frame), job)
+    check_raster_format(job.output, moving, frame=reference, labels=job.labels)
+    corner = (
+        moving.crop((slice(2), slice(2))) if isinstance(moving, Image) else Volume(moving.voxels[:2, :2, :2])
+    )
+    _draw(corner, linear(identity(corner.frame.ndim), reference=corner.frame, moving=corner.frame), job)
     if job.valid:
-        check_format(job.valid, corner.validity(), frame=reference, labels=True)
+        check_raster_format(job.valid, corner.validity(), frame=reference, labels=True)
 
 
-def _draw(moving: Image, transform: Transform, job: Job) -> Image:
+def _draw(moving: Image | Volume, transform: Transform, job: Job) -> Image | Volume:
     return warp(moving, transform, **{name: getattr(job, name) for name in job.changed(*WARP_OPTIONS)})
 
 
-def _write(result: Result, reference: Path, path: Path, moving: Image, job: Job, to: dict[str, Path]) -> None:
+def _write(
+    result: Result, reference: Path, path: Path, moving: Image | Volume, job: Job, to: dict[str, Path]
+) -> None:
     """A draft may be there already, from a worker that died."""
     if "transform" in to:
         result.save(to["transform"], overwrite=True)
@@ -101,6 +107,6 @@ def _write(result: Result, reference: Path, path: Path, moving: Image, job: Job,
         correct_georeferencing(path, to["output"], result.transform, overwrite=True)
     elif "output" in to:
         aligned = _draw(moving, result.transform, job)
-        write_image(to["output"], aligned, overwrite=True, labels=job.labels)
+        write_raster(to["output"], aligned, overwrite=True, labels=job.labels)
         if "valid" in to:
-            write_image(to["valid"], aligned.validity(), overwrite=True, labels=True)
+            write_raster(to["valid"], aligned.validity(), overwrite=True, labels=True)

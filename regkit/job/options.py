@@ -73,7 +73,7 @@ class Settings(Search):
         overwrite: Replace outputs that exist. An input is never replaced.
         reference_mask: An image that is nonzero where the reference is to be used.
         moving_mask: The same for the moving image.
-        initial: A saved transform or an ITK .tfm to start from.
+        initial: A start: a saved transform, ITK's, ANTs' or elastix's, or a matrix as FILE#fsl or FILE#ras.
         mirror: The moving image may be a mirror image.
         channel: Fit on this channel of both images: its number from 0, or its name. All channels are warped.
         reference_channel: The same for the reference alone.

@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from regkit.base.errors import InputError
-from regkit.files.stores import is_file
+from regkit.files.stores import holds_dicom, is_file
 
 WILDCARD = re.compile(r"[*?[]")
 
@@ -52,11 +52,19 @@ def _matches(pattern: str, folder: Path, skip: Collection[Path]) -> list[Path]:
     # Unlike Path.glob, this takes absolute patterns and passes over hidden files.
     found = (folder / name for name in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     kept = [
-        p for p in found if is_file(p) and not any(normalized(p).is_relative_to(normalized(s)) for s in skip)
+        p
+        for p in found
+        if (is_file(p) or _is_series(p, pattern))
+        and not any(normalized(p).is_relative_to(normalized(s)) for s in skip)
     ]
     if not kept:
         raise InputError(f"no file matches {folder / pattern}")
     return sorted(kept)
+
+
+def _is_series(path: Path, pattern: str) -> bool:
+    """A pattern that ends with a slash, or that names a folder in full, is for DICOM series."""
+    return (pattern.endswith(("/", os.sep)) or not WILDCARD.search(Path(pattern).name)) and holds_dicom(path)
 
 
 def _inside(path: Path, folder: Path) -> bool:

@@ -9,6 +9,7 @@ import attrs
 from regkit.base.checking import structure
 from regkit.base.errors import InputError, SpecError
 from regkit.files.formats import named_by
+from regkit.files.rasters import has_pages
 from regkit.files.stores import is_store
 from regkit.job.fitness import check_channel_axis
 from regkit.job.options import Job
@@ -16,6 +17,7 @@ from regkit.job.patterns import expand, home, is_pattern
 from regkit.spec.reading import within
 
 ENDINGS = {"transform": ".json", "report": ".html", "valid": ".valid.png"}
+_MICROSCOPES = ("HDF5", "CZI", "LIF", "ND2")
 
 
 @attrs.frozen(kw_only=True)
@@ -71,17 +73,31 @@ def jobs_of(table: Run, spec: Path) -> dict[Path, Job]:
     jobs: dict[Path, Job] = {}
     for moving, name in files.items():
         outputs: dict[str, Any] = {
-            option: path / output_name(option, name) for option, path in folders.items()
+            option: path / output_name(option, name, volume=writes_volume(option, moving, table))
+            for option, path in folders.items()
         }
         jobs[moving] = attrs.evolve(table, **outputs)
     return jobs
 
 
-def output_name(option: str, name: Path) -> str:
+def output_name(option: str, name: Path, *, volume: bool = False) -> str:
     """Endings are added, never swapped, so that a.png and a.tif stay apart."""
+    kind = named_by(name)
+    if volume:  # A scanner's formats go to the one that keeps a place in a patient.
+        ending = next((s for s in kind.suffixes if kind.volumes and name.name.lower().endswith(s)), None)
+        other = ".ome.tif" if kind.name in _MICROSCOPES else ".nii.gz"
+        return f"{name}.valid{ending or other}" if option == "valid" else f"{name}{'' if ending else other}"
     if option == "output":
-        return str(name) if named_by(name).dtypes != () else f"{name}.tif"
+        return str(name) if kind.dtypes != () else f"{name}.tif"
     return f"{name}{ENDINGS[option]}"
+
+
+def writes_volume(option: str, moving: Path, job: Job) -> bool:
+    """Whether an output needs a volume's name. The file's header is read only if that name would differ."""
+    kind = named_by(moving)
+    differs = option == "valid" or (option == "output" and not kind.volumes)
+    flat = kind.name in ("PNG", "JPEG", "JPEG 2000", "FITS") or job.chosen("moving", "page") is not None
+    return differs and not flat and has_pages(moving)
 
 
 def make_folders(outputs: Iterable[Path]) -> None:

@@ -25,11 +25,13 @@ class Canvas:
         frame: The grid, with the reference's georeferencing carried over.
         left: The reference's x at its first pixel.
         top: The reference's y at its first pixel.
+        front: The reference's z there, in a volume.
     """
 
     frame: Frame
     left: int = 0
     top: int = 0
+    front: int = 0
 
 
 def canvas_for(transform: Transform, shape: Shape, name: CanvasName = "reference") -> Canvas:
@@ -40,7 +42,7 @@ def canvas_for(transform: Transform, shape: Shape, name: CanvasName = "reference
     if name == "reference":
         return Canvas(reference)
     ends = np.array(reference.shape[::-1])
-    outline = lattice((shape[0] + 1, shape[1] + 1), 33) - 0.5
+    outline = lattice(tuple(side + 1 for side in shape), 33) - 0.5
     covered = transform(outline)
     if isinstance(transform, Planar):
         depth = outline @ transform.matrix[2, :2] + transform.matrix[2, 2]
@@ -55,5 +57,5 @@ def canvas_for(transform: Transform, shape: Shape, name: CanvasName = "reference
         low, high = np.maximum(low, 0), np.minimum(high, ends)
         if (high <= low).any():
             raise InputError("the two images do not overlap, so their intersection is empty")
-    (left, top), (width, height) = low.astype(int).tolist(), (high - low).astype(int).tolist()
-    return Canvas(reference.regridded((height, width), translation(left, top)), left, top)
+    corner, sides = low.astype(int).tolist(), (high - low).astype(int).tolist()
+    return Canvas(reference.regridded(sides[::-1], translation(*corner)), *corner)

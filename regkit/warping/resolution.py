@@ -29,6 +29,8 @@ def at_resolution(
         moving: The grid or shape of the moving image's copy. By default it is resized as the reference is.
         reference: That of the reference's copy. By default it is resized as the moving image is.
     """
+    if transform.ndim == 3:
+        raise InputError("a transform between volumes takes no scale: it fits any grid in the same space")
     if transform.moving is None or transform.reference is None:
         raise InputError("this transform does not know its images' shapes, so it cannot be resized")
     if scale is not None and not 0 < scale < math.inf:

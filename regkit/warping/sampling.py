@@ -22,6 +22,9 @@ REACH = {"nearest": 1, "linear": 2, "cubic": 16}
 
 UNMIXED = 0.01  # A neighbour with less weight than this passes on no flags.
 
+# Shrinking by less than this aliases little, and blurring for it would cost more detail than it saves.
+ANTIALIAS_FROM = 1.5
+
 
 def working_type(dtype: np.dtype) -> np.dtype:
     """The narrowest floating type that holds every value of `dtype`."""
@@ -107,6 +110,11 @@ def blur(pixels: Array, sigmas: tuple[float, float]) -> Array:
         return blur(pixels.real, sigmas) + 1j * blur(pixels.imag, sigmas)
     x, y = (cv2.getGaussianKernel(2 * blur_reach(sigma) + 1, sigma) for sigma in sigmas)
     return _by_plane(lambda plane: cv2.sepFilter2D(plane, -1, x, y, borderType=cv2.BORDER_REPLICATE), pixels)
+
+
+def blur_for(stride: float) -> float:
+    """The width of the blur that keeps samples this many pixels apart from aliasing."""
+    return math.sqrt(stride**2 - 1) / 2 if stride >= ANTIALIAS_FROM else 0.0
 
 
 def blur_reach(sigma: float) -> int:

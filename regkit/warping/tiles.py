@@ -30,9 +30,6 @@ LARGEST_WINDOW = 8192
 # Both at once where either image is huge: then memory counts for more than calls.
 HUGE_TILE, HUGE_WINDOW = 1024, 2048
 
-# Shrinking by less than this aliases little, and blurring for it would cost more detail than it saves.
-ANTIALIAS_FROM = 1.5
-
 
 def has_gaps(mask: Mask) -> bool:
     """Whether any pixel is not valid. One value spread over the image is not read again and again."""
@@ -116,8 +113,8 @@ class Resampler:
         if not self.antialias or self.interpolation == "nearest":
             return 0.0, 0.0
         strides = np.minimum(self._strides(), self.shape[::-1])
-        x, y = (np.sqrt(stride**2 - 1) / 2 if stride >= ANTIALIAS_FROM else 0.0 for stride in strides)
-        return float(x), float(y)
+        x, y = map(sampling.blur_for, strides.tolist())
+        return x, y
 
     def _strides(self) -> Array:
         """How many of the moving image's pixels one of the canvas spans, along its x and its y."""

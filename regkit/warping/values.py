@@ -36,14 +36,7 @@ def resampler_for(
 ) -> Resampler:
     """The resampler for this image, given the options of `warp`."""
     shape, kind = image.frame.shape, image.quantity.kind
-    if interpolation is not None and interpolation not in get_args(Interpolation):
-        raise InputError(unknown("interpolation", interpolation, get_args(Interpolation)))
-    labels = labels or kind == "labels" or _has_classes(image)
-    if labels and interpolation not in (None, "nearest"):
-        raise InputError(f"labels cannot be mixed by {interpolation} interpolation; leave it out")
-    if not (labels or interpolation or kind or is_still(transform, shape, canvas)):
-        labels = _seems_labelled(image)
-    method: Interpolation = "nearest" if labels else interpolation or "linear"
+    method, labels = method_for(image, interpolation, labels, is_still(transform, shape, canvas))
     power, dtype = 0.0 if labels else image.quantity.area_power, image.corner.dtype
     if power and abs(_area(transform, shape) - 1) > SAME_AREA:
         dtype = working_type(dtype)
@@ -52,13 +45,27 @@ def resampler_for(
         transform,
         shape,
         canvas,
-        _fill(image, fill).astype(dtype),
+        fill_for(image, fill).astype(dtype),
         "linear" if flags else method,
         antialias,
         area_power=power,
         flags=flags,
         nodata=image.nodata,
     )
+
+
+def method_for(
+    image: Image, interpolation: Interpolation | None, labels: bool, still: bool
+) -> tuple[Interpolation, bool]:
+    """How to read between its pixels, and whether they are labels, which is moot if they stay `still`."""
+    if interpolation is not None and interpolation not in get_args(Interpolation):
+        raise InputError(unknown("interpolation", interpolation, get_args(Interpolation)))
+    labels = labels or image.quantity.kind == "labels" or _has_classes(image)
+    if labels and interpolation not in (None, "nearest"):
+        raise InputError(f"labels cannot be mixed by {interpolation} interpolation; leave it out")
+    if not (labels or interpolation or image.quantity.kind or still):
+        labels = _seems_labelled(image)
+    return "nearest" if labels else interpolation or "linear", labels
 
 
 def _has_classes(image: Image) -> bool:
@@ -83,7 +90,7 @@ def _area(transform: Transform, shape: Shape) -> float:
     return float(areas(transform @ Planar(translation(*centre_of(shape))), (1, 1)).mean())
 
 
-def _fill(image: Image, fill: ArrayLike | None) -> Array:
+def fill_for(image: Image, fill: ArrayLike | None) -> Array:
     """The fill for each channel, in the image's dtype. Unless it is given, opacity is filled with 0."""
     pixels = image.corner
     if fill is None:

@@ -14,20 +14,26 @@ from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
 from regkit.images.arrays import channel_axis_of, from_array, numeric
 from regkit.images.image import Image
+from regkit.images.volume import Volume
 from regkit.images.windows import is_huge, whole
 from regkit.warping.canvas import CanvasName, canvas_for
 from regkit.warping.drawing import Drawing
 from regkit.warping.resolution import on_map
 from regkit.warping.sampling import Interpolation
 from regkit.warping.values import resampler_for
+from regkit.warping.volumes import warp_volume
 
 
 @overload
 def warp(image: Image, transform: Transform, **options: Any) -> Image: ...
 @overload
+def warp(image: Volume, transform: Transform, **options: Any) -> Volume: ...
+@overload
+def warp(image: Image | Volume, transform: Transform, **options: Any) -> Image | Volume: ...
+@overload
 def warp(image: ArrayLike, transform: Transform, **options: Any) -> Array: ...
 def warp(  # type: ignore[misc]
-    image: Image | ArrayLike,
+    image: Image | Volume | ArrayLike,
     transform: Transform,
     *,
     interpolation: Interpolation | None = None,
@@ -37,12 +43,13 @@ def warp(  # type: ignore[misc]
     antialias: bool = True,
     masked: bool = False,
     channel_axis: int | None = None,
-) -> Image | Array:
+) -> Image | Volume | Array:
     """Resample the moving image onto the reference's grid, keeping its dtype and channels.
 
     Args:
         image: An `Image`, or an array of any layout, with the shape that the transform was fitted to.
             A georeferenced `Image` may be on another grid in the moving image's coordinate system.
+            Between volumes it is a `Volume`, on any grid in the moving one's space, or an array [z, y, x].
         transform: From the moving image to the reference.
         interpolation: "nearest", "linear" or "cubic". The default is linear, but for labels and masks.
         labels: Whether the values are labels: then the result holds only those values, and `fill`.
@@ -56,9 +63,22 @@ def warp(  # type: ignore[misc]
     Returns:
         For an `Image`, an `Image`, whose `mask` says which pixels have data. For an array, an array
         in the same layout, masked if it was. A huge `Image` is lazy, unless it comes of a huge one in memory.
+        A `Volume` gives a `Volume`.
     """
     if not isinstance(transform, Transform):
         raise InputError(f"expected a transform, not {type(transform).__name__}; wrap a matrix in Planar")
+    if transform.ndim == 3 or isinstance(image, Volume):
+        return warp_volume(
+            image,
+            transform,
+            interpolation=interpolation,
+            labels=labels,
+            fill=fill,
+            canvas=canvas,
+            antialias=antialias,
+            masked=masked,
+            channel_axis=channel_axis,
+        )
     array = None if isinstance(image, Image) else numeric(image, "image")
     source = (
         image if isinstance(image, Image) else _plain(image) or from_array(image, channel_axis=channel_axis)

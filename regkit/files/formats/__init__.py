@@ -9,6 +9,8 @@ The module has these functions, of which only the first is needed:
   draft, so it need take no care over old files or errors.
 - `write_stack(path, stack)` does the same for a `files.stacks.Stack`.
 - `open_stack(path, axis, channel_axis)` is a context that gives one, if the format names its axes.
+- `read_volume(path, request, any_pages=)` gives a `Volume`, or None if the file holds none, and
+  `write_volume(path, volume)` writes one. A format without them has its stacks along Z taken for volumes.
 """
 
 from importlib import import_module
@@ -19,10 +21,11 @@ import attrs
 
 from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
-from regkit.files.stores import HDF5_SUFFIXES, container, is_store
+from regkit.files.stores import HDF5_SUFFIXES, container, is_series, is_store
 from regkit.images.metadata import SHARED
 
 _INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64")
+_REALS = (*_INTEGERS, "float32", "float64")
 _PHOTOGRAPHIC = ("icc", "exif", "xmp", "dpi", "gdal")
 
 
@@ -39,6 +42,7 @@ class Format:
         channels: The channel counts that it holds, or None for any.
         library: The optional library that it needs.
         stacks: Whether stacks are written in it.
+        volumes: Whether volumes are.
         derived: Whether it is written only from an image that was read from it, whose header it needs.
         carries: The shared keys of another format's `Metadata` that its writer restores, and "pixel_size" if
             it states that. The user is told of the rest.
@@ -55,6 +59,7 @@ class Format:
     library: str | None = None
     stacks: bool = False
     derived: bool = False
+    volumes: bool = False
     carries: tuple[str, ...] = ("pixel_size",)
     in_blocks: bool = False
     bare: bool = False
@@ -65,7 +70,9 @@ class Format:
 
 # DICOM comes first, as its preamble may be a TIFF header.
 FORMATS = (
-    Format("DICOM", "dicom", ((128, b"DICM"),), (".dcm",), library="pydicom", stacks=True, derived=True),
+    DICOM := Format(
+        "DICOM", "dicom", ((128, b"DICM"),), (".dcm",), library="pydicom", stacks=True, derived=True
+    ),
     Format(
         "PNG",
         "pictures",
@@ -89,6 +96,7 @@ FORMATS = (
         "tiff",
         ((0, b"II*\0"), (0, b"MM\0*"), (0, b"II+\0"), (0, b"MM\0+")),
         (".tif", ".tiff"),
+        volumes=True,
         stacks=True,
         carries=(*SHARED, "pixel_size"),
         in_blocks=True,
@@ -106,6 +114,7 @@ FORMATS = (
         "ome_zarr",
         suffixes=(".ome.zarr", ".zarr"),
         library="zarr",
+        volumes=True,
         stacks=True,
         carries=("name", "colour", "z_step", "interval", "pyramid", "unit", "layout", "pixel_size"),
         in_blocks=True,
@@ -115,21 +124,27 @@ FORMATS = (
     Format("CZI", "czi", ((0, b"ZISRAWFILE"),), (".czi",), dtypes=(), library="pylibCZIrw"),
     Format("ND2", "microscopes", suffixes=(".nd2",), dtypes=(), library="bioio_nd2"),
     Format("LIF", "microscopes", suffixes=(".lif",), dtypes=(), library="bioio_lif"),
-    Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",), stacks=True, carries=(), bare=True),
+    Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",), stacks=True, volumes=True, carries=(), bare=True),
     Format(
         "NIfTI",
         "nifti",
         suffixes=(".nii", ".nii.gz"),
-        dtypes=(*_INTEGERS, "float32", "float64", "complex64", "complex128"),
+        dtypes=(*_REALS, "complex64", "complex128"),
         library="nibabel",
         stacks=True,
+        volumes=True,
     ),
+    Format("NRRD", "nrrd", ((0, b"NRRD000"),), (".nrrd",), _REALS, library="nrrd", volumes=True),
+    Format("MetaImage", "metaimage", (), (".mha",), _REALS, library="SimpleITK", volumes=True),
+    # These keep their voxels in a second file, and are only read.
+    Format("NRRD", "nrrd", suffixes=(".nhdr",), dtypes=(), library="nrrd"),
+    Format("MetaImage", "metaimage", suffixes=(".mhd",), dtypes=(), library="SimpleITK"),
     Format(
         "FITS",
         "fits",
         ((0, b"SIMPLE  ="),),
         (".fits", ".fit", ".fts", ".fits.gz", ".fits.fz"),
-        (*_INTEGERS, "float32", "float64"),
+        _REALS,
         (1, 3),
         "astropy",
         stacks=True,
@@ -158,6 +173,8 @@ def identify(path: Path) -> Format:
     """The format of a file: by its first bytes, as names often lie or have no suffix, or else by its name."""
     if is_store(path):
         return ZARR
+    if is_series(path):
+        return DICOM
     with container(path).open("rb") as file:
         head = file.read(132)
     if not head:

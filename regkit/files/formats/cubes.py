@@ -74,7 +74,8 @@ def unnamed_layout(shape: tuple[int, ...], channel_axis: int | None, *, stack: b
             refuse_slab(shape, "its array")
         axis = find_channel_axis(shape[-3:]) if channel_axis is None else channel_axis % 3
         own = {0: "CYX", 2: "YXC", None: "YX"}[axis]
-    return Layout("TZQRAPE"[: len(shape) - len(own)].rjust(len(shape) - len(own), "Q") + own, shape)
+    paged = len(shape) - len(own)
+    return Layout("TZQRAPE"[:paged].rjust(paged, "Q") + own, shape, named=False)
 
 
 def read(cubes: Sequence[Cube], request: ReadOptions) -> Image:
@@ -96,7 +97,7 @@ def stack(cubes: Sequence[Cube], axis: str | None) -> Stack:
     kept = "".join(name for name in paged if sizes[name] > 1)
     sample = cube.page((0,) * len(paged), request)
     own = Layout.of_stack(1, sample, channels_first=not sample.colour).only(IMAGE_AXES)
-    stored = Layout(kept + own.axes, (*map(sizes.__getitem__, kept), *own.shape))
+    stored = Layout(kept + own.axes, (*map(sizes.__getitem__, kept), *own.shape), named=cube.layout.named)
     layout = Layout(stored.with_frames(axis, kept), stored.shape)
 
     def frame(number: int) -> list[Image]:

@@ -1,5 +1,6 @@
 """NIfTI, through nibabel. x is the first voxel axis and y the second, as in ITK."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +9,24 @@ import nibabel
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
-from regkit.base.arrays import Array
+from regkit.base.arrays import Array, Shape
 from regkit.base.notices import notice
 from regkit.base.progress import track
 from regkit.files.formats.header import ReadOptions, slice_of_patient
+from regkit.files.formats.voxels import check_size
 from regkit.files.stacks import Stack
 from regkit.geometry.frame import Frame, Physical, PixelSize
 from regkit.geometry.places import Anatomy
-from regkit.images.image import Image
+from regkit.images.image import Image, holds
 from regkit.images.metadata import Metadata
-from regkit.images.quantity import Quantity
+from regkit.images.quantity import Quantity, air_in
+from regkit.images.raster import Raster
+from regkit.images.volume import Volume, placed, spaced
 
 _IN_MM = {"meter": 1e3, "mm": 1.0, "micron": 1e-3, "unknown": 1.0}
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _SCANNER = 1
 _LABEL_INTENTS = (1002, 1003)
-_AIR = -1100, -900  # Hounsfield units. Less than this is a scanner's padding.
 
 
 def read(path: Path, request: ReadOptions) -> Image:
@@ -39,24 +42,53 @@ def read(path: Path, request: ReadOptions) -> Image:
         pixels = structured_to_unstructured(pixels)
         return Image.of(pixels, frame, colour=True, alpha=len(names) == 4, metadata=metadata)
     labels = header["intent_code"] in _LABEL_INTENTS
-    quantity = Quantity(kind="labels" if labels else None, background=_air(pixels))
+    quantity = Quantity(kind="labels" if labels else None, background=air_in(pixels))
     return attrs.evolve(Image.of(pixels, frame, metadata=metadata), quantity=quantity)
 
 
-def _air(pixels: Array) -> float | None:
-    """Air, if this is CT, which no field of the header tells: most of its border is air or padding."""
-    if pixels.dtype.kind not in "if":
+def read_volume(path: Path, request: ReadOptions, *, any_pages: bool) -> Volume | None:
+    file: Any = nibabel.load(path, mmap=False)
+    header, shape = file.header, tuple(map(int, file.shape[2::-1]))
+    if len(shape) < 3 or (shape[0] == 1 and not any_pages):
         return None
-    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    outside, inside = np.mean(border < _AIR[1]), np.mean((pixels > _AIR[0]) & (pixels < _AIR[1]))
-    return -1000.0 if outside > 0.25 and inside > 0.01 else None
+    check_size(request, shape, math.prod(map(int, file.shape[3:])))
+    scaling = file.dataobj.slope, file.dataobj.inter
+    voxels = _rescaled(np.asarray(file.dataobj.get_unscaled()).T.reshape(-1, *shape), *scaling)
+    voxels = voxels[0] if len(voxels) == 1 else np.moveaxis(voxels, 0, 3)
+    if voxels.dtype.names:
+        voxels = structured_to_unstructured(voxels).reshape(*shape, -1)
+    labels = header["intent_code"] in _LABEL_INTENTS
+    metadata = Metadata("NIfTI", {"header": header, "scaling": scaling, "index": ()}, grid={"timing": True})
+    quantity = Quantity(kind="labels" if labels else None)
+    return Volume.of(voxels, _volume_frame(header, shape), metadata=metadata, quantity=quantity)
 
 
-def _frame(header: Any, index: int) -> Frame:
-    unit, (width, height, *rest) = header.get_xyzt_units()[0], header.get_data_shape()
-    x, y = (float(zoom) * _IN_MM[unit] for zoom in header.get_zooms()[:2])
-    size = None if unit == "unknown" and x == y == 1 else PixelSize.stated(x, y)
-    codes = int(header["sform_code"]), int(header["qform_code"])
+def _rescaled(stored: Array, slope: float, inter: float) -> Array:
+    """The values in the narrowest type that holds them. nibabel's own would be doubles."""
+    if (slope, inter) == (1, 0) or stored.dtype.names:
+        return stored
+    dtype = np.result_type(stored.dtype, np.float32)
+    if stored.dtype.kind in "iu" and float(slope).is_integer() and float(inter).is_integer():
+        ends = np.array([stored.min(), stored.max()], float) * slope + inter
+        dtype = np.dtype(np.int16) if holds(np.dtype(np.int16), ends) else dtype
+    values = np.empty(stored.shape, dtype)
+    for plane in np.ndindex(stored.shape[:2]):
+        values[plane] = stored[plane] * np.float64(slope) + inter
+    return values
+
+
+def _volume_frame(header: Any, shape: Shape) -> Frame:
+    anatomy = _anatomy(header, 0)
+    zooms = np.array(header.get_zooms()[:3], float) * _IN_MM[anatomy.unit]
+    if not any(anatomy.codes):
+        return Frame(shape) if anatomy.unit == "unknown" and (zooms == 1).all() else spaced(shape, zooms)
+    theirs = _believed_by_itk(anatomy)
+    theirs[:, :3] *= zooms / np.linalg.norm(theirs[:, :3], axis=0)
+    return attrs.evolve(placed(shape, anatomy.matrix), physical=Physical(theirs.ravel()), anatomy=anatomy)
+
+
+def _anatomy(header: Any, index: int) -> Anatomy:
+    unit, codes = header.get_xyzt_units()[0], (int(header["sform_code"]), int(header["qform_code"]))
 
     def of_slice(affine: Array) -> Array:
         lps = (_RAS_TO_LPS @ affine)[:3] * _IN_MM[unit]
@@ -64,13 +96,27 @@ def _frame(header: Any, index: int) -> Frame:
 
     best = of_slice(header.get_best_affine())
     qform = of_slice(header.get_qform()) if codes[1] else best
-    anatomy = Anatomy(best.ravel(), () if np.allclose(qform, best, atol=1e-4) else qform.ravel(), codes, unit)
+    return Anatomy(best.ravel(), () if np.allclose(qform, best, atol=1e-4) else qform.ravel(), codes, unit)
+
+
+def _believed_by_itk(anatomy: Anatomy) -> Array:
+    """ITK believes the sform only if that is the scanner's or stands alone, and has no shear."""
+    square = anatomy.codes[0] == _SCANNER and not _is_sheared(anatomy.matrix)
+    return (anatomy.matrix if square else anatomy.qform_matrix)[:3]
+
+
+def _is_sheared(affine: Array, slack: float = 1e-4) -> bool:
+    axes = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    return not np.allclose(axes.T @ axes, np.eye(3), atol=slack)
+
+
+def _frame(header: Any, index: int) -> Frame:
+    anatomy, (width, height, *rest) = _anatomy(header, index), header.get_data_shape()
+    x, y = (float(zoom) * _IN_MM[anatomy.unit] for zoom in header.get_zooms()[:2])
+    size = None if anatomy.unit == "unknown" and x == y == 1 else PixelSize.stated(x, y)
     physical = Physical.spaced(x, y)
-    if any(codes):
-        # ITK believes the sform only if that is the scanner's or stands alone, and has no shear.
-        axes = best[:, :3] / np.linalg.norm(best[:, :3], axis=0)
-        theirs = best if codes[0] == _SCANNER and np.allclose(axes.T @ axes, np.eye(3), atol=1e-4) else qform
-        physical = _in_itk(theirs, x, y, flat=not rest)
+    if any(anatomy.codes):
+        physical = _in_itk(_believed_by_itk(anatomy), x, y, flat=not rest)
     return Frame((height, width), pixel_size=size, physical=physical, anatomy=anatomy)
 
 
@@ -92,6 +138,18 @@ def write(path: Path, image: Image) -> None:
         image,
         image.frame.anatomy,
     )
+
+
+def write_volume(path: Path, volume: Volume) -> None:
+    voxels, source = volume.voxels, volume.metadata.header.get("header")
+    if source is not None and len(source.get_data_dtype()) == volume.channels:
+        voxels = unstructured_to_structured(voxels, source.get_data_dtype())
+    voxels = voxels.transpose(2, 1, 0, *range(3, voxels.ndim))
+    if source is not None and math.prod(rest := source.get_data_shape()[3:]) == math.prod(voxels.shape[3:]):
+        voxels = voxels.reshape(*voxels.shape[:3], *rest, order="F")
+    if volume.frame.anatomy and _is_sheared(volume.affine, 1e-2):
+        notice(f"{path.name} is sheared, as from a tilted gantry; ITK and FSL ignore that in a NIfTI")
+    _write(path, voxels, volume, volume.frame.anatomy)
 
 
 def write_stack(path: Path, stack: Stack) -> None:
@@ -120,7 +178,7 @@ def _voxels(image: Image) -> Array:
     return image.pixels.reshape(image.frame.shape).T
 
 
-def _write(path: Path, voxels: Array, image: Image, anatomy: Anatomy | None) -> None:
+def _write(path: Path, voxels: Array, image: Raster, anatomy: Anatomy | None) -> None:
     entries = image.metadata.header
     source, scaling = entries.get("header"), (1.0, 0.0)
     if source is not None and entries["scaling"] != (1, 0):
@@ -132,12 +190,17 @@ def _write(path: Path, voxels: Array, image: Image, anatomy: Anatomy | None) -> 
     header.set_slope_inter(*scaling)
     if source is not None:
         header["pixdim"][4:] = source["pixdim"][4:]
-        if voxels.shape[2:] != source.get_data_shape()[2:]:  # One slice has no order of slices.
+        resliced = image.frame.ndim == 3 and "timing" not in image.metadata.grid
+        if resliced:
+            header["dim_info"] = header["slice_duration"] = 0
+        if resliced or voxels.shape[2:] != source.get_data_shape()[2:]:  # These have no order of slices.
             header["slice_start"] = header["slice_end"] = header["slice_code"] = 0
         if len(entries["index"]) > 1 and voxels.ndim < 4:
             header["toffset"] += entries["index"][1] * source["pixdim"][4]
         if anatomy is None and (source["sform_code"] or source["qform_code"]):
             notice(f"{path.name} lacks its input's place in space, as the grid that it is drawn on does")
+    elif isinstance(image, Volume) and image.quantity.kind == "labels":
+        header["intent_code"] = _LABEL_INTENTS[0]
     anatomy = anatomy or _flat(image.frame)
     sform, qform = (_RAS_TO_LPS @ matrix for matrix in (anatomy.matrix, anatomy.qform_matrix))
     sform[:3] /= _IN_MM[anatomy.unit]
@@ -150,16 +213,19 @@ def _write(path: Path, voxels: Array, image: Image, anatomy: Anatomy | None) -> 
 
 def _scaled(values: Array, dtype: np.dtype, slope: float, inter: float) -> tuple[Array, tuple[float, float]]:
     """The values as the input stored them, with its scaling; or as they are, if that cannot hold them."""
-    stored = (values - inter) / slope
-    if dtype.kind in "iu":
-        stored, limits = np.rint(stored), np.iinfo(dtype)
-        if not ((stored >= limits.min) & (stored <= limits.max)).all():
+    stored = np.empty_like(values, dtype)
+    for plane in np.ndindex(values.shape[2:]):
+        part = (values[:, :, *plane] - np.float64(inter)) / slope
+        if dtype.kind in "iu" and not holds(dtype, part := np.rint(part)):
             return values, (1, 0)
-    return stored.astype(dtype), (slope, inter)
+        stored[:, :, *plane] = part
+    return stored, (slope, inter)
 
 
 def _flat(frame: Frame) -> Anatomy:
-    """An axial slice, for a grid that knows no more than its pixels' size."""
+    """An axial slice, or a volume in no space, for a grid that knows no more than its pixels' size."""
+    if frame.ndim == 3:
+        return Anatomy(frame.affine[:3].ravel(), codes=(0, 0), unit="mm" if frame.physical else "unknown")
     size = frame.pixel_size if frame.pixel_size and frame.pixel_size.unit == "mm" else None
     lps = np.eye(4)
     if size:

@@ -13,11 +13,11 @@ from pydicom.pixels.utils import pixel_array
 from regkit.base.arrays import Array
 from regkit.base.errors import InputError
 from regkit.files.formats.dicom.place import frame_of
-from regkit.files.formats.dicom.values import AIR, to_values, unpadded
+from regkit.files.formats.dicom.values import to_values, unpadded
 from regkit.files.formats.header import ReadOptions
 from regkit.images.image import Image, holds
 from regkit.images.metadata import Metadata
-from regkit.images.quantity import Quantity
+from regkit.images.quantity import AIR, Quantity
 
 _CAPTURE = pydicom.uid.SecondaryCaptureImageStorage
 # By whether a file's value representations are implicit, and whether it is little-endian.
@@ -34,7 +34,7 @@ def read(path: Path, request: ReadOptions) -> Image:
         raise InputError("this DICOM file holds no image, or is truncated")
     request.check_size(header.Rows, header.Columns)
     (index,) = request.choose([int(header.get("NumberOfFrames") or 1)], "frame")
-    stored = _decoded(path, header, index)
+    stored = decoded(path, header, index)
     frame = frame_of(header, index)
     header.setdefault("SOPClassUID", header.file_meta.get("MediaStorageSOPClassUID") or _CAPTURE)
     entries = {"dataset": pydicom.Dataset(header), "index": index}
@@ -48,18 +48,22 @@ def read(path: Path, request: ReadOptions) -> Image:
     values, mask = to_values(stored, header, index), unpadded(stored, header)
     # A warp should fill with padding, or else with air: in CT, 0 is water.
     nodata = None if mask is None or mask.all() else values[~mask].min().item()
+    return attrs.evolve(
+        Image.of(values, frame, mask=mask, nodata=nodata, metadata=metadata),
+        quantity=quantity_of(header, values.dtype),
+    )
+
+
+def quantity_of(header: Any, dtype: np.dtype) -> Quantity:
     air = header.get("Modality") == "CT" or header.get("RescaleType") == "HU"
     air = air or "CT Image" in pydicom.uid.UID(header.get("SOPClassUID", "")).name
-    quantity = Quantity(
+    return Quantity(
         kind="labels" if header.get("SegmentationType") in ("BINARY", "LABELMAP") else None,
-        background=AIR if air and holds(values.dtype, np.array(AIR)) else None,
-    )
-    return attrs.evolve(
-        Image.of(values, frame, mask=mask, nodata=nodata, metadata=metadata), quantity=quantity
+        background=AIR if air and holds(dtype, np.array(AIR)) else None,
     )
 
 
-def _decoded(path: Path, header: Any, index: int) -> Array:
+def decoded(path: Path, header: Any, index: int | None) -> Array:
     syntax = header.file_meta.get("TransferSyntaxUID")
     if syntax is None or syntax.is_deflated:  # Any other is read one frame at a time.
         whole = pydicom.dcmread(path, force=True)

@@ -7,8 +7,6 @@ from pydicom.pixels.processing import apply_modality_lut
 
 from regkit.base.arrays import Array, Mask
 
-AIR = -1000.0
-
 
 def lookup(header: Any, index: int, group: str, name: str) -> Any:
     """An attribute of one frame. Enhanced objects keep it in a group, for that frame or for all."""
