@@ -170,7 +170,12 @@ class Result:
         check_outputs([path], overwrite=overwrite)
         stages, spec = plain(self.stages), toml_of(self.spec)
         text = page(
-            self._alignment(), names=list(map(str, names)), model=self.model, stages=stages, spec=spec
+            self._alignment(),
+            names=list(map(str, names)),
+            model=self.model,
+            stages=stages,
+            spec=spec,
+            ground=self._ground,
         )
         write_text(path, text, overwrite=overwrite)
 

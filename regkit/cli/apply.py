@@ -70,7 +70,7 @@ def apply(
         channel: The one channel to keep: its number from 0, or its name.
         channel_axis: The axis of a .npy file that holds channels.
         max_pixels: Raise or lower the limit on an image's size, which is 2^30 pixels, or 2^36 if tiled.
-        georeferencing_only: Copy a TIFF with its georeferencing corrected, and its pixels untouched.
+        georeferencing_only: Copy a raster with its georeferencing corrected, and its pixels untouched.
         coordinates: What points are given in: pixels (centres at integers), corners (as in ImageJ and
             QuPath), map or, for volumes, lps or ras millimetres. The default is map for GeoJSON on
             georeferenced images, and otherwise pixels.

@@ -11,6 +11,7 @@ from regkit.files.faults import PathLike, reading
 from regkit.files.formats import identify, named_by
 from regkit.files.formats.gdal import geotiff
 from regkit.files.formats.gdal.dataset import opened
+from regkit.files.formats.gdal.reading import DRIVERS
 from regkit.files.start import reproject, start_from
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import Georeference
@@ -53,17 +54,28 @@ def to_gdal(transform: Transform) -> dict[str, object]:
 def correct_georeferencing(
     source: PathLike, output: PathLike, transform: Transform, *, overwrite: bool = False
 ) -> None:
-    """Copy the moving TIFF with only its georeferencing changed. Pixels, compression and tags stay."""
+    """Copy the moving raster with only its georeferencing changed. Pixels, compression and tags stay.
+
+    A JPEG 2000, PNG or JPEG gets its new place in an `.aux.xml` beside it.
+    """
     check_outputs([output], inputs=[source], overwrite=overwrite)
     geo, (_, moving) = _corrected(transform), frames_for("GDAL", transform)
-    if named_by(Path(output)).name != "TIFF":
-        raise InputError(f"{output}: a copy of a TIFF needs a name that ends with .tif")
-    with reading(source, "TIFF"):
-        if identify(Path(source)).name != "TIFF":
-            raise InputError("only a TIFF can have its georeferencing corrected")
-        with opened(Path(source), "GTiff") as raster:
+    kind = check_copy(source, output)
+    with reading(source, kind):
+        with opened(Path(source), DRIVERS[kind.replace(" ", "")]) as raster:
             shape = raster.shape
         if shape != moving.shape:
             raise InputError(f"its shape is {shape}, but the transform is for one of shape {moving.shape}")
     with atomic_write(output, overwrite=overwrite) as draft:
-        geotiff.copy_placed(Path(source), draft, geo)
+        geotiff.copy_placed(Path(source), draft, kind, geo)
+
+
+def check_copy(source: PathLike, output: PathLike) -> str:
+    """The name of the source's format, if a corrected copy of it can have this name."""
+    with reading(source, "an image"):
+        kind = identify(Path(source))
+        if "gdal" not in kind.carries:
+            raise InputError("only a TIFF, JPEG 2000, PNG or JPEG can have its georeferencing corrected")
+    if named_by(Path(output)) is not kind:
+        raise InputError(f"{output}: a copy of a {kind.name} needs a name that ends with {kind.suffixes[0]}")
+    return kind.name

@@ -217,12 +217,13 @@ class Image(Raster):
         return self if self.corner.ndim == 2 else self.changed(partial(Image._channel, index=index))
 
     def _channel(self, index: int) -> "Image":
-        there = present(self.pixels, self.nodata)
-        own = there[..., index]
+        there, masks = present(self.pixels, self.nodata), self.channel_masks
+        if masks:
+            there &= masks.pixels != 0
+        shared = self.alpha or (self.pixels.itemsize == 1 and not masks)
         # A pixel that was masked for a gap in another channel is still good in this one.
-        mask = (
-            self.mask if self.alpha or self.pixels.itemsize == 1 else own & (self.mask | ~there.all(axis=2))
-        )
+        mask = self.mask if shared else there[..., index] & (self.mask | ~there.all(axis=2))
+        others = (each for each in self.companions if each is not masks)
         return Image(
             self.pixels[..., index],
             mask,
@@ -230,8 +231,13 @@ class Image(Raster):
             nodata=self.nodata,
             metadata=self.metadata.channel(index),
             quantity=self.quantity,
-            companions=tuple(each.channel(index) if each.channels > 1 else each for each in self.companions),
+            companions=tuple(each.channel(index) if each.channels > 1 else each for each in others),
         )
+
+    @property
+    def channel_masks(self) -> "Image | None":
+        """If its file has a mask for each channel, those: 0 where it is missing. `mask` is what all share."""
+        return next((each for each in self.companions if each.quantity.marks_gaps), None)
 
     def validity(self) -> "Image":
         """The mask as an image: 255 where there is data, and 0 elsewhere."""

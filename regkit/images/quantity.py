@@ -22,12 +22,14 @@ class Quantity:
         background: What stands for nothing, such as air in CT, if that is not 0.
         bayer: If the pixels are a colour mosaic of 2x2 cells: by how many rows and columns, 0 or 1, it has
             been cropped out of step with the pattern that its header names.
+        marks_gaps: Whether it is a companion that is 0 wherever that channel of its image is missing.
     """
 
     kind: Literal["amounts", "labels", "flags"] | None = None
     area_power: float = 0.0
     background: float | None = None
     bayer: tuple[int, int] | None = None
+    marks_gaps: bool = False
 
     def cropped(self, top: int, left: int, stride: int) -> Self:
         if self.bayer is None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 
 from regkit.base.errors import InputError
-from regkit.files.formats import check_ending, identify, named_by
+from regkit.files.formats import check_ending
 from regkit.files.formats.header import has_inks
 from regkit.files.rasters import check_raster_format, read_raster, write_raster
 from regkit.geometry.frame import Frame
@@ -76,8 +76,9 @@ def _rehearse(path: Path, moving: Image | Volume, reference: Frame, job: Job) ->
     if job.georeferencing_only:
         if reference.geo is None:
             raise InputError("georeferencing_only: the reference has no georeferencing to give")
-        if {identify(path).name, named_by(job.output).name} != {"TIFF"}:
-            raise InputError("georeferencing_only: the moving image and the output must both be TIFFs")
+        from regkit.exports.gdal import check_copy
+
+        check_copy(path, job.output)
         return
     check_raster_format(job.output, moving, frame=reference, labels=job.labels)
     corner = (

@@ -68,7 +68,7 @@ class Settings(Search):
     """How to align files, and how to draw the aligned image.
 
     Args:
-        georeferencing_only: Make the output a copy of the moving GeoTIFF with corrected georeferencing.
+        georeferencing_only: Make the output a copy of the moving raster with corrected georeferencing.
         force: Write the aligned image even if the result is not trusted.
         overwrite: Replace outputs that exist. An input is never replaced.
         reference_mask: An image that is nonzero where the reference is to be used.

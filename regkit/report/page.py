@@ -34,7 +34,13 @@ def check_name(path: PathLike) -> None:
 
 
 def page(
-    alignment: Alignment, *, names: Sequence[str], model: str, stages: Sequence[Mapping[str, Any]], spec: str
+    alignment: Alignment,
+    *,
+    names: Sequence[str],
+    model: str,
+    stages: Sequence[Mapping[str, Any]],
+    spec: str,
+    ground: Mapping[str, Any] | None = None,
 ) -> str:
     """The report.
 
@@ -44,6 +50,7 @@ def page(
         model: The name of the transform's model.
         stages: The "name", "evaluations", "seconds" and "paths" of each stage that ran.
         spec: The spec's text.
+        ground: On a map, the correction and the tie points' errors.
     """
     images, transform = (alignment.reference, alignment.moving), alignment.transform
     shapes = [image.frame.shape for image in images]
@@ -52,6 +59,7 @@ def page(
         transform,
         verdict=alignment.verdict,
         model=model,
+        ground=ground or {},
         # A file's name need not be valid text.
         names=[name.encode(errors="replace").decode() for name in names],
         shapes=shapes,

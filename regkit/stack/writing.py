@@ -24,6 +24,8 @@ from regkit.images.windows import shape_of
 from regkit.stack.cropping import shared_window
 from regkit.stack.folder import is_folder, write_folder
 from regkit.warping import warp
+from regkit.warping.sampling import working_type
+from regkit.warping.values import changes_area, method_for
 
 
 def rehearse(path: PathLike, stack: Stack, **drawing: Any) -> None:
@@ -67,15 +69,33 @@ def write_aligned(
 
 def _aligned(stack: Stack, transforms: Sequence[Transform], grid: Frame, drawing: Any) -> Stack:
     """Each frame is drawn through its transform as it is read."""
-    blank = _blank(stack.sample, grid, drawing)
-    if drawing.get("labels"):
-        blank = attrs.evolve(blank, quantity=attrs.evolve(blank.quantity, kind="labels"))
-    read = partial(_drawn, stack, transforms, blank, drawing)
+    sample = stack.sample
+    if not (drawing.get("labels") or drawing.get("interpolation")) and _is_labels(sample):
+        drawing = {**drawing, "labels": True}
+    flux = not drawing.get("labels") and any(
+        each.quantity.area_power for each in (sample, *sample.companions)
+    )
+    # One file has one type, so if any frame's counts must become floats, all do.
+    floats = flux and any(changes_area(each, sample.frame.shape) for each in transforms)
+    blank = _blank(_in_floats(sample) if floats else sample, grid, drawing)
+    read = partial(_drawn, stack, transforms, blank, drawing, floats)
     return attrs.evolve(stack, read=read, layout=stack.layout.resized(grid.shape), sample=blank)
 
 
+def _is_labels(sample: Image) -> bool:
+    """If the first page is labels all are, however speckled a later one may be."""
+    return method_for(sample, None, False, still=False)[1]
+
+
+def _in_floats(image: Image) -> Image:
+    dtype = working_type(image.corner.dtype) if image.quantity.area_power else image.corner.dtype
+    return attrs.evolve(
+        image, pixels=image.pixels.astype(dtype), companions=tuple(map(_in_floats, image.companions))
+    )
+
+
 def _drawn(
-    stack: Stack, transforms: Sequence[Transform], blank: Image, drawing: Any, index: int
+    stack: Stack, transforms: Sequence[Transform], blank: Image, drawing: Any, floats: bool, index: int
 ) -> Iterator[Image]:
     sample = stack.sample.corner
     try:
@@ -89,9 +109,17 @@ def _drawn(
                 f"frame {index} is {page.pixels.dtype} of shape {page.pixels.shape}, but the first is "
                 f"{sample.dtype} of shape {stack.sample.pixels.shape}; one file cannot hold both"
             )
-        yield warp(page, transforms[index], **drawing)
+        drawn = warp(_in_floats(page) if floats else page, transforms[index], **drawing)
+        if drawn.corner.dtype != blank.corner.dtype:
+            raise InputError(f"frame {index} has another unit than the first; one file cannot hold both")
+        yield drawn
 
 
 def _blank(sample: Image, grid: Frame, drawing: Any) -> Image:
-    hidden = attrs.evolve(sample, mask=np.zeros_like(sample.mask))
-    return warp(hidden, Planar(reference=grid, moving=sample.frame), **drawing)
+    return warp(_hidden(sample), Planar(reference=grid, moving=sample.frame), **drawing)
+
+
+def _hidden(image: Image) -> Image:
+    return attrs.evolve(
+        image, mask=np.zeros_like(image.mask), companions=tuple(map(_hidden, image.companions))
+    )

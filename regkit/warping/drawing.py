@@ -21,7 +21,8 @@ class Drawing:
     """Called with a window of the canvas, it gives the image there. It can be sent to another process."""
 
     def __init__(self, image: Image, resampler: Resampler) -> None:
-        self._image, self._resampler = attrs.evolve(image, companions=()), resampler
+        masks = tuple(filter(None, [image.channel_masks]))
+        self._image, self._resampler = attrs.evolve(image, companions=masks), resampler
         self._apart = _gaps_differ(self._image)
         self._companions = [Drawing(each, _alongside(each, resampler)) for each in image.companions]
 
@@ -59,6 +60,8 @@ def _alongside(companion: Image, main: Resampler) -> Resampler:
 
 def _gaps_differ(image: Image) -> bool:
     """Whether some pixel is missing in one channel and present in another."""
+    if image.channel_masks:
+        return True
     if image.channels == 1 or image.alpha or (image.nodata is None and image.corner.dtype.kind not in "fc"):
         return False
     gaps = (present(part.pixels[~part.mask], image.nodata) for _, part in image.parts())

@@ -20,6 +20,9 @@ Interpolation: TypeAlias = Literal["nearest", "linear", "cubic"]
 # How far each method reads around a point. A spline's prefilter fades by 0.27 a pixel.
 REACH = {"nearest": 1, "linear": 2, "cubic": 16}
 
+_AROUND = np.ones((3, 3), np.uint8)
+_NEIGHBOURS = ((0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))  # the nearest first
+
 UNMIXED = 0.01  # A neighbour with less weight than this passes on no flags.
 
 # Shrinking by less than this aliases little, and blurring for it would cost more detail than it saves.
@@ -102,6 +105,36 @@ def spread_valid(pixels: Array, mask: Mask) -> Array:
     )
     spread: Array = pixels[mask][np.asarray(labels, np.intp) - 1]
     return spread
+
+
+def spread_once(pixels: Array, mask: Mask) -> Array:
+    """The same for the masked pixels that touch a valid one: all that linear interpolation reads."""
+    spread, (height, width) = pixels.copy(), mask.shape
+    if pixels.dtype.kind in "fc":  # The others may be infinite.
+        spread[~mask] = 0
+    rows, columns = np.divmod(
+        np.flatnonzero(cv2.dilate(mask.view(np.uint8), _AROUND).view(bool) > mask), width
+    )
+    for down, across in _NEIGHBOURS:
+        beside = (rows + down).clip(0, height - 1), (columns + across).clip(0, width - 1)
+        found = mask[beside]
+        spread[rows[found], columns[found]] = pixels[beside][found]
+        rows, columns = rows[~found], columns[~found]
+    return spread
+
+
+def valid_through(mask: Mask, back: Matrix, inside: Mask) -> Mask:
+    """Which of the result's pixels that are `inside` fall on a valid one.
+
+    OpenCV rounds a tie either way, so those that fall by the edge of a gap are looked up again.
+    """
+    flags = mask.view(np.uint8)
+    depth = interpolate(cv2.add(cv2.dilate(flags, _AROUND), cv2.erode(flags, _AROUND)), back, inside.shape)
+    rows, columns = np.divmod(np.flatnonzero((depth == 1) & inside), inside.shape[1])
+    x, y, w = (a * columns + (b * rows + c) for a, b, c in back)
+    valid: Mask = (depth == 2) & inside
+    valid[rows, columns] = nearest(mask, x / w, y / w)
+    return valid
 
 
 def blur(pixels: Array, sigmas: tuple[float, float]) -> Array:

@@ -15,7 +15,7 @@ from regkit.images.image import nodata_range, present
 from regkit.images.windows import blocks, is_huge, shape_of, whole
 from regkit.warping import sampling
 from regkit.warping.canvas import Canvas
-from regkit.warping.footprint import areas, by_matrix, by_points, positions
+from regkit.warping.footprint import areas, by_matrix, by_points
 
 Reader: TypeAlias = Callable[[Window], tuple[Array, Mask | None]]
 """Gives a window of the moving image: its pixels, channels last, and its mask, or None if all is valid."""
@@ -79,6 +79,7 @@ class Resampler:
         antialias: Whether to blur first where the image shrinks. "nearest" never blurs.
         area_power: Values are multiplied by this power of the number of pixels that one of the canvas covers.
         flags: Whether the values are bits, of which a pixel gets all that linear interpolation would mix.
+        labels: Whether they are labels, as the caller, the header or the pixels themselves have said.
         nodata: The value that a pixel with data must not come to have.
     """
 
@@ -90,6 +91,7 @@ class Resampler:
     antialias: bool = True
     area_power: float = attrs.field(default=0.0, kw_only=True)
     flags: bool = attrs.field(default=False, kw_only=True)
+    labels: bool = attrs.field(default=False, kw_only=True)
     nodata: float | None = attrs.field(default=None, kw_only=True)
 
     @cached_property
@@ -133,7 +135,9 @@ class Resampler:
 
     def windows(self, within: Window | None = None) -> Iterator[Window]:
         """Windows of a good size that cover the canvas, or a part of it, row by row."""
-        side = (HUGE_TILE if self._huge else MATRIX_TILE) if self._direct else POINTS_TILE
+        # One band of integers goes through floats and back, which is quickest in tiles that the cache holds.
+        small = self._huge or (not self.fill.ndim and self.fill.dtype != np.float32)
+        side = (HUGE_TILE if small else MATRIX_TILE) if self._direct else POINTS_TILE
         return blocks(within or whole(self.canvas.frame.shape), (side, side))
 
     def tile(self, read: Reader, window: Window) -> tuple[Array, Mask]:
@@ -157,13 +161,16 @@ class Resampler:
         if picks:  # An affine's positions are all finite, and are sums of a row's part and a column's.
             across, down = np.arange(shape[1]), np.arange(shape[0])[:, None]
             x, y = (a * across + (b * down + c) for a, b, c in (translation(-left, -top) @ back.matrix)[:2])
-        elif holes or found.points is not None:
-            points = positions(back, shape) if found.points is None else found.points
+        elif (points := found.points) is not None:
             x, y = np.where(valid, points[..., 0] - left, 0), np.where(valid, points[..., 1] - top, 0)
         if holes and mask is not None:
-            valid = valid & sampling.nearest(mask, x, y)
+            if len(x):
+                valid = valid & sampling.nearest(mask, x, y)
+            else:
+                valid = sampling.valid_through(mask, translation(-left, -top) @ back.matrix, valid)
             if self.interpolation != "nearest" and valid.any() and not self.flags:
-                pixels = sampling.spread_valid(pixels, mask)
+                near = self.interpolation == "linear" and not any(self._sigmas)
+                pixels = (sampling.spread_once if near else sampling.spread_valid)(pixels, mask)
         if not valid.any():
             return np.full(shape + self.fill.shape, self.fill), valid
         if self.flags:

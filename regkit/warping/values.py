@@ -38,7 +38,7 @@ def resampler_for(
     shape, kind = image.frame.shape, image.quantity.kind
     method, labels = method_for(image, interpolation, labels, is_still(transform, shape, canvas))
     power, dtype = 0.0 if labels else image.quantity.area_power, image.corner.dtype
-    if power and abs(_area(transform, shape) - 1) > SAME_AREA:
+    if power and changes_area(transform, shape):
         dtype = working_type(dtype)
     flags = kind == "flags" and method != "nearest"
     return Resampler(
@@ -50,6 +50,7 @@ def resampler_for(
         antialias,
         area_power=power,
         flags=flags,
+        labels=labels,
         nodata=image.nodata,
     )
 
@@ -85,9 +86,9 @@ def _seems_labelled(image: Image) -> bool:
     return True
 
 
-def _area(transform: Transform, shape: Shape) -> float:
-    """How many of the reference's pixels the moving image's middle one covers."""
-    return float(areas(transform @ Planar(translation(*centre_of(shape))), (1, 1)).mean())
+def changes_area(transform: Transform, shape: Shape) -> bool:
+    """Whether the moving image's middle pixel grows or shrinks so much that counts must become floats."""
+    return bool(abs(areas(transform @ Planar(translation(*centre_of(shape))), (1, 1)).mean() - 1) > SAME_AREA)
 
 
 def fill_for(image: Image, fill: ArrayLike | None) -> Array:

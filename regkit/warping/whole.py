@@ -101,6 +101,8 @@ def warp(  # type: ignore[misc]
     if fill is not None and np.size(fill) == 1:  # so that no writer puts its own mark in the gaps
         quantity = attrs.evolve(source.quantity, background=resampler.fill.flat[0].item())
         source = attrs.evolve(source, quantity=quantity)
+    if resampler.labels:  # so that no writer blends them in a pyramid
+        source = attrs.evolve(source, quantity=attrs.evolve(source.quantity, kind="labels"))
     lazy = array is None and not masked and is_huge(grid.frame.shape)
     if lazy and (kept := _unchanging(source)):
         return Image.lazily(Drawing(kept, resampler), grid.frame)

@@ -9,6 +9,7 @@ from astropy.wcs import WCS
 from numpy.testing import assert_allclose, assert_array_equal
 
 import regkit
+import regkit.stack
 from regkit import Planar, RegkitWarning, read_image, warp, write_image
 from regkit.cli import main
 from regkit.files.saved import save_transform
@@ -273,3 +274,52 @@ def test_a_folder_of_frames_becomes_a_folder_of_frames(capsys):
         assert_allclose(fits.getdata(f"aligned/{n}.fits", "ERR"), data / 10, atol=0.1)
     for again in (["-o", "aligned"], ["-o", "lights", "--overwrite"]):
         assert main(["stack", "lights", *again]) == 2
+
+
+def identities(count):
+    rows = "".join(f"{n},1,0,{n},0,1,0,0,0,1\n" for n in range(count))
+    Path("t.csv").write_text("frame,m00,m01,m02,m10,m11,m12,m20,m21,m22\n" + rows)
+    return "t.csv"
+
+
+@pytest.mark.parametrize("output", ["aligned", "cube.fits"])
+def test_blank_is_a_dark_value_that_no_valid_pixel_has(output):
+    pixels = NOISE.astype("u2") + 500
+    pixels[5, 5:8] = 0, 1, 65535
+    for name in ("a.fits", "b.fits"):
+        fits.writeto(name, pixels)
+    assert main(["stack", "a.fits", "b.fits", "--transforms", identities(2), "-o", output]) == 0
+    back = read_image("aligned/b.fits") if output == "aligned" else read_image(output, page=1)
+    assert (back.nodata, back.mask[:, 0].any(), back.mask[:, 1:].all()) == (2, False, True)
+    assert_array_equal(back.pixels[:, 1:], pixels[:, :-1])
+
+
+@pytest.mark.parametrize("primary", [False, True])
+def test_a_cube_keeps_its_errors_flags_and_tables(primary):
+    cube = np.stack([NOISE] * 5).astype("f4")
+    first = [] if primary else [fits.PrimaryHDU(header=fits.Header({"TELESCOP": "VLT"}))]
+    table = fits.BinTableHDU.from_columns([fits.Column("flux", "E", array=[1.5])], name="CAT")
+    science = (fits.PrimaryHDU if primary else fits.ImageHDU)(cube, sky())
+    rest = [fits.ImageHDU(cube / 2, name="STAT"), table, fits.ImageHDU(cube.astype("u2"), name="DQ")]
+    fits.HDUList([*first, science, *rest]).writeto("a.fits")
+    regkit.stack.apply_table(identities(5), "a.fits", "out.fits")
+    with fits.open("a.fits") as old, fits.open("out.fits") as new:
+        new.verify("exception")
+        assert [(type(unit), unit.name) for unit in new] == [(type(unit), unit.name) for unit in old]
+        assert (new[0].header.get("TELESCOP"), new["CAT"].data["flux"]) == (
+            old[0].header.get("TELESCOP"),
+            1.5,
+        )
+        for name in (len(first), "STAT", "DQ"):
+            assert_array_equal(new[name].data[3, :, 3:], old[name].data[3, :, :-3])
+
+
+@pytest.mark.parametrize("output", ["out.fits", "out.tif", "out.npy"])
+def test_a_stack_of_counts_is_in_floats_if_any_frame_is_resized(output):
+    for name in ("a.fits", "b.fits"):
+        fits.writeto(name, np.full((40, 50), 101, "i2"), fits.Header({"BUNIT": "count"}))
+    Path("t.csv").write_text(
+        "frame,m00,m01,m02,m10,m11,m12,m20,m21,m22\n0,1,0,0,0,1,0,0,0,1\n1,2,0,0,0,2,0,0,0,1"
+    )
+    assert main(["stack", "a.fits", "b.fits", "--transforms", "t.csv", "-o", output]) == 0
+    assert [read_image(output, page=page).pixels[9, 9] for page in (0, 1)] == [101, 25.25]

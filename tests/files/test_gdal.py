@@ -261,3 +261,52 @@ def test_a_batch_replaces_the_sidecars_that_it_wrote():
             assert out.transform == PLACE
     (row,) = csv.DictReader(Path("out/summary.csv").read_text("utf-8-sig").splitlines())
     assert 0 < float(row["rmse_m"]) < 3
+
+
+def test_each_band_keeps_its_own_mask():
+    raster("a.tif", BANDS[:2].astype("u1")).close()
+    masks = np.full((2, 48, 60), 255, "u1")
+    masks[0, :10], masks[1, 30:] = 0, 0
+    with raster("a.tif.msk", masks, driver="GTiff") as file:
+        file.update_tags(INTERNAL_MASK_FLAGS_1="0", INTERNAL_MASK_FLAGS_2="0")
+    with apply("a.tif", "out.tif", (2, 0)) as out:
+        assert_array_equal(out.read_masks(), np.pad(masks, [(0, 0), (0, 0), (2, 0)])[..., :60])
+        assert_array_equal(out.read()[..., 2:], (BANDS[:2] * (masks > 0))[..., :-2])
+    assert_array_equal(read_image("a.tif", channel=1).mask, masks[1] > 0)
+
+
+@pytest.mark.parametrize("name", ["out.png", "out.jpg"])
+def test_a_placed_picture_marks_its_gaps(name):
+    raster("a.tif", BANDS[0].astype("u1")).close()
+    with apply("a.tif", name, (2, 0)) as out:
+        assert out.read_masks(1)[0].tolist() == [0] * 2 + [255] * 58
+
+
+@pytest.mark.parametrize(("name", "driver"), [("a.jp2", "JP2OpenJPEG"), ("a.png", "PNG"), ("a.jpg", "JPEG")])
+def test_other_formats_are_corrected_with_their_bytes_untouched(name, driver):
+    degrees = Affine(0.01, 0, 15, 0, -0.01, 45)
+    raster(name, BANDS[0].astype("u1"), driver=driver, crs="EPSG:4326", transform=degrees).close()
+    with apply(name, f"placed-{name}", (3, 1), "--georeferencing-only") as out:
+        assert_allclose(out.transform.to_gdal(), (15.03, 0.01, 0, 44.99, 0, -0.01))
+        assert out.crs == "EPSG:4326"
+    assert Path(f"placed-{name}").read_bytes() == Path(name).read_bytes()
+
+
+def test_classes_that_only_their_pixels_show_are_not_blended_in_overviews():
+    with raster("a.tif", (BANDS[0] % 4 * 50).repeat(5, 0).repeat(5, 1)) as file:
+        file.build_overviews([2])
+        file.update_tags(EXIF_Model="a drone's")
+    with apply("a.tif", "out.tif", (0.4, 0)) as out:
+        assert out.tags()["EXIF_Model"] == "a drone's"
+    with rasterio.open("out.tif", overview_level=0) as overview:
+        assert set(np.unique(overview.read())) == {0, 50, 100, 150}
+
+
+def test_the_report_gives_the_correction():
+    raster("r.tif", SCENE[:120, :120]).close()
+    raster("m.tif", SCENE[2:122, 3:123]).close()
+    result = regkit.register("r.tif", "m.tif", model="translation")
+    result.report("r.html")
+    ground, page = result.to_dict()["ground"], Path("r.html").read_text(encoding="utf-8")
+    assert_allclose([ground["east"], ground["north"]], [30, -20], atol=0.5)
+    assert all(f"<td>{ground[name]:.2f} m</td>" in page for name in ("east", "north", "rmse", "ce90"))

@@ -190,3 +190,10 @@ def test_a_stack_of_files_keeps_their_channels():
     with tifffile.TiffFile("out.tif") as file:
         assert (file.series[0].axes, "Labels" in file.imagej_metadata) == ("TCYX", False)
         assert_array_equal(file.imagej_metadata["LUTs"], LUTS)
+
+
+def test_a_plain_tiff_keeps_its_tiles_and_gains_no_software():
+    tifffile.imwrite("in.tif", PLANES[0, 0], tile=(16, 16), software=False, metadata=None)
+    with aligned(reference=Frame((40, 50))) as file:
+        assert (file.pages[0].is_tiled, file.pages[0].software) == (True, "")
+        assert_array_equal(file.asarray(), PLANES[0, 0])

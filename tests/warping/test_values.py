@@ -13,6 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error::regkit.RegkitWarning")
 PICTURE = two_contrast_pair(96).reference
 SHIFT = Planar(translation(0.4, 0.3))
 CELLS = np.random.default_rng(0).integers(0, 900, (12, 12)).repeat(8, 0).repeat(8, 1)
+SPECKLE = np.random.default_rng(1).random((96, 96)) < 0.2
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,8 @@ CELLS = np.random.default_rng(0).integers(0, 900, (12, 12)).repeat(8, 0).repeat(
         (PICTURE > 120).astype("u1") * 255,
         np.eye(96, dtype="u1") * 9,
         CELLS.astype("u2"),
+        np.digitize(PICTURE, np.percentile(PICTURE, [20, 40, 60, 80])).astype("u1"),
+        np.where(SPECKLE, CELLS.T, CELLS).astype("u2") % 6 * 11,
         np.dstack([CELLS % 256, CELLS // 4, CELLS % 7]).astype("u1"),
     ],
 )
@@ -37,6 +40,10 @@ def test_masks_and_labels_are_not_blended_unless_asked(labels):
         np.pad(PICTURE[:20, :20], 30),
         np.add.outer(np.arange(96) // 3, np.arange(96) // 5).astype("u1"),
         np.random.default_rng(0).poisson(0.3, (96, 96)).astype("u2"),
+        np.random.default_rng(0).poisson(2.0 * (CELLS > 700)).astype("u1"),
+        PICTURE.repeat(2, 0).repeat(3, 1),
+        np.add.outer(np.arange(96) // 3, np.arange(96) // 5).astype("u2") * 16,
+        np.random.default_rng(0).normal(PICTURE / 16 + 25, 0.5).astype("u1"),
         CELLS.astype("f4"),
     ],
 )
@@ -89,3 +96,11 @@ def test_a_huge_mosaic_and_its_flags_are_drawn_as_a_small_one_is(monkeypatch):
     assert huge.lazy
     np.testing.assert_allclose(huge, small)
     assert_array_equal(huge.companions[0], small.companions[0])
+
+
+@pytest.mark.parametrize("matrix", [translation(0.5, -1.5), [[0.9, 0.3, 2], [-0.2, 1.1, 5], [1e-3, 0, 1]]])
+def test_gaps_follow_the_nearest_pixel_and_nothing_bleeds_out_of_them(matrix):
+    valid, transform = ~SPECKLE & (CELLS > 200), Planar(matrix)
+    aligned = warp(Image.of(np.where(valid, 7, -np.inf).astype("f4")), transform)
+    assert_array_equal(aligned.mask, warp(valid, transform, labels=True))
+    assert abs(aligned.pixels[aligned.mask] - 7).max() < 1e-5

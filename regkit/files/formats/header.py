@@ -117,6 +117,7 @@ def upright(image: Image, orientation: int) -> Image:
         mask=np.ascontiguousarray(mask),
         frame=frame.regridded(mask.shape, to_stored),
         metadata=image.metadata.regridded(),
+        companions=tuple(upright(each, orientation) for each in image.companions),
     )
 
 

@@ -36,4 +36,6 @@ def write(path: Path, image: Image) -> None:
     lossless = {"reversible": "YES", "quality": 100, "ycbcr420": "NO"}
     with geotiff.plain_copy(path, image) as plain:
         convert(plain, path, DRIVER, codec="JP2", write_metadata="YES", **lossless)
+    if image.channel_masks:
+        geotiff.write_masks(path, image)
     finish(path, image, bands_of(image))

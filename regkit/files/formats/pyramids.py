@@ -68,7 +68,8 @@ class Pyramid:
         """Take a block of a page at full size. It starts at a multiple of every level's factor."""
         pixels, reached = part.pixels, 1
         # A mean would invent classes, or blend the mark of a gap into the values.
-        picked = self.labels or (part.nodata is not None and not present(pixels, part.nodata).all())
+        picked = self.labels or part.quantity.kind == "labels"
+        picked = picked or (part.nodata is not None and not present(pixels, part.nodata).all())
         for level in self.levels:
             while reached < level.factor:
                 pixels, reached = pixels[::2, ::2] if picked else _halved(pixels), 2 * reached

@@ -88,6 +88,8 @@ def _image(
     frame = Frame(pixels.shape[:2], pixel_size=wcs.pixel_size(sky) if unit is science else None, sky=sky)
     entries = {
         "cards": header.tostring(),
+        "about": ("FITS header",),
+        "extension": unit.name,
         "position": position,
         "unit axes": (1,) * len(planes)
         if not colour and (math.prod(planes) == 1 or "CTYPE3" in header)

@@ -1,4 +1,4 @@
-"""Writing an image with its extensions, or a stack as a cube."""
+"""Writing an image with its extensions."""
 
 import math
 import re
@@ -8,19 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from astropy.io import fits
 
 from regkit import __version__
-from regkit.base.arrays import Array
-from regkit.base.errors import InputError
 from regkit.base.notices import notice
-from regkit.base.progress import track
 from regkit.base.wording import option
 from regkit.files.formats.fits import wcs
-from regkit.files.stacks import Stack
+from regkit.files.formats.fits.gaps import Gaps, marked, zero_of
 from regkit.geometry.frame import Frame
-from regkit.images.image import Image, present
+from regkit.images.image import Image
 
 _STORAGE = ("BSCALE", "BZERO", "BLANK", "CHECKSUM", "DATASUM", "ZHECKSUM", "ZDATASUM")
 _STRUCTURE = re.compile(r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|[PG]COUNT|BSCALE|BZERO|BLANK")
@@ -28,11 +24,11 @@ _STRUCTURE = re.compile(r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|[PG]COUNT|BSCAL
 _OF_THE_GRID = re.compile(r"DATA(MIN|MAX)|(DATA|BIAS|TRIM|CCD|DET|AMP)SEC\w?|LTV[12]|LTM[12]_[12]")
 # These go as a pixel's side to this power.
 _SIZES = {"PIXAR_SR": 2, "PIXAR_A2": 2} | dict.fromkeys(("PIXSCALE", "SECPIX", "SECPIX1", "SECPIX2"), 1)
-_FIXING = "silentfix+ignore"  # An input's card may break a rule, and is still the user's.
+FIXING = "silentfix+ignore"  # An input's card may break a rule, and is still the user's.
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def quietly() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", fits.verify.VerifyWarning)
         yield
@@ -40,23 +36,30 @@ def _quietly() -> Iterator[None]:
 
 def write(path: Path, image: Image) -> None:
     entries = image.metadata.header
-    with _quietly():
-        units = {place: fits.HDUList.fromstring(held)[-1] for place, held in entries.get("others", [])}
+    with quietly():
+        units = others_of(image)
         for number, each in enumerate((image, *image.companions)):
             place = each.metadata.header.get("position", number)
             units[place] = _unit(path, each, image.frame, primary=place == 0, main=each is image)
         ordered = [units[place] for place in sorted(units)]
         first = [] if isinstance(ordered[0], fits.PrimaryHDU) else [fits.PrimaryHDU()]
         file = fits.HDUList(first + ordered)
-        file.verify(_FIXING)
+        file.verify(FIXING)
         for unit in file if "CHECKSUM" in _own_header(image) else ():
             if not isinstance(unit, fits.CompImageHDU):
                 unit.add_checksum(when="updated")  # With no time, the same input gives the same file.
-        file.writeto(path, output_verify=_FIXING)
-    _say_what_is_left(path, image, entries.get("left", []))
+        file.writeto(path, output_verify=FIXING)
+    say_what_is_left(path, image, entries.get("left", []))
 
 
-def _say_what_is_left(path: Path, image: Image, extensions: list[str]) -> None:
+def others_of(image: Image) -> dict[int, Any]:
+    """Its file's units that hold no image, by their positions."""
+    return {
+        place: fits.HDUList.fromstring(held)[-1] for place, held in image.metadata.header.get("others", [])
+    }
+
+
+def say_what_is_left(path: Path, image: Image, extensions: list[str]) -> None:
     sky = image.frame.sky
     if extensions:
         notice(
@@ -74,8 +77,10 @@ def _own_header(image: Image) -> Any:
 
 
 def _unit(path: Path, image: Image, frame: Frame, *, primary: bool, main: bool) -> Any:
-    pixels, blank = _marked(image)
-    header = _header(image, frame, main=main)
+    gaps = Gaps(path, image)
+    pixels, blank = gaps.note(image), gaps.blank()
+    pixels = marked(pixels, image.mask, blank) if gaps.found else pixels
+    header = header_for(image, frame, main=main)
     compression = image.metadata.header.get("compression") or ("RICE_1" if path.suffix == ".fz" else None)
     pixels = pixels.reshape(*image.metadata.header.get("unit axes", ()), *pixels.shape)
     if compression:
@@ -91,7 +96,7 @@ def _unit(path: Path, image: Image, frame: Frame, *, primary: bool, main: bool) 
     else:
         unit = (fits.PrimaryHDU if primary else fits.ImageHDU)(pixels, header)
     if blank is not None:
-        unit.header["BLANK"] = blank - _zero(pixels.dtype)
+        unit.header["BLANK"] = blank - zero_of(pixels.dtype)
     own = _own_header(image)
     if primary and "EXTEND" in own and not compression:
         unit.header.set("EXTEND", own["EXTEND"], after=f"NAXIS{pixels.ndim}")
@@ -101,43 +106,7 @@ def _unit(path: Path, image: Image, frame: Frame, *, primary: bool, main: bool) 
     return unit
 
 
-def _zero(dtype: np.dtype) -> int:
-    """BZERO. FITS has unsigned bytes and signed words, and shifts the other integers into those."""
-    if dtype.kind == "f" or (dtype.kind == "u") == (dtype.itemsize == 1):
-        return 0
-    return -128 if dtype.itemsize == 1 else int(2 ** (8 * dtype.itemsize - 1))
-
-
-def _planes(image: Image) -> Array:
-    """Its pixels, colours first. Missing floats are NaN, unless they have been given a value."""
-    pixels = np.atleast_3d(image.pixels)
-    if pixels.dtype.kind == "f" and image.quantity.background is None and not image.mask.all():
-        there = present(pixels, image.nodata)
-        # A gap in one colour leaves the others as they are.
-        hidden = (~image.mask & there.all(axis=2))[..., None] | (~there & np.isfinite(pixels))
-        pixels = np.where(hidden, np.nan, pixels)
-    return np.moveaxis(pixels, 2, 0) if pixels.shape[2] > 1 else pixels[..., 0]
-
-
-def _marked(image: Image) -> tuple[Array, int | None]:
-    """Its planes, and the value of BLANK if integers need one: 0 if no valid pixel has it, or else an end."""
-    pixels = _planes(image)
-    if pixels.dtype.kind == "f":
-        return pixels, None
-    if image.nodata is not None:
-        return pixels, int(image.nodata)
-    if (
-        image.mask.all()
-        or image.quantity.background is not None
-        or image.quantity.kind in ("labels", "flags")
-    ):
-        return pixels, None
-    limits = np.iinfo(pixels.dtype)
-    blank = next((n for n in (0, limits.min, limits.max) if not ((pixels == n) & image.mask).any()), None)
-    return (pixels, None) if blank is None else (np.where(image.mask, pixels, blank), blank)
-
-
-def _header(image: Image, frame: Frame, *, main: bool) -> Any:
+def header_for(image: Image, frame: Frame, *, main: bool) -> Any:
     """The image's own cards, and the place that `frame` gives."""
     header, grid = _own_header(image), image.metadata.grid
     rows = header.get("NAXIS2", frame.shape[0])
@@ -164,31 +133,3 @@ def _header(image: Image, frame: Frame, *, main: bool) -> Any:
     if main and image.metadata.header:
         header.add_history(f"Resampled by regkit {__version__}")
     return header
-
-
-def write_stack(path: Path, stack: Stack) -> None:
-    """A cube with the frames along its last axis. It is written a frame at a time."""
-    sample = stack.sample
-    if path.suffix.lower() in (".gz", ".fz"):
-        raise InputError(f"{path}: a stack is not written compressed; end its name with .fits")
-    first, dtype = _planes(sample), sample.corner.dtype
-    shape = (len(stack), *(n for n in [len(stack.layout.pages(0))] if n > 1), *first.shape)
-    stored = np.dtype(f"{'f' if dtype.kind == 'f' else 'u' if dtype.itemsize == 1 else 'i'}{dtype.itemsize}")
-    header = fits.PrimaryHDU(np.zeros((1,) * len(shape), dtype)).header
-    header.update({f"NAXIS{axis}": side for axis, side in enumerate(shape[::-1], 1)})
-    with _quietly():
-        header.extend(_header(sample, sample.frame, main=True))
-        blank, gaps, taken = int(sample.nodata or 0) if dtype.kind != "f" else None, False, False
-        with fits.StreamingHDU(str(path), header) as stream:
-            for index in track("writing", range(len(stack))):
-                for page in stack.read(index):
-                    # Adding BZERO to an integer flips its top bit.
-                    planes = _planes(page) ^ dtype.type(_zero(dtype)) if _zero(dtype) else _planes(page)
-                    stream.write(np.ascontiguousarray(planes).view(stored))
-                    gaps = gaps or not page.mask.all()
-                    taken = taken or (blank is not None and ((_planes(page) == blank) & page.mask).any())
-        if blank is not None and gaps and not taken and sample.quantity.background is None:
-            fits.setval(path, "BLANK", value=blank - _zero(dtype), do_not_scale_image_data=True)
-    left = [each.metadata.header.get("cards", "") for each in sample.companions]
-    names = [fits.Header.fromstring(cards).get("EXTNAME", "unnamed") for cards in left]
-    _say_what_is_left(path, sample, [*names, *sample.metadata.header.get("left", [])])

@@ -17,7 +17,16 @@ from regkit.base.notices import notice
 from regkit.base.progress import track
 from regkit.files.formats.gdal.dataset import convert, opened, ranges
 from regkit.files.formats.gdal.reading import header_of
-from regkit.files.formats.gdal.writing import Bands, bands_of, describe, entries_of, finish, place, tag
+from regkit.files.formats.gdal.writing import (
+    Bands,
+    bands_of,
+    describe,
+    entries_of,
+    finish,
+    place,
+    place_beside,
+    tag,
+)
 from regkit.files.formats.header import has_inks, say_left_out
 from regkit.files.sidecars import FOLLOWING
 from regkit.files.stacks import Stack
@@ -36,6 +45,8 @@ def write(path: Path, image: Image) -> None:
             _optimize(plain, path, entries_of(image))
     else:
         _write(path, image, _storage(image))
+    if image.channel_masks:
+        write_masks(path, image)
     finish(path, image, bands_of(image))
 
 
@@ -155,7 +166,7 @@ def _write(path: Path, image: Image, storage: dict[str, Any]) -> None:
             planes = _planes(part, raster.dtypes[0])
             raster.write(planes, window=ranges(window))
             masks.append((window, _packed(part.mask)))
-            needed = needed or (not image.alpha and _hides_gaps(planes, part))
+            needed = needed or (not (image.alpha or image.channel_masks) and _hides_gaps(planes, part))
         for window, packed in masks if needed else []:
             raster.write_mask(_unpacked(packed, windows.shape_of(window)), window=ranges(window))
 
@@ -176,11 +187,14 @@ def write_stack(path: Path, stack: Stack) -> None:
                     )
                 raster.write(planes, range(len(bands) + 1, len(bands) + each + 1))
                 bands += _of_frame(page, stack.files[index].stem if len(stack.files) == len(stack) else "")
-                masks += [_packed(page.mask)] * each
+                own = map(page.channel, range(each)) if page.channel_masks else [page] * each
+                masks += [_packed(band.mask) for band in own]
                 needed = needed or bool(present(planes[:, ~page.mask], sample.nodata).any())
         describe(raster, sample, bands, path.name)
     if needed:
-        _write_masks(path, masks, sample.frame.shape)
+        with _masks_beside(path, len(masks), sample.frame.shape) as raster:
+            for number, packed in enumerate(masks, 1):
+                raster.write(_unpacked(packed, sample.frame.shape) * np.uint8(255), number)
     finish(path, sample, bands)
 
 
@@ -197,22 +211,36 @@ def _of_frame(page: Image, name: str) -> Bands:
     return bands
 
 
-def _write_masks(path: Path, masks: list[bytes], shape: Shape) -> None:
-    """A TIFF holds one mask for all of its bands, and a .msk beside it holds one for each."""
-    size = {"count": len(masks), "height": shape[0], "width": shape[1], "dtype": "uint8"}
+@contextmanager
+def _masks_beside(path: Path, bands: int, shape: Shape, *, shared: bool = False) -> Iterator[Any]:
+    """The .msk of a raster. It has a mask for each band, as a TIFF itself cannot, or one that all share."""
+    size = {"count": 1 if shared else bands, "height": shape[0], "width": shape[1], "dtype": "uint8"}
     storage = {"compress": "DEFLATE", "interleave": "BAND", "photometric": "minisblack", "tiled": True}
     with opened(Path(f"{path}.msk"), "GTiff", "w", **size, **storage) as raster:
-        for number, packed in enumerate(masks, 1):
-            raster.write(_unpacked(packed, shape) * np.uint8(255), number)
-            raster.update_tags(**{f"INTERNAL_MASK_FLAGS_{number}": "0"})
+        raster.update_tags(**{f"INTERNAL_MASK_FLAGS_{n + 1}": "2" if shared else "0" for n in range(bands)})
+        yield raster
 
 
-def copy_placed(source: Path, target: Path, geo: Georeference) -> None:
-    """Copy a TIFF and its sidecars with new georeferencing. No pixel changes."""
+def write_masks(path: Path, image: Image) -> None:
+    """Put a .msk beside a raster that cannot hold its masks, unless nodata or alpha shows every gap."""
+    own = image.channel_masks
+    if own or (not image.alpha and _hides_gaps(_planes(image, image.corner.dtype.name), image)):
+        with _masks_beside(path, image.channels, image.frame.shape, shared=not own) as raster:
+            for window, part in (own or image.validity()).parts():
+                raster.write(_planes(part, "uint8"), window=ranges(window))
+
+
+def copy_placed(source: Path, target: Path, kind: str, geo: Georeference) -> None:
+    """Copy a raster and its sidecars with new georeferencing. No pixel changes."""
     shutil.copyfile(source, target)
     for ending in FOLLOWING:
         if Path(f"{source}{ending}").is_file():
             shutil.copyfile(f"{source}{ending}", f"{target}{ending}")
+    if kind != "TIFF":  # GDAL would compress a JPEG 2000 again to change its header.
+        place_beside(target, geo)
+        if kind == "JPEG 2000":
+            notice(f"{target.name}: its corrected place is in {target.name}.aux.xml, which must stay with it")
+        return
     old = header_of(source, "TIFF", placed=True)
     with opened(target, "GTiff", "r+", IGNORE_COG_LAYOUT_BREAK="YES") as raster:
         place(raster, Frame(raster.shape, geo=geo))

@@ -10,13 +10,14 @@ from xml.etree import ElementTree
 import attrs
 import numpy as np
 
-from regkit.base.arrays import Array, Mask, Window
+from regkit.base.arrays import Array, Window
 from regkit.base.notices import notice
 from regkit.files.formats.gdal.dataset import opened, ranges
 from regkit.files.sidecars import believed
 from regkit.geometry.frame import Georeference
 from regkit.geometry.places import GroundControl
 from regkit.images.image import Image
+from regkit.images.quantity import Quantity
 from regkit.images.windows import whole
 
 DRIVERS = {
@@ -30,7 +31,7 @@ DRIVERS = {
 
 # These domains tell of one file's storage or grid.
 _UNCARRIED = {"IMAGE_STRUCTURE", "SUBDATASETS", "DERIVED_SUBDATASETS", "RPC", "GEOLOCATION", "COLOR_PROFILE"}
-_STALE = ("STATISTICS_", "TIFFTAG_MINSAMPLEVALUE", "TIFFTAG_MAXSAMPLEVALUE", "EXIF_")
+_STALE = ("STATISTICS_", "TIFFTAG_MINSAMPLEVALUE", "TIFFTAG_MAXSAMPLEVALUE")
 # A description by which another program would look for its own layout.
 _LAYOUTS = re.compile(r'^ImageJ=|^\{"shape"|<OME\b')
 _LEGENDS = ("CategoryNames", "GDALRasterAttributeTable")
@@ -61,15 +62,20 @@ class Header:
     def of_band(self, index: int) -> "Header":
         return attrs.evolve(self, bands=self.bands[index : index + 1], chosen=index)
 
-    def mask(self, window: Window) -> Mask | None:
+    def masking(self, image: Image, window: Window) -> Image:
+        """A window of the raster, with its mask, and each band's own if they have one each."""
         if not self.masked:
-            return None
+            return image
         with opened(self.path, self.driver) as raster:
             one = self.chosen is not None or "per_dataset" in _flags(raster)
-            mask: Mask = raster.read_masks(
-                [(self.chosen or 0) + 1] if one else None, window=ranges(window)
-            ).all(axis=0)
-        return mask
+            masks = raster.read_masks([(self.chosen or 0) + 1] if one else None, window=ranges(window))
+        image = attrs.evolve(image, mask=image.mask & masks.all(axis=0))
+        if len(masks) == 1 or len(masks) != image.channels:
+            return image
+        own = attrs.evolve(
+            Image.of(np.moveaxis(masks, 0, 2)), quantity=Quantity(kind="labels", marks_gaps=True)
+        )
+        return attrs.evolve(image, companions=(own,))
 
     def describing(self, image: Image) -> Image:
         """The image, as it is stored, with this place and this metadata."""
@@ -86,10 +92,9 @@ class Header:
 
     def completing(self, image: Image) -> Image:
         """The same, for a reader that has not heeded its nodata and its mask."""
-        mask = self.mask(whole(image.frame.shape))
-        mask = image.mask if mask is None else mask & image.mask
+        image = self.masking(image, whole(image.frame.shape))
         nodata = image.nodata if self.nodata is None else self.nodata
-        gaps = Image.of(image.pixels, mask=mask, alpha=image.alpha, nodata=nodata)
+        gaps = Image.of(image.pixels, mask=image.mask, alpha=image.alpha, nodata=nodata)
         return self.describing(attrs.evolve(image, mask=gaps.mask, nodata=gaps.nodata))
 
 
@@ -179,6 +184,8 @@ def _tags(raster: Any, band: int) -> dict[str | None, dict[str, str]]:
             name: text
             for name, text in raster.tags(band, ns=domain).items()
             if not (name.startswith(_STALE) or _LAYOUTS.search(text))
+            # GDAL shows a file's own EXIF as tags. Those that it copied into a GeoTIFF are only that.
+            and (not name.startswith("EXIF_") or (raster.driver, domain) == ("GTiff", None))
         }
         for domain in domains
     }

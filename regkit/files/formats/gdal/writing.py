@@ -2,14 +2,13 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 from regkit.base.notices import notice
 from regkit.files.formats.gdal.dataset import convert, opened
-from regkit.geometry.frame import Frame
+from regkit.geometry.frame import Frame, Georeference
 from regkit.images.image import Image
 
 Bands = Sequence[Mapping[str, Any]]
@@ -97,11 +96,21 @@ def finish(path: Path, image: Image, bands: Bands, *, nodata: float | None = Non
         notice(f"{path.name}: any pixel counts in its attribute table are still the input's")
 
 
+def place_beside(path: Path, geo: Georeference) -> None:
+    """State a raster's place in its .aux.xml, which GDAL believes over its header and its world file."""
+    sidecar = Path(f"{path}.aux.xml")
+    root = ElementTree.parse(sidecar).getroot() if sidecar.exists() else ElementTree.Element("PAMDataset")
+    stated = {"GeoTransform": ", ".join(map(repr, geo.geotransform))} | ({"SRS": geo.crs} if geo.crs else {})
+    root[:] = [
+        part for part in root if part.tag not in (*stated, "GCPList") and part.get("domain") != "xml:ESRI"
+    ]
+    for name, text in stated.items():
+        ElementTree.SubElement(root, name).text = text
+    sidecar.write_text(ElementTree.tostring(root, "unicode"), encoding="utf-8")
+
+
 def write_sidecar(path: Path, image: Image) -> None:
     """Put what a PNG or a JPEG cannot hold in an .aux.xml beside it, as GDAL would for one pixel of it."""
-    if find_spec("rasterio") is None:
-        notice(f"{path.name} has no georeferencing, as that needs rasterio, which the geo extra installs")
-        return
     bands = bands_of(image)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         model, copy = Path(folder, "model.tif"), Path(folder, "model.png")

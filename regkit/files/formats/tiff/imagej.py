@@ -72,7 +72,7 @@ def read(series: Any, planes: Array) -> tuple[PixelSize | None, Metadata] | None
     about = ("calibration of values",) * ("cf" in kept) + ("ImageJ metadata",) * bool(more)
     header = {NAME: kept, "about": about, **{key: value for key, value in shared.items() if value}}
     tied = [_DRAWN[key] for key in grid if key in _DRAWN]
-    if not size and grid.get("unit", "inch") not in ("inch", "pixel", "pixels"):
+    if not size and str(grid.get("unit", "")).strip() not in ("", "inch", "pixel", "pixels"):
         tied.append(f"scale in {grid['unit']}")
     return size, Metadata("TIFF", header, tuple(channels), {NAME: grid, "about": tuple(tied)})
 

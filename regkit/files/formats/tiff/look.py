@@ -54,10 +54,9 @@ class Look:
             pixels = inks_as_light(pixels)
         elif self.colours is not None:
             pixels = self.colours[pixels.astype(np.intp)]
-        mask = self.gdal.mask(window) if self.gdal else None
         colour = self.colour and pixels.shape[2:] == (3 + self.alpha,)
-        image = Image.of(pixels, mask=mask, colour=colour, alpha=self.alpha, nodata=self.nodata)
-        return attrs.evolve(image, palette=self.palette)
+        image = Image.of(pixels, colour=colour, alpha=self.alpha, nodata=self.nodata)
+        return attrs.evolve(self.gdal.masking(image, window) if self.gdal else image, palette=self.palette)
 
 
 def look_of(page: Any, path: Path, sample: Array, request: ReadOptions) -> Look:

@@ -38,7 +38,7 @@ def options_for(
     if image.palette is not None and image.corner.dtype in ("u1", "u1" if dialect is imagej else "u2"):
         options |= {"photometric": "palette", "colormap": _colormap(image.palette, image.corner.itemsize)}
     options |= {"iccprofile": profile_of(path, image, metadata), "extratags": _tags(image, header)}
-    options["software"] = header.get("software")
+    options["software"] = header.get("software", False)
     if dialect is None:
         if any("name" in channel for channel in metadata.channels):
             say_left_out(path, [SHARED["name"]])

@@ -114,6 +114,7 @@ def _storage(series: Any) -> dict[str, Any]:
         "codec": (int(page.compression), page.predictor != 1),
         "pyramid": factors_of(level.keyframe.imagewidth for level in series.levels),
         "subifds": bool(page.subifds),
+        "tiled": page.is_tiled,
     }
 
 

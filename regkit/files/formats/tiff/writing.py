@@ -29,6 +29,7 @@ from regkit.images.windows import blocks, is_huge, whole
 BIGTIFF_BYTES = 2**32 - 2**25
 
 TILE = pyramids.GREATEST_FACTOR  # Pixels along the side of a tile. It divides the sides of a block.
+STRIP = 512, 16384  # Rows and columns. Whole rows go in one write, and parts of rows in one each.
 BUFFER = 2**24  # Bytes that wait to be compressed. tifffile would hold 512 MB.
 
 _OF_EVERY_LEVEL = ("photometric", "planarconfig", "extrasamples", "colormap")
@@ -50,12 +51,12 @@ def _write(path: Path, image: Image, layout: Layout, options: dict[str, Any]) ->
     if huge and options.get("imagej"):  # It opens no tiles.
         start = _lay_out(path, layout, dtype, options)
         with path.open("rb+") as file:
-            for window, part in image.parts():
-                layout.put(file, start, (), window, part.pixels)
+            for window in blocks(whole(image.frame.shape), STRIP):
+                layout.put(file, start, (), window, image.crop(window).pixels)
         return
     factors = _factors(image, image.metadata, options)
     with pyramids.building(layout, image, factors, path.parent) as pyramid:
-        tiled = huge or bool(factors)
+        tiled = huge or bool(factors) or ("tiled" in image.metadata.header and not options.get("imagej"))
         pixels = _tiles(image, layout, pyramid, path.parent) if tiled else layout.arranged(image.pixels)
         _store(path, pixels, layout, dtype, pyramid.levels, options | _tiling(tiled), image.metadata)
 
