@@ -52,7 +52,8 @@ class _Cube:
         with fits.StreamingHDU(str(self._path), header) as stream:
             for _ in range(self.count):
                 planes, mask = np.load(self._spool), np.unpackbits(np.load(self._spool), count=height * width)
-                planes = marked(planes, mask.reshape(height, width), blank) if self._gaps.found else planes
+                if self._gaps.found:
+                    planes = marked(planes, mask.reshape(height, width).view(bool), blank)
                 # Adding BZERO to an integer flips its top bit.
                 planes = planes ^ dtype.type(zero_of(dtype)) if zero_of(dtype) else planes
                 stream.write(np.ascontiguousarray(planes).view(stored))
