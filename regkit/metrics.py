@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 
 from regkit.base.arrays import Array, Points, Shape
 from regkit.base.errors import InputError
-from regkit.files.read import as_image
+from regkit.files.rasters import as_raster
 from regkit.geometry.matrices import lattice
 from regkit.geometry.transform import Transform
 from regkit.images.image import Image
+from regkit.images.volume import Volume
 from regkit.warping import warp
 
 POINTS_ACROSS = 32
@@ -41,7 +42,7 @@ class Metrics:
 
 
 def compare(reference: object, moving: object, transform: Transform | None = None) -> Metrics:
-    """Alam's metrics of two images, each an array, a path or an `Image`.
+    """Alam's metrics of two images or two volumes, each an array, a path, an `Image` or a `Volume`.
 
     Args:
         reference: The image that stays where it is.
@@ -56,11 +57,11 @@ def compare(reference: object, moving: object, transform: Transform | None = Non
     shared = first.mask & second.mask
     if not shared.any():
         return Metrics()
-    a, b = (image.pixels[shared].astype(np.float64) for image in (first, second))
+    a, b = (np.asarray(image)[shared].astype(np.float64) for image in (first, second))
     rmsd = math.sqrt(np.mean((a - b) ** 2))
     return Metrics(
         rmsd=rmsd,
-        nrmsd=_share(rmsd, np.ptp(first.pixels[first.mask])),
+        nrmsd=_share(rmsd, np.ptp(np.asarray(first)[first.mask])),
         nccc=_share(np.mean((a - a.mean()) * (b - b.mean())), a.std() * b.std()),
         prrmse=math.sqrt(_share(rmsd**2, a.sum())),
         pixels=len(a),
@@ -76,12 +77,18 @@ def inaccuracy(found: Transform, truth: Transform, points: ArrayLike | None = No
         points: (n, 2), in the moving image. By default they are spread over what the two images share.
 
     Returns:
-        The distance in the reference's pixels. Pass both inverses to have it in the moving image's.
+        The distance in the reference's pixels, or in millimetres between volumes. Pass both inverses to have
+        it in the moving image's.
     """
-    if points is None:
-        frames = {"reference": truth.reference or found.reference, "moving": truth.moving or found.moving}
-        points = shared_points(truth.between(**frames))
-    return mean_distance(found(points), truth(points))
+    truth = truth.between(reference=truth.reference or found.reference, moving=truth.moving or found.moving)
+    points = shared_points(truth) if points is None else points
+    return mean_distance(in_its_unit(found(points), truth), in_its_unit(truth(points), truth))
+
+
+def in_its_unit(vectors: Points, transform: Transform) -> Points:
+    """Vectors on the reference's grid, so that their lengths are in the transform's `unit`."""
+    frame = transform.reference
+    return vectors @ frame.affine[:3, :3].T if frame and frame.ndim == 3 else vectors
 
 
 def mean_distance(points: Points, targets: Points) -> float:
@@ -102,11 +109,16 @@ def shared_points(transform: Transform) -> Points:
     return max(own[_inside(transform(own), reference)], theirs[_inside(theirs, moving)], key=len)
 
 
-def _grey(source: object, role: str) -> Image:
+def _grey(source: object, role: str) -> Image | Volume:
     """In floating point, so that warping rounds nothing."""
-    image = as_image(source, role=role)
+    image = as_raster(source, role=role)
     grey = image.grey()
-    return Image(grey.astype(np.result_type(grey.dtype, np.float32), copy=False), image.mask, image.frame)
+    grey = grey.astype(np.result_type(grey.dtype, np.float32), copy=False)
+    return (
+        Volume.of(grey, image.frame, mask=image.mask)
+        if grey.ndim == 3
+        else Image(grey, image.mask, image.frame)
+    )
 
 
 def _share(part: float, whole: float) -> float:

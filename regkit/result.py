@@ -139,15 +139,13 @@ class Result:
             facts["tiles"] = attrs.asdict(self.tiles)
         save_transform(path, self.transform, record={**facts, "spec": self.spec}, overwrite=overwrite)
 
-    def images(self) -> tuple[Image, Image]:
+    def images(self) -> tuple[Image | Volume, Image | Volume]:
         """The reference and the moving image. If they were dropped, the error says how to give them back."""
         if self.reference is None or self.moving is None:
             raise InputError(
                 "this result no longer holds its images; give them back with "
                 "attrs.evolve(result, reference=read_image(...), moving=read_image(...))"
             )
-        if isinstance(self.reference, Volume) or isinstance(self.moving, Volume):
-            raise InputError("this needs two images, and the result is between volumes")
         return self.reference, self.moving
 
     def metrics(self) -> Metrics:

@@ -29,13 +29,14 @@ def evaluate(
     """Compare pipelines on your own images, under known distortions and noise.
 
     Args:
-        sources: Images, or CSV tables with the columns reference, moving and, optionally, landmarks.
+        sources: Images, volumes, or CSV tables with the columns reference, moving and, optionally, landmarks.
         pipeline: A preset's name, or a spec file. Give it once for each.
         distortion: Ranges of the transform to be found, as in angle=10,scale=0.9:1.1,shift=20. By default,
-            30 degrees, 0.8 to 1.25, and a tenth of the image. angle=0 distorts nothing.
+            30 degrees, 0.8 to 1.25, and a tenth of the image. A volume keeps its scale.
+            angle=0 distorts nothing.
         noise: Levels, as shares of each image's standard deviation: 0,0.5,1.
         trials: Distortions drawn for each image or pair.
-        within: The inaccuracy, in pixels, up to which an attempt counts as solved.
+        within: The inaccuracy, in pixels or for volumes in mm, up to which an attempt counts as solved.
         model: The answer's family, for every pipeline.
         limits: Ranges for every pipeline's search.
         seed: Decides the distortions and the noise.

@@ -24,10 +24,10 @@ def register(
     pipeline: Annotated[str, SEARCH] = DEFAULT,
     json: Annotated[bool, OUTPUTS] = False,
 ) -> int:
-    """Align one image to another.
+    """Align one image or volume to another.
 
     Args:
-        reference: The image that stays where it is.
+        reference: The image that stays where it is: a file, or a folder of DICOM slices.
         moving: The image that is aligned to it.
         pipeline: A preset's name, or a spec file.
         json: Print the result as one JSON object.

@@ -39,13 +39,14 @@ def evaluate(
     """Distort images in known ways, and see how well each pipeline undoes it. All get the same problems.
 
     Args:
-        samples: Images, each aligned to a copy of itself, or `Sample`s.
+        samples: Images or volumes, each aligned to a copy of itself, or `Sample`s.
         pipelines: Presets' names, spec files' paths or pipelines; or a mapping from labels to those.
         distortion: Ranges, written as `limits` are, for the transform that is to be found. By default they
-            are 30 degrees, scales from 0.8 to 1.25, and a tenth of the image. `{}` distorts nothing.
+            are 30 degrees, scales from 0.8 to 1.25, and a tenth of the image. A volume keeps its scale.
+            `{}` distorts nothing.
         noise: Levels of Gaussian noise, as shares of each image's standard deviation.
         trials: How many distortions to draw for each sample.
-        within: The inaccuracy, in the reference's pixels, up to which an attempt counts as solved.
+        within: The inaccuracy, in the reference's pixels or a volume's mm, that counts as solved.
         model: As in `regkit.register`, for every pipeline.
         limits: Likewise.
         seed: Decides the distortions, the noise, and the optimizers' random numbers.
@@ -57,7 +58,7 @@ def evaluate(
     if not levels or levels[0] < 0:
         raise mistake("noise", f"expected levels of 0 or more, not {noise!r}")
     if checked(within, float, "within") <= 0:
-        raise mistake("within", f"expected a distance in pixels above 0, not {within:g}")
+        raise mistake("within", f"expected a distance above 0, not {within:g}")
     for name, items in (("samples", samples), ("pipelines", pipelines)):
         if not isinstance(items, list | tuple | Mapping) or not items:
             raise InputError(f"{name}: expected a list of one or more")
@@ -66,20 +67,24 @@ def evaluate(
     if len(samples) * trials * len(levels) * len(methods) > MOST_ATTEMPTS:
         raise mistake("trials", f"an evaluation makes at most {MOST_ATTEMPTS:,} attempts")
     named = [_as_sample(sample, index) for index, sample in enumerate(samples)]
-    for sample in named:
-        Trial.of(sample)  # A bad file is met now, and not an hour into the run.
+    # A bad file is met now, and not an hour into the run.
+    dimensions = {Trial.of(sample).reference.frame.ndim for sample in named}
+    if len(dimensions) > 1:
+        raise InputError(
+            "samples: images are scored in pixels and volumes in millimetres; evaluate them apart"
+        )
 
     attempts: list[Attempt] = []
     for index, turn in track("evaluating", list(product(range(len(named)), range(trials)))):
         if turn == 0:
             original = Trial.of(named[index])
         random = np.random.default_rng([seed, index, turn])
-        bounds = usual_distortion(original.moving.frame.shape) if ranges is None else ranges
-        distorted = original.distorted(draw(bounds, random))
+        bounds = usual_distortion(original.moving.frame) if ranges is None else ranges
+        distorted = original.distorted(draw(bounds, random, original.moving.frame.ndim))
         for level in levels:
             trial = distorted.noisy(level, np.random.default_rng([seed, index, turn, 1]))
             attempts += [attempt(name, method, trial, options) for name, method in methods.items()]
-    return Evaluation(tuple(attempts), within)
+    return Evaluation(tuple(attempts), within, "mm" if dimensions == {3} else "px")
 
 
 def _label(source: object, otherwise: str) -> str:

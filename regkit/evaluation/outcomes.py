@@ -14,7 +14,7 @@ from regkit.evaluation.trials import Trial
 from regkit.files.faults import PathLike
 from regkit.files.sheets import write_sheet
 from regkit.geometry.transform import Transform
-from regkit.metrics import mean_distance
+from regkit.metrics import in_its_unit, mean_distance
 from regkit.pipeline import Method
 from regkit.spec.options import Options
 
@@ -30,7 +30,7 @@ class Attempt:
 
     Attributes:
         status: The result's, or "refused" if the search would have been too long.
-        inaccuracy: The mean distance of points from where they belong, in the reference's pixels.
+        inaccuracy: The mean distance of points from where they belong, in the evaluation's `unit`.
         distortion: The terms of the transform that undoes it.
     """
 
@@ -55,7 +55,9 @@ def attempt(name: str, pipeline: Method, trial: Trial, options: Options) -> Atte
     except BudgetError as error:
         status, reason = "refused", str(error)
     seconds = time.perf_counter() - start
-    miss = math.inf if transform is None else mean_distance(transform(points), targets)
+    miss = math.inf
+    if transform is not None:
+        miss = mean_distance(in_its_unit(transform(points), transform), in_its_unit(targets, transform))
     return Attempt(
         name, trial.name, trial.noise, status, miss, seconds, reason, {**trial.distortion}, transform
     )
@@ -63,10 +65,11 @@ def attempt(name: str, pipeline: Method, trial: Trial, options: Options) -> Atte
 
 @attrs.frozen(eq=False)
 class Evaluation:
-    """All attempts, and the inaccuracy in pixels up to which one counts as solved."""
+    """All attempts, and the inaccuracy up to which one is solved, in `unit`: "px", or "mm" for volumes."""
 
     attempts: tuple[Attempt, ...] = attrs.field(repr=False)
     tolerance: float
+    unit: str = "px"
 
     def summaries(self) -> list[Summary]:
         """One for each pipeline at each level of noise."""
@@ -86,7 +89,7 @@ class Evaluation:
         """Success, inaccuracy, false trust and time, against noise."""
         from regkit.evaluation.plot import plot
 
-        return plot(self.summaries(), self.tolerance, into)
+        return plot(self.summaries(), self.tolerance, self.unit, into)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write every attempt as a row of a CSV table."""
@@ -113,7 +116,7 @@ class Evaluation:
         yield [
             "pipeline",
             "noise",
-            f"within {self.tolerance:g} px",
+            f"within {self.tolerance:g} {self.unit}",
             "inaccuracy",
             "false trust",
             "doubted",
@@ -124,7 +127,7 @@ class Evaluation:
                 row.pipeline.replace("|", r"\|"),
                 f"{row.noise:g}",
                 f"{row.solved}/{row.trials}" + (f", {row.refused} refused" if row.refused else ""),
-                "" if row.inaccuracy is None else f"{row.inaccuracy:.3f} px",
+                "" if row.inaccuracy is None else f"{row.inaccuracy:.3f} {self.unit}",
                 str(row.false_trust),
                 str(row.doubted),
                 f"{1000 * row.seconds:.0f} ms",

@@ -9,11 +9,11 @@ from regkit.evaluation.summary import Summary
 from regkit.report.figures import new_figure
 
 
-def plot(summaries: Sequence[Summary], tolerance: float, into: Figure | None) -> Figure:
+def plot(summaries: Sequence[Summary], tolerance: float, unit: str, into: Figure | None) -> Figure:
     """Four panels, with a line for each pipeline or, at a single level of noise, a bar."""
     panels: dict[str, Callable[[Summary], float]] = {
-        f"within {tolerance:g} px (%)": lambda row: 100 * row.solved / row.trials,
-        "median inaccuracy of those (px)": lambda row: float(
+        f"within {tolerance:g} {unit} (%)": lambda row: 100 * row.solved / row.trials,
+        f"median inaccuracy of those ({unit})": lambda row: float(
             "nan" if row.inaccuracy is None else row.inaccuracy
         ),
         "false trust (%)": lambda row: 100 * row.false_trust / row.trials,

@@ -14,6 +14,7 @@ from regkit.job.patterns import home
 from regkit.prepared import ImageLike
 
 LANDMARK_COLUMNS = ("moving_x", "moving_y", "reference_x", "reference_y")
+_VOLUME_COLUMNS = tuple(f"{role}_{axis}" for role in ("moving", "reference") for axis in "xyz")
 
 
 def _landmarks(value: ArrayLike | None) -> tuple[Points, Points] | None:
@@ -23,8 +24,15 @@ def _landmarks(value: ArrayLike | None) -> tuple[Points, Points] | None:
         both = np.array(value, np.float64)
     except (TypeError, ValueError):
         both = np.empty(0)
-    if both.ndim != 3 or both.shape[::2] != (2, 2) or not both.size or not np.isfinite(both).all():
-        raise InputError("landmarks must be (moving, reference): finite arrays of one shape (n, 2)")
+    if (
+        both.ndim != 3
+        or both.shape[::2] not in ((2, 2), (2, 3))
+        or not both.size
+        or not np.isfinite(both).all()
+    ):
+        raise InputError(
+            "landmarks must be (moving, reference): finite arrays of one shape, (n, 2) or (n, 3)"
+        )
     return both[0], both[1]
 
 
@@ -33,10 +41,10 @@ class Sample:
     """One image, two that are aligned, or two with landmarks.
 
     Attributes:
-        reference: An array, a path or an `Image`.
+        reference: An array, a path, an `Image` or a `Volume`.
         moving: The image that is distorted. Without it, a copy of the reference is.
-        landmarks: Matching points as (moving, reference), each (n, 2). Without them, the two images
-            must be aligned pixel for pixel.
+        landmarks: Matching points as (moving, reference), each (n, 2), or (n, 3) voxels. Without them, two
+            images must be aligned pixel for pixel, and two volumes by their headers.
         name: What its attempts are listed under.
     """
 
@@ -66,7 +74,11 @@ def read_samples(path: PathLike) -> tuple[list[Sample], list[Path]]:
 
 
 def _read_landmarks(path: Path) -> tuple[Points, Points]:
-    points = np.reshape(read_table(path, LANDMARK_COLUMNS).numbers(LANDMARK_COLUMNS), (-1, 4))
+    table = read_table(path, LANDMARK_COLUMNS)
+    columns = _VOLUME_COLUMNS if set(_VOLUME_COLUMNS) <= set(table.header) else LANDMARK_COLUMNS
+    points = np.reshape(table.numbers(columns), (-1, 2, len(columns) // 2))
     if not points.size or np.isnan(points).any():
-        raise InputError(f"{path}: it needs a row of four numbers for each landmark")
-    return points[:, :2], points[:, 2:]
+        raise InputError(
+            f"{path}: it needs a row of {'four' if len(columns) == 4 else 'six'} numbers for each landmark"
+        )
+    return points[:, 0], points[:, 1]

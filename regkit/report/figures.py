@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from regkit.base.errors import InputError
 from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike
-from regkit.geometry.transform import Planar
+from regkit.geometry.transform import Linear
 from regkit.report.alignment import Alignment
-from regkit.report.pictures import Picture, Pictures
+from regkit.report.pictures import YELLOW, Picture
 
 SUFFIXES = (".png", ".pdf", ".svg")
 PANEL_INCHES = 3.6
@@ -53,6 +53,8 @@ def draw(axes: Axes, picture: Picture) -> None:
     axes.imshow(picture.pixels)
     for colour, lines in picture.lines.items():
         axes.add_collection(LineCollection(lines, colors=colour, linewidths=1), autolim=False)
+    for x, y, text in picture.labels:
+        axes.text(x, y, text, color=YELLOW, fontsize="x-small", ha="center", va="center")
     axes.set_title(picture.title, fontsize="medium")
     axes.set_axis_off()
 
@@ -60,13 +62,15 @@ def draw(axes: Axes, picture: Picture) -> None:
 def figure_of(alignment: Alignment, names: Sequence[str], into: Figure | None) -> Figure:
     """The named pictures of an alignment, or else the usual ones, under its verdict."""
     if not names:
-        last = "aligned" if isinstance(alignment.transform, Planar) else "grid"
+        last = "aligned" if isinstance(alignment.transform, Linear) else "grid"
         names = ["reference", "moving", last, "checkerboard", "edges", "agreement"]
-    source = Pictures(alignment, round(PANEL_INCHES * DOTS_PER_INCH))
+    deep = alignment.transform.ndim == 3
+    source = alignment.pictures(round(PANEL_INCHES * DOTS_PER_INCH))
     pictures = [p for name in names for p in (source.rivals() if name == "rivals" else [source[name]])]
     columns = math.ceil(math.sqrt(len(pictures))) if len(pictures) > 3 else max(len(pictures), 1)
+    columns, width, height = (min(columns, 2), 1.5, 0.6) if deep else (columns, 1, 1)
     rows = max(math.ceil(len(pictures) / columns), 1)
-    figure = new_figure(PANEL_INCHES * columns, PANEL_INCHES * rows + 0.7, into)
+    figure = new_figure(PANEL_INCHES * width * columns, PANEL_INCHES * height * rows + 0.7, into)
     for index, picture in enumerate(pictures, 1):
         draw(figure.add_subplot(rows, columns, index), picture)
     figure.suptitle(f"{alignment.verdict.status}: {alignment.verdict.reason}", wrap=True, parse_math=False)

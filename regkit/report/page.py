@@ -15,15 +15,15 @@ from regkit import __version__
 from regkit.base.arrays import Array, Points
 from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.transform import Linear, Transform
 from regkit.metrics import compare
 from regkit.report.alignment import Alignment
-from regkit.report.pictures import Pictures
 from regkit.report.words import describe
 from regkit.verdict.verdict import Verdict
 
 SUFFIXES = (".html", ".htm")
 LARGE, SMALL, THUMBNAIL = 800, 440, 260  # Pixels along a picture's longer side.
+DEPTHS = 15  # Stops of a volume's slider. Each adds a few hundred kB to the page.
 MOST_MEASURED = 2**22  # Pixels. Alam's metrics read every one, so a page leaves them out for larger images.
 
 
@@ -63,8 +63,8 @@ def page(
         # A file's name need not be valid text.
         names=[name.encode(errors="replace").decode() for name in names],
         shapes=shapes,
-        large=Pictures(alignment, LARGE),
-        small=Pictures(alignment, SMALL),
+        large=alignment.pictures(LARGE, DEPTHS),
+        small=alignment.pictures(SMALL if transform.ndim == 2 else LARGE),
         metrics=compare(*images, transform) if max(map(math.prod, shapes)) <= MOST_MEASURED else None,
         stages=stages,
         spec=spec,
@@ -74,13 +74,14 @@ def page(
 
 def fragment(transform: Transform, verdict: Verdict, model: str, alignment: Alignment | None) -> str:
     """The verdict, with small pictures of `alignment`. Notebooks drop scripts and styles, so it has none."""
-    pictures = alignment and Pictures(alignment, THUMBNAIL)
+    pictures = alignment and alignment.pictures(THUMBNAIL)
     return _render("fragment.html", transform, verdict=verdict, model=model, pictures=pictures)
 
 
 def _render(template: str, transform: Transform, **values: Any) -> str:
-    curved = not isinstance(transform, Planar)
-    return _templates().get_template(template).render(transform=transform, curved=curved, **values)
+    curved = not isinstance(transform, Linear)
+    facts = {"transform": transform, "curved": curved, "deep": transform.ndim == 3}
+    return _templates().get_template(template).render(**facts, **values)
 
 
 @cache

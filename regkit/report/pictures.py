@@ -1,6 +1,7 @@
 """The pictures of an alignment, as pixels and lines that a page and a figure can both draw."""
 
 from functools import cached_property
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from regkit.base.arrays import Array, Grey, Points, Shape
 from regkit.base.errors import InputError, unknown
 from regkit.geometry.transform import Transform
+from regkit.images.image import Image
 from regkit.report import blends
-from regkit.report.alignment import Alignment
 from regkit.report.screen import Screen
+from regkit.verdict.verdict import Rival, Verdict
 
 TITLES = {
     "reference": "Reference",
@@ -31,6 +33,8 @@ DIMMED = 0.55  # An image's brightness behind a map.
 SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]])
 CROSS = np.array([[-1, -1], [1, 1], [0, 0], [1, -1], [-1, 1]])
 
+Lines: TypeAlias = dict[str, list[Points]]
+
 
 @attrs.frozen(eq=False)
 class Picture:
@@ -40,22 +44,23 @@ class Picture:
         title: What it is.
         pixels: (height, width, 3), uint8.
         lines: By colour, the lines to draw over them, each (n, 2).
+        labels: Short texts to draw over them, each after the x and y of its middle.
     """
 
     title: str
     pixels: Array
-    lines: dict[str, list[Points]] = attrs.Factory(dict)
+    lines: Lines = attrs.Factory(dict)
+    labels: list[tuple[float, float, str]] = attrs.Factory(list)
 
 
 class Pictures:
     """Pictures by name, each `side` pixels along its longer side and made when it is asked for."""
 
-    def __init__(self, alignment: Alignment, side: int) -> None:
-        self._reference, self._moving = alignment.reference, alignment.moving
-        self._verdict, self._side = alignment.verdict, side
-        self._transform = alignment.transform.between(
-            reference=self._reference.frame, moving=self._moving.frame
-        )
+    def __init__(
+        self, reference: Image, moving: Image, transform: Transform, verdict: Verdict, side: int
+    ) -> None:
+        self._reference, self._moving, self._verdict, self._side = reference, moving, verdict, side
+        self._transform = transform.between(reference=reference.frame, moving=moving.frame)
         self._whole = Screen.of_image(self._reference.frame.shape, side)
         self._close = Screen.of_overlap(self._transform, self._reference.frame.shape, side)
 
@@ -64,9 +69,11 @@ class Pictures:
             raise InputError(unknown("picture", name, [*TITLES, "rivals"]))
         return Picture(TITLES[name], *getattr(self, f"_draw_{name}")())
 
-    def beneath(self) -> Picture:
-        """The part of the reference that the aligned image and the blends show."""
-        return Picture(TITLES["reference"], blends.plain(self._pair[0]))
+    def through(self, name: str) -> list[Picture]:
+        """A blend, the "aligned" image, or the reference "beneath" it, at an image's only depth."""
+        return [
+            Picture(TITLES["reference"], blends.plain(self._pair[0])) if name == "beneath" else self[name]
+        ]
 
     def rivals(self) -> list[Picture]:
         """The strongest rivals' edges on the whole reference's, each with its outline and the answer's."""
@@ -75,7 +82,7 @@ class Pictures:
             moved = self._whole.show(self._moving, rival.transform)
             pixels = blends.edges(self._whole_reference, moved, self._whole.zoom)
             lines = {YELLOW: self._outline(self._transform), BLUE: self._outline(rival.transform)}
-            pictures.append(Picture(f"Rival {number}: {rival.strength:.0%} as strong", pixels, lines))
+            pictures.append(Picture(rival_title(number, rival), pixels, lines))
         return pictures
 
     @cached_property
@@ -89,7 +96,7 @@ class Pictures:
     def _outline(self, transform: Transform) -> list[Points]:
         return _mesh(self._whole.place @ transform, self._moving.frame.shape, cells=1)
 
-    def _draw_reference(self) -> tuple[Array, dict[str, list[Points]]]:
+    def _draw_reference(self) -> tuple[Array, Lines]:
         return blends.plain(self._whole_reference), {YELLOW: self._outline(self._transform)}
 
     def _draw_moving(self) -> tuple[Array]:
@@ -107,18 +114,28 @@ class Pictures:
     def _draw_edges(self) -> tuple[Array]:
         return (blends.edges(*self._pair, self._close.zoom),)
 
-    def _draw_agreement(self) -> tuple[Array, dict[str, list[Points]]]:
+    def _draw_agreement(self) -> tuple[Array, Lines]:
         tiles, place = self._verdict.tiles, self._close.place
         centres, reach = place(tiles.centres), min(tiles.side * self._close.zoom / 6, self._side / 90)
-        pulls = np.stack([centres, place(tiles.centres + tiles.offsets)], axis=1)
-        return blends.plain(DIMMED * self._pair[0]), {
-            ORANGE: [*(centres[~tiles.agree, None] + reach * CROSS), *pulls[~tiles.agree]],
-            BLUE: [*(centres[tiles.agree, None] + reach * SQUARE), *pulls[tiles.agree]],
-        }
+        ends = place(tiles.centres + tiles.offsets)
+        return blends.plain(DIMMED * self._pair[0]), marks(centres, ends, tiles.agree, reach)
 
-    def _draw_grid(self) -> tuple[Array, dict[str, list[Points]]]:
+    def _draw_grid(self) -> tuple[Array, Lines]:
         mesh = _mesh(self._close.place @ self._transform, self._moving.frame.shape, GRID_CELLS)
         return blends.plain(DIMMED * self._pair[0]), {YELLOW: mesh}
+
+
+def rival_title(number: int, rival: Rival) -> str:
+    return f"Rival {number}: {rival.strength:.0%} as strong"
+
+
+def marks(centres: Points, ends: Points, agree: Array, reach: float) -> Lines:
+    """A square for each tile that agrees and a cross for each other, with a line to where it matches best."""
+    pulls = np.stack([centres, ends], axis=1)
+    return {
+        ORANGE: [*(centres[~agree, None] + reach * CROSS), *pulls[~agree]],
+        BLUE: [*(centres[agree, None] + reach * SQUARE), *pulls[agree]],
+    }
 
 
 def _mesh(transform: Transform, shape: Shape, cells: int) -> list[Points]:

@@ -90,9 +90,17 @@ class Screen:
 
 def _stretched(image: Image) -> Grey:
     grey = np.where(image.mask, image.grey(), 0).astype(np.float64)
-    values = grey[image.mask]
-    low, high = np.percentile(values, (SATURATED, 100 - SATURATED))
+    return stretched(grey, *window_of(grey[image.mask]))
+
+
+def window_of(values: Array) -> tuple[float, float]:
+    """The values that are shown as black and as white."""
+    low, high = np.percentile(values.astype(np.float64, copy=False), (SATURATED, 100 - SATURATED))
     if low == high:  # Sparse content, such as stars, lies wholly in the tails.
         low, high = values.min(), values.max()
-    stretched = (grey - low) / (high - low) if high > low else np.full(grey.shape, 0.5)
-    return np.asarray(stretched.clip(0, 1), np.float32)
+    return float(low), float(high)
+
+
+def stretched(grey: Array, low: float, high: float) -> Grey:
+    shares = (grey - low) / (high - low) if high > low else np.full(grey.shape, 0.5)
+    return np.asarray(shares.clip(0, 1), np.float32)

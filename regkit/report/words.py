@@ -1,29 +1,67 @@
 """A transform in plain words."""
 
+import math
+from collections.abc import Iterable
+
 import numpy as np
 
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.matrices import is_affine, lattice
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.transform import Linear, Transform, linear
+from regkit.metrics import in_its_unit
+
+_IN_PATIENT = [("left", "right"), ("posterior", "anterior"), ("superior", "inferior")]
 
 
 def describe(transform: Transform) -> list[str]:
     """What is done to the moving image, step by step. Steps too small to print are left out."""
-    if isinstance(transform, Planar):
-        return _steps(transform) or ["left as it is, centre on centre"]
+    if isinstance(transform, Linear):
+        still = "left as it is, centre on centre" if transform.ndim == 2 else "left where its header puts it"
+        return _steps(transform) or [still]
     if transform.moving is None:
         return ["bent"]
     points = lattice(transform.moving.shape, 17)
     targets = transform(points)
     known = np.isfinite(targets).all(axis=1)
-    flat = Planar(
+    flat = linear(
         fit_landmarks(points[known], targets[known]), reference=transform.reference, moving=transform.moving
     )
-    bends = np.linalg.norm(targets - flat(points), axis=1)[known]
-    return [*_steps(flat), f"bent by {bends.mean():.2f} px on average, and by {bends.max():.2f} px at most"]
+    bends = np.linalg.norm(in_its_unit(targets - flat(points), transform), axis=1)[known]
+    mean, most = (f"{bend:.2f} {transform.unit}" for bend in (bends.mean(), bends.max()))
+    return [*_steps(flat), f"bent by {mean} on average, and by {most} at most"]
 
 
-def _steps(transform: Planar) -> list[str]:
+def _steps_in_space(transform: Linear) -> list[str]:
+    """Along LPS, which in a patient are left, back and up."""
+    terms, steps = transform.parameters, []
+    angles, scales, shifts = (
+        [terms[f"{kind}_{axis}"] for axis in "xyz"] for kind in ("angle", "scale", "shift")
+    )
+    shears = [terms[f"shear_{axes}"] for axes in ("xy", "xz", "yz")]
+    if any(round(shear, 4) for shear in shears):
+        steps.append(f"sheared by {_listed(shears, 'z.4f')}")
+    if min(scales) < 0:
+        steps.append("mirrored")
+    if (sizes := {f"{abs(scale):.2%}" for scale in scales}) != {"100.00%"}:
+        steps.append(f"resized to {_listed(np.abs(scales), '.2%') if len(sizes) > 1 else sizes.pop()}")
+    if round(turn := math.hypot(*angles), 2):
+        steps.append(f"turned {turn:.2f}° about the axis {_listed(np.divide(angles, turn), 'z.2f')}")
+    in_patient = transform.reference and transform.reference.anatomy
+    ways = _IN_PATIENT if in_patient else [(f"along {axis}", f"against {axis}") for axis in "xyz"]
+    unit, factor = (" mm", 1) if in_patient or max(map(abs, shifts)) >= 1 else (" \N{MICRO SIGN}m", 1000)
+    moves = [_amount(factor * shift, unit, *way) for shift, way in zip(shifts, ways, strict=True)]
+    if any(moves):
+        steps.append(f"moved {', '.join(filter(None, moves))} from where its header puts it")
+    return steps
+
+
+def _listed(values: Iterable[float], form: str) -> str:
+    return f"({', '.join(format(value, form) for value in values)})"
+
+
+def _steps(transform: Linear) -> list[str]:
+    if transform.ndim == 3:
+        return _steps_in_space(transform)
     terms = transform.parameters
     width, height = (f"{abs(terms[name]):.2%}" for name in ("scale_x", "scale_y"))
     steps = []

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 
 import attrs
 import numpy as np
@@ -18,6 +19,7 @@ from regkit.warping import sampling
 from regkit.warping.tiles import has_gaps
 
 BLOCK = 80  # voxels a side, of the source or of the result. Larger ones waste less margin, and more cache.
+_LEAST_WEIGHT = 1e-6
 
 Box = tuple[slice, ...]
 
@@ -97,13 +99,25 @@ class VolumeResampler:
                 valid &= (axis >= -0.5 - start) & (axis < end - start - 0.5)
         if places is not None and holes:
             valid &= _nearest(mask, places)
-        donors = _donors(mask) if holes and self.interpolation != "nearest" and valid.any() else ...
         channels = np.moveaxis(self.source.voxels[window].reshape(*mask.shape, -1), 3, 0)
-        for result, channel, fill in zip(results, channels, self.fill.ravel(), strict=True):
-            if valid.any():
-                result[...] = self._sample(channel[donors], back, places, shape, quick)
-            np.copyto(result, fill, where=~valid)
+        if valid.any():
+            sample = partial(self._sample, back=back, places=places, shape=shape, quick=quick)
+            for result, values in zip(results, self._read(channels, mask, holes, sample), strict=True):
+                result[...] = sampling.restore(values, result.dtype)
+        np.copyto(results, self.fill.reshape(-1, 1, 1, 1), where=~valid)
         return valid
+
+    def _read(
+        self, channels: Array, mask: Mask, holes: bool, sample: Callable[[Array], Array]
+    ) -> Iterable[Array]:
+        """Each channel's samples, into which nothing bleeds from a gap."""
+        if not holes or self.interpolation == "nearest":
+            return map(sample, channels)
+        if self.interpolation == "cubic":
+            donors = _donors(mask)
+            return (sample(channel[donors]) for channel in channels)
+        weight = np.maximum(sample(mask.astype(sampling.working_type(channels.dtype)).real), _LEAST_WEIGHT)
+        return (sample(np.where(mask, channel, 0)) / weight for channel in channels)
 
     def _sample(
         self, voxels: Array, back: Transform, places: Array | None, shape: Shape, quick: bool
@@ -126,7 +140,7 @@ class VolumeResampler:
             values = map_coordinates(
                 values, places, order=3 if self.interpolation == "cubic" else 1, mode="nearest"
             )
-        return sampling.restore(values, voxels.dtype)
+        return np.asarray(values)
 
 
 def _places(back: Transform, shape: Shape) -> Array:

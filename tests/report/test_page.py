@@ -1,17 +1,6 @@
-import shutil
-
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 NAME = "<img src=x onerror=alert(1)>{{ 7 * 7 }}.png"
-
-
-@pytest.fixture(scope="module")
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-gpu"]).new_page()
 
 
 def test_the_page_works_alone_and_names_stay_text(page, result, tmp_path):

@@ -6,12 +6,12 @@ from regkit import Image, InputError, Planar, warp
 from regkit.geometry.matrices import translation
 from regkit.geometry.terms import compose
 from regkit.report.alignment import Alignment
-from regkit.report.pictures import BLUE, ORANGE, TITLES, YELLOW, Pictures
+from regkit.report.pictures import BLUE, ORANGE, TITLES, YELLOW
 from regkit.report.words import describe
 
 
 def pictures(result):
-    return Pictures(Alignment(*result.images(), result.transform, result.verdict), 96)
+    return Alignment(*result.images(), result.transform, result.verdict).pictures(96)
 
 
 def test_both_images_coincide_under_a_curved_transform(curved):

@@ -1,7 +1,8 @@
 const BLINK_MS = 600;
-const [stage, swipe, pause, flip, showing] = ["stage", "swipe", "pause", "flip", "showing"].map((id) =>
-  document.getElementById(id),
+const [stage, swipe, depth, pause, flip, showing] = ["stage", "swipe", "depth", "pause", "flip", "showing"].map(
+  (id) => document.getElementById(id),
 );
+const planes = depth ? 3 : 1;
 let timer = null;
 
 function showView() {
@@ -10,6 +11,10 @@ function showView() {
     part.hidden = !part.dataset.view.split(" ").includes(view);
   }
   for (const name of ["blink", "swipe"]) stage.classList.toggle(name, name === view);
+}
+
+function showDepth() {
+  for (const part of stage.querySelectorAll("[data-depth]")) part.hidden = part.dataset.depth !== depth.value;
 }
 
 function blink() {
@@ -28,7 +33,7 @@ function moveLine() {
 
 function drag(event) {
   if (!event.buttons || !stage.classList.contains("swipe")) return;
-  swipe.value = (100 * event.offsetX) / stage.clientWidth;
+  swipe.value = ((100 * planes * event.offsetX) / stage.clientWidth) % 100;
   moveLine();
 }
 
@@ -39,9 +44,11 @@ flip.onclick = () => {
   blink();
 };
 swipe.oninput = moveLine;
+if (depth) depth.oninput = showDepth;
 stage.onpointerdown = stage.onpointermove = drag;
 
 showView();
+if (depth) showDepth();
 moveLine();
 blink();
 play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
