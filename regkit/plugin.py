@@ -3,7 +3,9 @@
 from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape, Vector
 from regkit.base.errors import BudgetError, InputError, RegkitError, SpecError
 from regkit.base.progress import track
+from regkit.base.wording import option
 from regkit.engine import histogram
+from regkit.engine.band_pass import BandPass
 from regkit.engine.candidate import Candidate
 from regkit.engine.landscape import Landscape
 from regkit.engine.orientation import Orientation
@@ -17,18 +19,22 @@ from regkit.kernels import Kernels, kernels_for
 from regkit.protocols import Bending, Decomposition, Measure, Model
 from regkit.spec.hookspecs import INTERFACE_VERSION, hookimpl
 from regkit.verdict.block_matching import BlockMatches, block_sums
-from regkit.verdict.findings import Evidence, Findings, Objection
+from regkit.verdict.cells import Cells, spread_of
+from regkit.verdict.findings import Evidence, Findings, Firmness, Objection
 from regkit.verdict.landmarks import tile_landmarks
-from regkit.verdict.overlap import Firmness, Overlap
+from regkit.verdict.overlap import Overlap
+from regkit.verdict.residuals import error_of
 
 __all__ = [
     "INTERFACE_VERSION",
     "Array",
+    "BandPass",
     "Bands",
     "Bending",
     "BlockMatches",
     "BudgetError",
     "Candidate",
+    "Cells",
     "Decomposition",
     "Evidence",
     "Family",
@@ -61,10 +67,13 @@ __all__ = [
     "compose",
     "compose_3d",
     "decompose",
+    "error_of",
     "histogram",
     "hookimpl",
     "kernels_for",
     "nearest_similarity",
+    "option",
+    "spread_of",
     "tile_landmarks",
     "track",
 ]

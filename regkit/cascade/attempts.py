@@ -3,11 +3,13 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import cast
+from functools import partial
+from typing import NamedTuple, cast
 
 import attrs
 import numpy as np
 
+from regkit.base.arrays import Points
 from regkit.cascade.examiner import Examiner
 from regkit.cascade.models import ModelChooser
 from regkit.cascade.plan import Plan
@@ -18,74 +20,172 @@ from regkit.engine.stage import Stage
 from regkit.geometry.bspline import BSplineTransform
 from regkit.geometry.transform import Transform
 from regkit.protocols import Bendable
+from regkit.verdict.cells import spread_of
 from regkit.verdict.decide import is_overwhelming
 from regkit.verdict.facts import THRESHOLDS, Bend
 from regkit.verdict.findings import Evidence
 from regkit.verdict.verdict import Verdict
 
-_SURE = 0.88  # confidence that ends the search; a partial match can reach nearly this much
+_SURE = 10.7  # significance that ends the search; a partial match can reach nearly this much
 _MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer may well lie nearby
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
+_WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
+_AT_REST = 0.025  # of the image's size: an answer on redrawn pictures that moves less is the pattern's again
+_BROAD = 0.5  # share of the overlap that such an answer must spread over, or it is a thing within the scene
 _BENT_RIVALS = 2  # that are bent too, so that a doubted answer meets them on equal terms
+
+
+class Answer(NamedTuple):
+    """The best candidate, and the verdict on it."""
+
+    best: Candidate
+    verdict: Verdict
 
 
 class Attempts:
     """The stages of one registration, run until the answer is sure or there are no more."""
 
-    def __init__(self, plan: Plan, runner: Runner, evidence: Sequence[Evidence], tolerance: float) -> None:
-        self._plan, self._runner, self._tolerance = plan, runner, tolerance
-        self._examiner = Examiner(runner, evidence)
+    def __init__(
+        self, plan: Plan, runner: Runner, evidence: Sequence[Evidence], tolerance: float, shunned: float = 0
+    ) -> None:
+        """Answers within `shunned` pixels of the identity are dropped."""
+        self._plan, self._runner, self._evidence, self._tolerance = plan, runner, evidence, tolerance
+        self._examiner = Examiner(runner, evidence, partial(_refined_rival, plan, runner))
         self._ranker = CandidateRanker(runner, self._examiner)
         self._models = ModelChooser(plan, runner, self._examiner, self._ranker)
-        self._limits = runner.limits & plan.last.limits
         self._sketches: dict[Transform, Candidate] = {}
+        self._finished: dict[Candidate, list[Candidate]] = {}
+        self._may_redraw, self._shunned = not shunned, shunned
 
-    def answer(self) -> tuple[Candidate, Verdict] | None:
-        """Run the stages, and judge what they find. None means that no pose had enough overlap."""
-        stages, candidates, passed_over = self._plan.linear, list[Candidate](), list[Candidate]()
-        chosen = None  # once the evidence has chosen an answer, later stages may not spoil it
-        for in_doubt, group in itertools.groupby(stages, lambda stage: stage.when != "always"):
-            if in_doubt:
-                candidates = self._widen(list(group), self._ranker.ranked(candidates))
-                chosen = candidates[0].transform if candidates else None
+    def answer(self, seed: Transform | None = None) -> Answer | None:
+        """Run the stages, and judge what they find. None means that no pose had enough overlap.
+
+        The stages after the last attempt only finish an answer. They run as soon as one looks sure, so that
+        most pairs are judged just once.
+        """
+        stages, candidates = self._plan.linear, [Candidate(seed, 0.0, self._plan.family[0])] if seed else []
+        groups = [list(group) for _, group in itertools.groupby(stages, lambda stage: stage.when == "always")]
+        closing = groups.pop() if len(groups) > 1 and groups[-1][0].when == "always" else []
+        others: list[Candidate] = []
+        for index, group in enumerate(groups):
+            if group[0].when == "always":
+                candidates, others = self._refined(group, candidates, guarded=index > 0)
                 continue
-            for stage in group:
-                passed_over = candidates[1:]
-                before, candidates = candidates, self._models.run(stage, candidates) or candidates
-                if chosen and before and self._ranker.harmed(before[0], candidates[0]):
-                    candidates = [attrs.evolve(before[0], model=candidates[0].model), *candidates[1:]]
-                later = stages[stages.index(stage) :]
-                if not candidates and any(each.when in ("doubt", "failure") for each in later):
-                    break  # there is nothing to refine, and a fresh attempt is to come
+            is_last, others = group is groups[-1], []
+            candidates, final = self._widened(group, self._ranked(candidates), closing if is_last else [])
+            if final and is_last:
+                return final
         if not candidates:
             return None
-        verdict = self._verdict([*candidates, *passed_over], near=chosen)
-        return self._bent(candidates[0], verdict) if self._plan.curved else (candidates[0], verdict)
+        found = self._judged([*candidates, *others], closing)
+        return self._on_redrawn(found) or self._bent(found)
 
-    def _verdict(self, candidates: Sequence[Candidate], near: Transform | None = None) -> Verdict:
+    def _widened(
+        self, stages: Sequence[Stage], candidates: list[Candidate], closing: Sequence[Stage]
+    ) -> tuple[list[Candidate], Answer | None]:
+        """Make further attempts until the answer is sure. If it comes to that, the answer is returned too."""
+        judged, trusted, fresh = list[Candidate](), False, False
+        for stage in stages:
+            fresh |= stage.when != "rework"
+            if candidates != judged and (fresh or not self._is_unrefined(candidates)):
+                judged, (trusted, final) = candidates, self._assess(candidates, closing)
+                if final:
+                    return candidates, final
+            if fresh and self._plan.curved and candidates and self._lacks_only_a_bend(candidates[0]):
+                break
+            if not (trusted and stage.when == "failure"):
+                candidates = self._ranked([*candidates, *self._attempt(stage, candidates)])
+        return candidates, None
+
+    def _refined(
+        self, stages: Sequence[Stage], candidates: list[Candidate], *, guarded: bool
+    ) -> tuple[list[Candidate], list[Candidate]]:
+        """What these stages make of the candidates, and the runners-up that the last was handed.
+
+        Once the evidence has chosen an answer, it is `guarded`: no stage may spoil it.
+        """
+        before: list[Candidate] = []
+        for stage in stages:
+            before, candidates = candidates, self._models.run(stage, candidates) or candidates
+            if guarded and before and self._ranker.harmed(before[0], candidates[0]):
+                candidates = [attrs.evolve(before[0], model=candidates[0].model), *candidates[1:]]
+            later = self._plan.linear[self._plan.linear.index(stage) :]
+            if not candidates and any(each.when in ("doubt", "failure") for each in later):
+                break  # there is nothing to refine, and a fresh attempt is to come
+        return candidates, before[1:]
+
+    def _attempt(self, stage: Stage, candidates: list[Candidate]) -> list[Candidate]:
+        """What a stage that is not always run finds."""
+        if stage.when == "rework" and not candidates:
+            return []
+        fresh = self._models.run(stage, candidates[:2] if stage.when == "rework" else [])
+        for name in stage.then:
+            fresh = fresh and self._models.run(self._plan.named(name), fresh)
+        return fresh
+
+    def _ranked(self, candidates: list[Candidate]) -> list[Candidate]:
+        points = self._runner.moving.probes
+        if self._shunned:  # what is left of a pattern still matches where the frames lie
+            candidates = [c for c in candidates if _motion(c.transform, points) > self._shunned]
+        return self._ranker.ranked(candidates)
+
+    def _is_unrefined(self, candidates: list[Candidate]) -> bool:
+        """Whether the first stages may not have suited the images, so that the reworking ones must run."""
+        if not candidates:
+            return False
+        found = self._examiner.glance(candidates[0].transform)
+        return (
+            self._runner.reference.is_redrawn or self._examiner.lead(candidates[0].transform) is not found[0]
+        )
+
+    def _assess(self, candidates: list[Candidate], closing: Sequence[Stage]) -> tuple[bool, Answer | None]:
+        """Whether the best candidate is trusted, and the final answer if it is sure."""
+        significance = self._examiner.lead(candidates[0].transform).significance if candidates else 0
+        if significance < THRESHOLDS.significant:
+            return False, None
+        promising = significance >= _SURE
+        found = self._judged(candidates, closing if promising else [])
+        if redrawn := self._on_redrawn(found):
+            return True, redrawn
+        sure = promising and found.verdict.ok and self._looks_sure(found.best)
+        # No further search can undo it, if an answer this strong has a rival.
+        sure |= found.verdict.status == "ambiguous" and significance >= THRESHOLDS.overwhelming
+        return found.verdict.ok, self._bent(found) if sure else None
+
+    def _looks_sure(self, best: Candidate) -> bool:
+        lead, tiles = self._examiner.lead(best.transform), self._examiner.tiles(best.transform)
+        broad = tiles and np.count_nonzero(tiles.agree) >= max(_MOST_TILES * len(tiles.agree), _MANY_TILES)
+        return bool(lead.significance >= _SURE and (broad or lead.correlation > _WHOLLY))
+
+    def _judged(self, candidates: list[Candidate], closing: Sequence[Stage]) -> Answer:
+        """Finish the best candidate with these stages, and judge it against the others."""
+        if closing:
+            if candidates[0] not in self._finished:
+                self._finished[candidates[0]] = self._refined(closing, candidates, guarded=True)[0]
+            candidates = [*self._finished[candidates[0]], *candidates[1:]]
         # A misfit is what the curved stages are for, so it casts no doubt on the answer that they bend.
         tolerance = math.inf if self._plan.curved else self._tolerance
-        return self._examiner.verdict(candidates[0], candidates[1:], self._limits, tolerance, near=near)
+        limits = self._runner.limits & self._plan.last.limits
+        return Answer(candidates[0], self._examiner.verdict(candidates[0], candidates[1:], limits, tolerance))
 
-    def _widen(self, stages: Sequence[Stage], candidates: list[Candidate]) -> list[Candidate]:
-        """Make fresh attempts until the answer is sure."""
-        named, judged, verdict = {stage.name: stage for stage in self._plan.linear}, list[Candidate](), None
-        for stage in stages:
-            if candidates != judged:
-                hopeful = self._examiner.lead(candidates[0].transform).significance >= THRESHOLDS.significant
-                judged, verdict = candidates, self._verdict(candidates) if hopeful else None
-            if verdict and _is_sure(verdict):
-                break
-            reworks = stage.when == "rework"
-            if (verdict and verdict.ok and stage.when == "failure") or (reworks and not candidates):
-                continue
-            if self._plan.curved and candidates and not reworks and self._lacks_only_a_bend(candidates[0]):
-                break
-            fresh = self._models.run(stage, candidates[:2] if reworks else [])
-            for name in stage.then:
-                fresh = fresh and self._models.run(named[name], fresh)
-            candidates = self._ranker.ranked([*candidates, *fresh])
-        return candidates
+    def _on_redrawn(self, found: Answer) -> Answer | None:
+        """A trusted answer on the pictures that some evidence has redrawn. It is sought only once."""
+        offer = next((each for each in self._examiner.examine(found.best.transform) if each.redrawn), None)
+        if not (offer and offer.redrawn and self._may_redraw):
+            return None
+        runner, seed = self._runner.on(*offer.redrawn), next(iter(offer.rivals), None)
+        plan, shunned = self._plan, _AT_REST * runner.reference.size
+        if seed:
+            plan, shunned = plan.from_a_start(), min(shunned, _motion(seed, runner.moving.probes) / 5)
+        elif found.verdict.ok and _motion(found.best.transform, runner.moving.probes) > shunned:
+            return None
+        # Where nothing speaks against the answer in hand, only a quick look is due.
+        plan, self._may_redraw = plan.first_attempt() if found.verdict.ok else plan, False
+        other = Attempts(plan, runner, self._evidence, self._tolerance, shunned).answer(seed)
+        if not (other and other.verdict.ok) or _motion(other.best.transform, runner.moving.probes) <= shunned:
+            return None
+        tiles, shared = other.verdict.tiles, other.verdict.overlap * runner.reference.area
+        return other if spread_of(tiles.centres[tiles.agree]) > _BROAD * shared else None
 
     def _lacks_only_a_bend(self, candidate: Candidate) -> bool:
         return is_overwhelming(self._examiner.examine(self._sketch(candidate).transform))
@@ -97,9 +197,12 @@ class Attempts:
             self._sketches[candidate.transform] = self._runner.run(first, first.models[0], [candidate])[0]
         return self._sketches[candidate.transform]
 
-    def _bent(self, flat: Candidate, beneath: Verdict) -> tuple[Candidate, Verdict]:
-        """Bend the linear answer, on which this is the verdict."""
-        best, limits = self._sketch(flat), self._runner.limits
+    def _bent(self, found: Answer) -> Answer:
+        """Run the curved stages, if there are any, on the linear answer."""
+        if not self._plan.curved:
+            return found
+        (flat, beneath), limits = found, self._runner.limits
+        best = self._sketch(flat)
         for before, stage in itertools.pairwise(self._plan.curved):
             best = self._runner.run(stage, stage.models[0], [best], reached=before.resolution or math.inf)[0]
         alone = not beneath.ok and is_overwhelming(self._examiner.examine(best.transform))
@@ -111,10 +214,16 @@ class Attempts:
             held=bool(self._runner.space_of(flat, limits).pressed(flat.transform)),
         )
         judged, others = attrs.evolve(best, model=flat.model), list(map(self._sketch, rivals))
-        return best, self._examiner.verdict(judged, others, limits, self._tolerance, bend=bend)
+        return Answer(best, self._examiner.verdict(judged, others, limits, self._tolerance, bend))
 
 
-def _is_sure(verdict: Verdict) -> bool:
-    agree = verdict.tiles.agree
-    broad = np.count_nonzero(agree) >= max(_MOST_TILES * len(agree), _MANY_TILES)
-    return bool(verdict.ok and broad and verdict.confidence >= _SURE)
+def _refined_rival(plan: Plan, runner: Runner, rival: Candidate) -> Candidate:
+    """A rival after the stages that refine the first search's candidates."""
+    plan, found = plan.from_a_start(), [attrs.evolve(rival, model=plan.family[0])]
+    for stage in itertools.takewhile(lambda stage: plan.started and stage.when == "always", plan.linear):
+        found = runner.run(stage, found[0].model, found) or found
+    return found[0]
+
+
+def _motion(transform: Transform, points: Points) -> float:
+    return float(np.linalg.norm(transform(points) - points, axis=1).mean())

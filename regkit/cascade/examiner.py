@@ -9,33 +9,54 @@ import numpy as np
 from regkit.base.errors import PluginError, RegkitError
 from regkit.engine.candidate import Candidate
 from regkit.engine.runner import Runner
+from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.limits import Limits
-from regkit.geometry.transform import Transform
-from regkit.verdict.decide import decide
-from regkit.verdict.facts import Bend, SearchFacts
+from regkit.geometry.matrices import project
+from regkit.geometry.transform import Transform, linear
+from regkit.protocols import parameters_of
+from regkit.verdict import residuals
+from regkit.verdict.block_matching import BlockMatches
+from regkit.verdict.decide import decide, tiles_of
+from regkit.verdict.facts import THRESHOLDS, Bend, SearchFacts
 from regkit.verdict.findings import Evidence, Findings
 from regkit.verdict.verdict import Verdict
 
 RIVALS = 4
 """How many are kept from stage to stage, and listed."""
 
-_UNSEEN = 0.25  # samples; a smaller move changes nothing that the tiles say
+_PROMISING = 0.6  # of the answer's correlation: a rival that the evidence puts forward with less is dropped
+_DISTINCT = 64  # poses across the image that chance tries independently
+_EARLIER = 30  # and along each parameter, that a caller's start is taken to have been chosen from
+_SETTLED = 2  # of those are refined
 
 
 class Examiner:
     """The findings on one pair of images."""
 
-    def __init__(self, runner: Runner, evidence: Sequence[Evidence]) -> None:
+    def __init__(
+        self,
+        runner: Runner,
+        evidence: Sequence[Evidence],
+        refine: Callable[[Candidate], Candidate] = lambda rival: rival,
+    ) -> None:
+        """`refine` takes a mirror image further than its tiles could: its axis is only roughly known."""
+        self._refine = refine
         self._runner, self._evidence = runner, evidence
+        self._settlings: dict[Transform, Transform] = {}
         self._findings: dict[Transform, list[Findings]] = {}
 
     def glance(self, transform: Transform) -> list[Findings]:
         """What each kind of evidence says at once. That is enough to rank by."""
         if transform not in self._findings:
             pictures = self._runner.reference, self._runner.moving
-            self._findings[transform] = [
-                _ask(e, partial(e.gather, *pictures, transform)) for e in self._evidence
-            ]
+            found: list[Findings] = []
+            for evidence in self._evidence:
+                certain = any(findings.significance >= THRESHOLDS.certain for findings in found)
+                spared = certain and getattr(evidence, "fallback", False)
+                found.append(
+                    Findings() if spared else _ask(evidence, partial(evidence.gather, *pictures, transform))
+                )
+            self._findings[transform] = found
         return self._findings[transform]
 
     def lead(self, transform: Transform) -> Findings:
@@ -48,11 +69,26 @@ class Examiner:
         self._findings[transform] = [_ask(e, found.closer) if found.closer else found for e, found in pairs]
         return self._findings[transform]
 
-    def nudge(self, before: Transform, after: Transform) -> float | None:
-        """How many pixels an answer has moved, if that is too little to change the findings on it."""
-        points = self._runner.moving.probes
-        moved = float(np.linalg.norm(after(points) - before(points), axis=1).mean())
-        return moved if moved < _UNSEEN * self.lead(before).spacing else None
+    def poses(self, candidate: Candidate) -> float:
+        """How many distinct poses of its model lie as near to the start as a candidate does."""
+        runner, free = self._runner, sum(each.free for each in parameters_of(candidate.model).values())
+        points, ndim = runner.moving.probes, runner.moving.ndim
+        gaps = (candidate.transform(points) - project(runner.start, points)) * (
+            _DISTINCT / runner.reference.size
+        )
+        shift = gaps.mean(0)
+        rest = np.linalg.norm(gaps - shift, axis=1).mean()
+        count = (2 * np.linalg.norm(shift) + 1) ** ndim * (2 * rest + 1) ** max(free - ndim, 0)
+        # A caller's start may itself be the best of an earlier search.
+        return float(max(count, _EARLIER**free if runner.conform else 1))
+
+    def tiles(self, transform: Transform) -> BlockMatches | None:
+        """The tiles of the most significant evidence, at no cost to any other."""
+        found, lead = self.glance(transform), self.lead(transform)
+        if lead.closer:
+            at = found.index(lead)
+            found[at] = _ask(self._evidence[at], lead.closer)
+        return tiles_of(found)
 
     def verdict(
         self,
@@ -60,27 +96,28 @@ class Examiner:
         others: Sequence[Candidate],
         limits: Limits,
         tolerance: float,
-        *,
-        near: Transform | None = None,
         bend: Bend | None = None,
     ) -> Verdict:
-        """Judge `best`, which was chosen within `limits`, against other candidates and the evidence's rivals.
-
-        If it has barely moved from `near`, the findings on that serve.
-        """
-        runner, moved = self._runner, near and self.nudge(near, best.transform)
-        answer = self.examine(best.transform if near is None or moved is None else near)
-        space = runner.space_of(best, limits)
+        """Judge `best`, chosen within `limits`, against other candidates and the evidence's rivals."""
+        runner, answer = self._runner, self.examine(best.transform)
+        space, lead = runner.space_of(best, limits), self.lead(best.transform)
+        proposed = [rival for findings in answer if not findings.redrawn for rival in findings.rivals]
         proposed = [
-            attrs.evolve(best, transform=rival)
-            for findings in answer
-            for rival in findings.rivals
-            if not space.limited.any() or space.allows(rival)
+            rival for rival in proposed if runner.mirrors(rival, best.transform) or space.allows(rival)
         ]
-        rivals = [*runner.distinct([best, *others], RIVALS)[1:], *proposed[:RIVALS]]
-        apart = 2 * max(answer, key=lambda findings: findings.significance).spacing
-        rivals = runner.distinct([best, *rivals], RIVALS + 2, apart)[1:]
+        promising = [
+            rival for rival in proposed if self.lead(rival).correlation > _PROMISING * lead.correlation
+        ]
+        promising.sort(key=lambda rival: -self.lead(rival).correlation)
+        found = [attrs.evolve(best, transform=self._settled(rival, best)) for rival in promising[:_SETTLED]]
+        found += [attrs.evolve(best, transform=rival) for rival in promising[_SETTLED:]]
+        rivals = [*runner.distinct([best, *others], RIVALS)[1:], *found[:RIVALS]]
+        rivals.sort(key=lambda rival: -self.lead(rival.transform).correlation)
+        rivals = runner.distinct([best, *rivals], RIVALS + 2, 2 * lead.spacing)[1:]
         facts = SearchFacts(
+            transform=best.transform,
+            centre=runner.moving.centre,
+            poses=self.poses(best),
             free=space.free_parameters,
             freedom=sum(parameter.free for parameter in space.parameters.values()),
             motions=partial(space.motions, best.transform),
@@ -88,10 +125,21 @@ class Examiner:
             limited=bool(space.limited.any()),
             pressed=tuple(space.pressed(best.transform)),
             mirror=runner.mirror,
-            moved=moved or 0.0,
             bend=bend,
         )
         return decide(answer, {rival.transform: self.glance(rival.transform) for rival in rivals}, facts)
+
+    def _settled(self, rival: Transform, best: Candidate) -> Transform:
+        """A rival moved to where its own tiles would have it, so that it meets the answer on equal terms."""
+        if rival not in self._settlings:
+            self._settlings[rival] = rival
+            if self._runner.mirrors(rival, best.transform):
+                self._settlings[rival] = self._refine(attrs.evolve(best, transform=rival)).transform
+            elif tiles := self.tiles(rival):
+                moves = residuals.correction(tiles).moves
+                moved = linear(fit_landmarks(tiles.centres + moves, tiles.centres)) @ rival
+                self._settlings[rival] = max(rival, moved, key=lambda each: self.lead(each).correlation)
+        return self._settlings[rival]
 
 
 def _ask(evidence: Evidence, question: Callable[[], Findings | None]) -> Findings:

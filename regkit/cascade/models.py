@@ -15,7 +15,6 @@ from regkit.geometry.transform import Transform, linear
 from regkit.protocols import Model
 from regkit.verdict import residuals
 from regkit.verdict.block_matching import BlockMatches
-from regkit.verdict.decide import tiles_of
 from regkit.verdict.facts import THRESHOLDS
 
 _HOPELESS = 6.0  # significance; if a looser model brings no more than chance does, a third will not help
@@ -107,7 +106,7 @@ class ModelChooser:
     def _tiles(self, transform: Transform) -> BlockMatches | None:
         """The tiles about a transform, if its match is significant."""
         significant = self._examiner.lead(transform).significance >= THRESHOLDS.significant
-        return tiles_of(self._examiner.examine(transform)) if significant else None
+        return self._examiner.tiles(transform) if significant else None
 
     def _simplest(
         self, transform: Transform, tiles: BlockMatches, models: Sequence[Model], limits: Limits

@@ -11,6 +11,8 @@ from regkit.geometry.limits import Limits
 from regkit.geometry.parameters import by_name
 from regkit.protocols import Model, is_curved, parameters_of
 
+_AFRESH = "doubt", "failure"
+
 
 @attrs.frozen
 class Plan:
@@ -21,12 +23,14 @@ class Plan:
         curved: Those that then bend it, each with its one model.
         family: The models that the linear answer may have, simplest first.
         asked: The caller's model, if the linear stages are to give it.
+        started: Whether the first search is held back, as there is a start.
     """
 
     linear: Sequence[Stage]
     curved: Sequence[Stage]
     family: tuple[Model, ...]
     asked: Model | None
+    started: bool = False
 
     @classmethod
     def of(cls, stages: Sequence[Stage], asked: Model | None) -> "Plan":
@@ -57,6 +61,9 @@ class Plan:
         """The last of those to name its models, if one does."""
         return next(reversed(_naming(self.linear)), None)
 
+    def named(self, name: str) -> Stage:
+        return next(stage for stage in self.linear if stage.name == name)
+
     def check(self, limits: Limits) -> None:
         """A limit on a parameter that the model lacks holds trivially, or cannot be met at all."""
         moved = {parameter.kind for parameter in parameters_of(self.family[-1]).values()}
@@ -64,16 +71,30 @@ class Plan:
             if (limit := by_name(name)).kind not in moved and not low <= limit.rest <= high:
                 raise SpecError(f"limits.{name}: the model keeps it at {limit.rest:g}; choose a looser model")
 
+    def first_attempt(self) -> "Plan":
+        """The same, without the searches that are made only in doubt."""
+        return attrs.evolve(self, linear=[stage for stage in self.linear if stage.when not in _AFRESH])
+
+    def down_to(self, overlap: float) -> "Plan":
+        """The same, with the stages that refine content with this much overlap. Fresh searches are not."""
+        stages = [
+            attrs.evolve(stage, overlap=overlap)
+            if stage.overlap > overlap and stage.when not in _AFRESH
+            else stage
+            for stage in self.linear
+        ]
+        return attrs.evolve(self, linear=stages)
+
     def from_a_start(self) -> "Plan":
         """Given a start, a cascade that widens its search in doubt keeps its first search for doubt too."""
         sure = list(itertools.takewhile(lambda stage: stage.when == "always", self.linear))
-        if not 1 < len(sure) < len(self.linear):
+        if not 1 < len(sure) < len(self.linear) or self.started:
             return self
         refiners = [
             attrs.evolve(stage, name=stage.name or f"stage {i}") for i, stage in enumerate(sure[1:], 1)
         ]
         search = attrs.evolve(sure[0], when="doubt", then=tuple(stage.name for stage in refiners))
-        return attrs.evolve(self, linear=[*refiners, search, *self.linear[len(sure) :]])
+        return attrs.evolve(self, linear=[*refiners, search, *self.linear[len(sure) :]], started=True)
 
 
 def _naming(stages: Sequence[Stage]) -> list[Stage]:

@@ -15,6 +15,7 @@ from regkit.verdict.facts import THRESHOLDS
 
 _HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
 _CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
+_UNSEEN = 0.25  # samples; the evidence cannot judge a smaller move
 
 
 class CandidateRanker:
@@ -37,7 +38,8 @@ class CandidateRanker:
             return list(candidates)
         ranked = sorted(candidates, key=lambda candidate: -self.standing(candidate))
         leader, best = candidates[0], self._examiner.lead(ranked[0].transform)
-        if best.significance < THRESHOLDS.significant and best.correlation < THRESHOLDS.alike:
+        bar = THRESHOLDS.bar(self._examiner.poses(ranked[0]), 4)
+        if best.significance < bar and best.correlation < THRESHOLDS.alike:
             leader = max(candidates, key=self._plausibility)
         elif self.standing(ranked[0]) > _CLEARLY * self.standing(leader):
             leader = ranked[0]
@@ -45,8 +47,13 @@ class CandidateRanker:
 
     def harmed(self, before: Candidate, after: Candidate) -> bool:
         """Whether refining an answer has moved it to where the evidence is clearly worse."""
-        moved = self._examiner.nudge(before.transform, after.transform) is None
-        return moved and self.ranked([after, before])[0] is before
+        found, now = self._examiner.glance(before.transform), self._examiner.glance(after.transform)
+        if kind := found.index(lead := self._examiner.lead(before.transform)):
+            # The first kind of evidence could not carry this answer, so the later stages may not suit it.
+            return bool(now[kind].overlap) and now[kind].correlation < lead.correlation
+        points = self._runner.moving.probes
+        moved = np.linalg.norm(after.transform(points) - before.transform(points), axis=1).mean()
+        return bool(moved > _UNSEEN * lead.spacing and self.ranked([after, before])[0] is before)
 
     def _far(self, candidate: Candidate) -> float:
         """From 0 at the start to nearly 1 at half the image away."""

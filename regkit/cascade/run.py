@@ -4,6 +4,7 @@ import math
 from typing import cast
 
 import attrs
+import numpy as np
 
 from regkit.base.errors import InputError
 from regkit.cascade.attempts import Attempts
@@ -14,7 +15,7 @@ from regkit.engine.runner import Runner
 from regkit.engine.stage import StageRecord
 from regkit.files.start import start_from
 from regkit.geometry.bspline import rescaled
-from regkit.geometry.matrices import identity, inverted, project
+from regkit.geometry.matrices import identity, inverted, lattice, project
 from regkit.geometry.transform import Transform, linear
 from regkit.spec import parts
 from regkit.spec.options import Options
@@ -22,6 +23,8 @@ from regkit.spec.stages import Spec
 from regkit.verdict.verdict import Verdict
 
 _SMALLEST = 12  # pixels across; the search is made for 32 and more
+_NARROWEST = 0.02  # overlap that a start may bring the stages down to
+_LOOKS = 1600  # points at which that overlap is measured
 _TOLERANCE = 0.01  # of the reference's size
 
 
@@ -62,7 +65,9 @@ def run(spec: Spec, reference: Picture, moving: Picture, options: Options) -> Ou
     tolerance = options.tolerance or _TOLERANCE * math.prod(reference.shape) ** (1 / ndim)
     found, flaw = None, _flaw(reference, "reference") or _flaw(moving, "moving")
     if not flaw:
-        found = Attempts(plan.from_a_start() if start else plan, runner, spec.evidence, tolerance).answer()
+        if start:
+            plan = plan.from_a_start().down_to(max(_overlap(runner) / 2, _NARROWEST))
+        found = Attempts(plan, runner, spec.evidence, tolerance).answer()
     if found:
         best, verdict = found
         transform, verdict = _between_images(best.transform, runner), _for_images(verdict, runner)
@@ -83,6 +88,20 @@ def _flaw(picture: Picture, role: str) -> str | None:
     if min(picture.shape) < _SMALLEST or picture.area < _SMALLEST**picture.ndim:
         return f"The {role} image is too small to align; it needs about 32 valid pixels a side."
     return None
+
+
+def _overlap(runner: Runner) -> float:
+    """The share of the smaller image that the start lays on the other."""
+    pairs = (
+        (runner.moving, runner.start, runner.reference),
+        (runner.reference, inverted(runner.start), runner.moving),
+    )
+    shares = []
+    for own, matrix, other in pairs:
+        points = lattice(own.shape, round(_LOOKS ** (1 / own.ndim)))
+        points = points[own.covers(points)]
+        shares.append(np.count_nonzero(other.covers(project(matrix, points))) / max(len(points), 1))
+    return float(max(shares))
 
 
 def _between_images(transform: Transform, runner: Runner) -> Transform:

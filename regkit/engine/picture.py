@@ -1,5 +1,6 @@
 """An image or a volume, prepared for registration."""
 
+import copy
 from collections.abc import Callable, Hashable
 from functools import cache, cached_property
 from typing import Any, TypeVar, cast
@@ -38,6 +39,8 @@ class Picture:
         ndim: 2 or 3.
         from_image: The matrix from the image's pixels to its own.
         area: The number of valid pixels.
+        unit: How much of the image's own values one unit of its grey is.
+        is_redrawn: Whether it came from `redrawn`.
         blank: Whether there is nothing to align: no valid pixels, or all of one value.
     """
 
@@ -65,19 +68,20 @@ class Picture:
             count, self._range = float(np.count_nonzero(self._valid)), intensity_range(grey, self._valid)
             self._grey = normalize(grey, *self._range)
         self.area: float = count * float(self.from_image.diagonal().prod())
-        self.blank = self._range[2] == 0
+        self.unit = self._range[2]
+        self.blank, self.is_redrawn = self.unit == 0, False
 
     @cached_property
     def pixels(self) -> Grey:
         """The grey values, float32. Those outside `mask` mean nothing. This reads a large image whole."""
-        if not self._square:
+        if not self._square or self.is_redrawn:
             return self.sample(identity(self.ndim), self.shape, 1)[0]
         return normalize(self.image.grey(), *self._range) if self._reduced else self._grey
 
     @cached_property
     def mask(self) -> Mask:
         """True where the image is valid and not padding. This reads a large image whole."""
-        if not self._square:
+        if not self._square or self.is_redrawn:
             return self.sample(identity(self.ndim), self.shape, 1)[1] > 127
         if self._reduced is None:
             return self._valid
@@ -148,7 +152,17 @@ class Picture:
 
         Returns the pixels, and how valid each is, from 0 to 255. `exact` buys hundredths of a pixel.
         """
-        return (self._reduced or self._pyramid).sample(mapping, shape, stride, exact=exact)
+        source = self._reduced if self._reduced and not self.is_redrawn else self._pyramid
+        return source.sample(mapping, shape, stride, exact=exact)
+
+    def redrawn(self, pixels: Grey, mask: Mask, matrix: Matrix) -> "Picture":
+        """A picture of the same area with other grey values, whose samples `matrix` takes to its pixels."""
+        other = copy.copy(self)
+        for name in "pixels", "mask":
+            vars(other).pop(name, None)
+        other._pyramid = Pyramid(normalize(pixels, *intensity_range(pixels, mask)), mask, inverted(matrix))
+        other._views, other.is_redrawn = {}, True
+        return other
 
     def remember(self, key: Hashable, make: Callable[[], T]) -> T:
         """Return `make()`, computed once. It must depend on `key` and this image alone."""

@@ -1,5 +1,6 @@
 """Running one stage with one model."""
 
+import copy
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -56,7 +57,7 @@ class Runner:
     ) -> None:
         self.reference, self.moving, self.limits, self.mirror = reference, moving, limits, mirror
         self.records: list[StageRecord] = []
-        self._centre, self._conform, self._seed = centre_of(moving.shape), conform, seed
+        self._centre, self.conform, self._seed = centre_of(moving.shape), conform, seed
         self._centred = translation(*(centre_of(reference.shape) - self._centre))
         self.start = self._centred if start is None else linear_part(start, moving.shape)
         # A volume's model acts in millimetres. An image's acts in square pixels; its limits count its own.
@@ -64,10 +65,16 @@ class Runner:
         self._physical = reference.image.frame.affine @ inverted(reference.from_image) if volume else None
         self._stretch = [] if volume else reference.from_image.diagonal()[:-1].tolist()
 
+    def on(self, reference: Picture, moving: Picture) -> "Runner":
+        """The same runner for redrawn pictures. The two share their records."""
+        other = copy.copy(self)
+        other.reference, other.moving = reference, moving
+        return other
+
     def space(self, model: Model, limits: Limits, flip: int = 0, *, own: bool = True) -> ModelSpace:
         """The model's transforms about the start. `own` says that the result must be of its family."""
         base, shape = self.start, self.moving.shape
-        if own and self._conform:
+        if own and self.conform:
             # A start that is itself a mirror image stays one.
             home = self._flipped(self._centred, int(self._is_mirrored(base)))
             family = ModelSpace(model, Limits(), home, shape, self._physical)
@@ -124,6 +131,11 @@ class Runner:
         paths, seconds = tuple(sorted(tally.paths)), time.perf_counter() - began
         self.records.append(StageRecord(stage.name, paths, tally.evaluations, seconds))
         return kept[:1] + [c for c in kept[1:] if c.score >= _HOPELESS * kept[0].score]
+
+    def mirrors(self, first: Transform, second: Transform) -> bool:
+        """Whether one transform shows the mirror image of what another does."""
+        mirrored = [self._is_mirrored(linear_part(each, self.moving.shape)) for each in (first, second)]
+        return mirrored[0] != mirrored[1]
 
     def _flip_of(self, transform: Transform, model: Model, limits: Limits) -> int:
         """Which of the start's mirror images a transform is nearest to: 0 for none, or 1 + the axis."""

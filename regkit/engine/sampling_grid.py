@@ -43,6 +43,8 @@ _WHOLE = {
 }  # pixels; past this, a whole image is not decomposed for the sake of a small part
 _RIM = 2  # samples; bands fade towards a mask's edge, and a bend would follow that fading outwards
 _FLAT = 6.0  # a view squeezed more than this would be mostly empty canvas
+_NARROW = 0.25  # of the smaller image's size: a thinner overlap gets as many samples across as this would
+_MOST_NARROW = 4
 _BENT = 0.12  # change of scale across the overlap, past which one turn of the bands no longer holds
 
 
@@ -76,16 +78,20 @@ class SamplingGrid:
         roam: bool = False,
         whole: bool = False,
         bends: bool = False,
+        afresh: bool = False,
     ) -> None:
         """With `roam`, the grid covers the whole reference, and the moving image may go anywhere.
 
         A large overlap is scored in a few patches, unless `whole` is set. With `bends`, the poses
-        will be curved, and the whole overlap is scored.
+        will be curved, and the whole overlap is scored. With `afresh`, bands are never warped.
         """
         self.reference, self.moving, self.decomposition = reference, moving, decomposition
         self._exact, self._roam, self._bends = resolution is None, roam, bends
         scale = scale_at_centre(moving, pose)
         even = 1.0 if resolution is None else reference.size / moving.size
+        least, most = _footprint(moving, pose)
+        if resolution is not None and not roam:
+            resolution = round(resolution * _narrowness(reference, moving.size * scale, least, most))
         self._zoom = zoom_for(
             reference, moving, even * rounded(scale / even, _OCTAVE), resolution, decomposition.step
         )
@@ -98,7 +104,6 @@ class SamplingGrid:
         )
         low, high = reference.bounds(self._zoomed)
         if not roam:
-            least, most = _footprint(moving, pose)
             margin = _MARGIN * min(reference.size, moving.size * scale)
             low, high = (
                 np.maximum(low, (least - margin) * self._zoom),
@@ -109,7 +114,7 @@ class SamplingGrid:
         if boxes and not (roam or whole or bends) and np.prod(high - low) > MOST_SAMPLES[self._ndim]:
             boxes, area = choose_patches(reference, moving, pose, self._zoom, low, high)
             self._sampled = sum(float(np.prod(end - start)) for start, end in boxes) / max(area, 1)
-        self._boxes, self._pose = boxes, pose
+        self._boxes, self._pose, self._afresh = boxes, pose, afresh or bends
         self._middle, self._reach = (low + high) / 2 / self._zoom, (high - low) / 2 / self._zoom
 
     @cached_property
@@ -123,7 +128,7 @@ class SamplingGrid:
 
     @cached_property
     def _view(self) -> View | None:
-        return None if self._bends else self._turnable_view(self._pose, self._middle, self._reach)
+        return None if self._afresh else self._turnable_view(self._pose, self._middle, self._reach)
 
     @property
     def path(self) -> str:
@@ -197,6 +202,14 @@ class SamplingGrid:
         scale = scale_at_centre(self.moving, pose) if self._roam else self._scale
         smaller = min(self.reference.area, self.moving.area * scale**self._ndim)
         return min(samples / self._sampled / self.rate**self._ndim / smaller, 1.0) if samples else 0.0
+
+
+def _narrowness(reference: Picture, size: float, least: Array, most: Array) -> float:
+    """The factor by which the resolution must rise, so that a narrow overlap is still some samples across."""
+    low, high = reference.bounds()
+    sides = (np.minimum(high, most) - np.maximum(low, least)).tolist()
+    needed = min(reference.size, size) * _NARROW / max(min(sides), 1)
+    return min(rounded(needed, 1), _MOST_NARROW) if needed > 1 else 1
 
 
 def _footprint(moving: Picture, pose: Transform) -> tuple[Array, Array]:

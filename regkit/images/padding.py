@@ -12,6 +12,8 @@ _LEAST_BORDER = 0.03  # of the frame's border; less is a clipped highlight, not 
 _ABRUPT = (
     0.55  # share of the rise that comes in the first pixel: a cut edge has about 1, an object's outline less
 )
+_APART = 0.2  # of the other values' range: a value this far below all of them is no shade of the picture
+_FEWEST_OTHERS = 200
 _LINED = 0.6  # share of a boundary that must be cut, and must have texture behind it
 
 
@@ -32,6 +34,12 @@ def find_padding(grey: Array, valid: Mask | None) -> Mask | None:
     values, counts = np.unique(border, return_counts=True)
     common = [values[i] for i in np.argsort(-counts)[:3] if counts[i] >= _LEAST_BORDER * 2 * sum(grey.shape)]
     found = [padding for value in common if (padding := _padding_of(grey, value, valid)) is not None]
+    if (
+        len(counts)
+        and counts[0] >= _LEAST_BORDER * sum(grey.shape)
+        and (gaps := _gaps(grey, values[0], valid)) is not None
+    ):
+        found.append(gaps)
     return np.logical_or.reduce(found) if found else None
 
 
@@ -54,6 +62,23 @@ def _padding_of(grey: Array, value: float, valid: Mask | None) -> Mask | None:
             padding: Mask = cv2.dilate(region, _SQUARE).view(np.bool_)  # the next pixel may be a blend
             return padding
     return None
+
+
+def _gaps(grey: Array, value: float, valid: Mask | None) -> Mask | None:
+    """Scan gaps and dropped lines: one value in any shape, far below all of a textured picture's own."""
+    same = (grey == value) if valid is None else (grey == value) & valid
+    stride = max(min(grey.shape) // 128, 1) | 1
+    others = grey[::stride, ::stride][(~same if valid is None else valid & ~same)[::stride, ::stride]]
+    if len(others) < _FEWEST_OTHERS:
+        return None
+    low, high = np.percentile(others.astype(np.float64), (0.1, 99))
+    # Labels, masks and counts of a few photons take only a few values, or small whole ones.
+    if (
+        low - value < max(_APART * (high - low), 4 * (grey.dtype.kind != "f" or low % 1 == 0))
+        or len(np.unique(others)) < 16
+    ):
+        return None
+    return same if _cuts_off_texture(grey, value, same.view(np.uint8), valid) else None
 
 
 def _border(image: Array) -> Array:

@@ -7,6 +7,7 @@ from regkit.plugin import hookimpl
 regkit_interface = 2
 
 DECOMPOSITIONS = {
+    "band-pass": "BandPass",
     "curvelet": "Curvelet",
     "dtcwt": "Dtcwt",
     "dwt": "Dwt",
@@ -38,6 +39,9 @@ MODELS = {
 }
 EVIDENCE = {
     "edges": "Edges",
+    "detail": "Detail",
+    "fixed-pattern": "FixedPattern",
+    "differences": "Differences",
 }
 
 

@@ -16,7 +16,7 @@ from regkit.verdict.findings import Evidence
 
 LEAST_RESOLUTION = 8  # Fewer samples across an image leave nothing to match.
 
-BUILT_IN_EVIDENCE = ("edges",)
+BUILT_IN_EVIDENCE = "edges", "detail", "fixed-pattern", "differences"
 PARTS: tuple[Literal["decomposition", "measure", "optimizer"], ...] = "decomposition", "measure", "optimizer"
 SETTINGS: dict[str, Any] = {
     "resolution": int | None,

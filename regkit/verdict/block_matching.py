@@ -41,8 +41,13 @@ class BlockMatches(NamedTuple):
     spacing: float
 
 
-def match_blocks(first: Bands, second: Bands, mask: Grey, to_reference: Matrix) -> BlockMatches:
-    """Match tiles of `first` in `second`. Both are zero where `mask` is."""
+def match_blocks(
+    first: Bands, second: Bands, mask: Grey, slopes: list[Grey], to_reference: Matrix
+) -> BlockMatches:
+    """Match tiles of `first` in `second`. Both are zero where `mask` is.
+
+    `slopes` holds, for each axis, each sample's part in the slope of their product at no offset.
+    """
     ndim, kernels, spacing = mask.ndim, kernels_for(mask.ndim), float(to_reference[0, 0])
     last, each = tuple(range(-ndim, 0)), (..., *[None] * ndim)
     side = int(np.clip((mask.sum() / _TILES[ndim]) ** (1 / ndim), *_SIDES[ndim]))
@@ -50,7 +55,8 @@ def match_blocks(first: Bands, second: Bands, mask: Grey, to_reference: Matrix) 
     cover = block_sums(mask, side) / side**ndim
     energies = [block_sums(np.square(bands).sum(0), side) for bands in (first, second)]
     # A tile with no edges in either image has no opinion.
-    lively = (energies[0] >= 0.15 * energies[0].mean()) & (energies[1] >= 0.15 * energies[1].mean())
+    least = [max(0.15 * energy.mean(), _floor(energy[cover > 0.9])) for energy in energies]
+    lively = (energies[0] >= least[0]) & (energies[1] >= least[1])
     chosen = np.nonzero(lively & (cover >= min(0.5, 0.7 * cover.max())))
     corners, span = tuple(index * side for index in chosen), 2 * reach + 1
 
@@ -64,19 +70,30 @@ def match_blocks(first: Bands, second: Bands, mask: Grey, to_reference: Matrix) 
         ndim / 2
     )
     power = kernels.mean(np.square(padded).sum(0), side)[(slice(side // 2, None),) * ndim] * side**ndim
-    maps /= np.sqrt(
+    norms = np.sqrt(
         energies[0][chosen][each] * (np.maximum(cut(power, span), 0) + 0.05 * energies[1].mean()) + 1e-12
     )
+    maps /= norms
+    rises = np.array([block_sums(slope, side)[chosen] for slope in slopes]) / trailing(norms, *[reach] * ndim)
     slack = np.array([-length % side // 2 for length in mask.shape])
     centres = project(to_reference, (np.column_stack(corners) - slack)[:, ::-1] + (side - 1) / 2)
     # Along a straight edge all offsets match alike, and the least is the one to report.
     away = np.linalg.norm(np.indices((span,) * ndim, np.float32) - reach, axis=0)
-    places, heights, sharpness = _summits(maps, maps * (1 - 0.01 * away))
-    agree = (maps[:, away <= _AGREE].max(1, initial=0) >= 0.95 * heights) & (heights > 0)
+    places, heights, sharpness = _summits(maps, maps * (1 - 0.01 * away), rises.T)
+    here = maps[:, away <= _AGREE].max(1, initial=0)
+    agree = (here >= 0.95 * heights) & (heights > 0)
     precisions = ndim * sharpness / spacing**2
     return BlockMatches(
         centres, (places - reach) * spacing, heights, precisions, agree, side * spacing, spacing
     )
+
+
+def _floor(energies: Array) -> float:
+    """A little above the energy of a tile of noise, if most tiles hold only that. Otherwise 0."""
+    if len(energies) < 8:
+        return 0.0
+    low, usual, high = np.sort(energies)[[len(energies) // 10, len(energies) // 2, -3]]
+    return float(1.4 * usual) if usual < 1.4 * low and high > 2 * usual else 0.0
 
 
 def _padded(values: Array, ndim: int, side: int, reach: int) -> Array:
@@ -96,8 +113,11 @@ def block_sums(values: Grey, side: int) -> Array:
     return sums
 
 
-def _summits(maps: Array, preferred: Array) -> tuple[Points, Array, Array]:
-    """The summit of each map where `preferred` is highest: its place between samples, height and shape."""
+def _summits(maps: Array, preferred: Array, rises: Points) -> tuple[Points, Array, Array]:
+    """The summit of each map where `preferred` is highest: its place between samples, height and shape.
+
+    `rises` are the slopes in the maps' middles.
+    """
     count, ndim = len(maps), maps.ndim - 1
     inner = trailing(preferred, *[slice(1, -1)] * ndim)
     best = np.unravel_index(inner.reshape(count, np.prod(inner.shape[1:])).argmax(1), inner.shape[1:])
@@ -108,6 +128,7 @@ def _summits(maps: Array, preferred: Array) -> tuple[Points, Array, Array]:
 
     top, bend = at(0), np.empty((count, ndim, ndim))
     slope = np.stack([at(step) - at(-step) for step in steps], axis=1) / 2
+    slope = np.where((places == maps.shape[1] // 2).all(0)[:, None], rises, slope)
     for axis, step in enumerate(steps):
         bend[:, axis, axis] = np.maximum(2 * top - at(step) - at(-step), 0) + 1e-3
     for (i, a), (j, b) in itertools.combinations(enumerate(steps), 2):

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 import numpy as np
 
-from regkit.geometry.families import Family
 from regkit.geometry.transform import Transform
 from regkit.verdict import objections, residuals
 from regkit.verdict.block_matching import BlockMatches
@@ -34,35 +33,39 @@ def decide(
         remark = Objection("The images share no area with detail in both; check the masks, limits and start.")
         return Verdict(status=[*raised, remark][0].status, reason=[*raised, remark][0].reason)
     others = {transform: found[kind] for transform, found in rivals.items() if found[kind].overlap}
-    family = Family("affine" if len(tiles.centres) > 8 else "translation", tiles.centres.shape[1])
-    correction = residuals.fit(tiles, family.motions(tiles.centres))
-    bar = thresholds.trusted[len(facts.free) > 4]
+    correction, bar = residuals.correction(tiles), thresholds.bar(facts.poses, len(facts.free))
     matched = bool(lead.significance >= bar and tiles.agree.mean() >= thresholds.agreeing)
+    left = residuals.fit(tiles, residuals.bumps(tiles.centres)) if facts.bend else correction
+    error = _error(answer, tiles, left) if matched else math.inf
 
     def doubts() -> Iterator[Objection | None]:
+        yield objections.mirrored(lead, others, facts, thresholds)
+        if raised:  # under a model that is plainly too stiff, parts seem to move on their own
+            yield objections.too_stiff(tiles, facts, matched=False)
         yield from raised
         if facts.bend and facts.bend.least_area <= 0:
             yield Objection("The mapping folds over itself; use a stiffer model.")
         if lead.correlation > thresholds.alike:  # in a weak match, noise hides how firmly each motion is held
             yield objections.free_motion(lead, facts, thresholds)
         if matched or lead.correlation > thresholds.alike:
-            yield objections.tie(lead, list(others.values()), thresholds)
+            yield objections.rivalled(lead, others, facts, thresholds)
         yield objections.held_back(lead, correction, facts, thresholds)
         yield objections.too_stiff(tiles, facts, matched)
         yield objections.patchy(tiles, thresholds) if matched else objections.chance(facts)
+        yield objections.imprecise(error, facts)
 
     objection = next(filter(None, doubts()), None)
     confidence = 1 / (1 + 9.0 ** -min((lead.significance - bar) / (thresholds.certain - bar), 20))
-    error = correction.size + 2 * correction.uncertainty + facts.moved if matched else math.inf
-    if facts.bend:  # its error is local, so the tiles' offsets do not average out
-        error += float(np.median(np.linalg.norm(tiles.offsets, axis=1)))
     agreeing = f"{np.count_nonzero(tiles.agree)} of {len(tiles.agree)} tiles agree on their own"
     verdict = Verdict(
         status=objection.status if objection else "aligned",
-        reason=objection.reason if objection else f"The edges match far beyond chance, and {agreeing}.",
+        reason=objection.reason
+        if objection
+        else f"The {lead.subject} match far beyond chance, and {agreeing}.",
         confidence=0.49 * confidence if objection else confidence,
         overlap=lead.overlap,
         error=error,
+        covariance=residuals.covariance(tiles, error) if matched else None,
         rivals=_listed(others, lead),
         tiles=Tiles(tiles.centres, -tiles.offsets, tiles.agree, tiles.side),
     )
@@ -70,6 +73,13 @@ def decide(
     if facts.bend and (facts.bend.beneath.ok or facts.bend.held or not is_overwhelming(answer, thresholds)):
         return _resting_on(facts.bend.beneath, verdict)
     return verdict
+
+
+def _error(answer: Sequence[Findings], tiles: BlockMatches, correction: residuals.Fit) -> float:
+    """What the tiles say, brought within what any closer look has found."""
+    most = min(findings.error[1] for findings in answer)
+    error = most if most < math.inf else residuals.error_of(tiles, correction)
+    return max(error, *(findings.error[0] for findings in answer))
 
 
 def tiles_of(answer: Sequence[Findings]) -> BlockMatches | None:

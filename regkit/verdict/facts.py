@@ -1,11 +1,13 @@
 """What a decision needs besides the findings: how the answer was searched for, and where the bars are."""
 
+import math
 from collections.abc import Callable, Mapping
 
 import attrs
 
-from regkit.base.arrays import Array, Points
+from regkit.base.arrays import Array, Points, Vector
 from regkit.geometry.parameters import Parameter
+from regkit.geometry.transform import Transform
 from regkit.protocols import Bending
 from regkit.verdict.verdict import Verdict
 
@@ -17,11 +19,17 @@ class Thresholds:
     Attributes:
         significant: The significance past which evidence decides. Between unrelated images, the best that a
             search finds is near 6.
-        trusted: What trust needs, with up to four parameters and with more, which fit more by chance.
+        trusted: What trust needs after a blind search, with up to four parameters and with more, which fit
+            more by chance.
+        blind: The count of poses, as `SearchFacts` has it, from which that bar holds.
+        relief: What each tenfold fewer takes off the bar, and the most that is taken off.
         certain: Where confidence is about 0.9.
         overwhelming: What a bent match needs to stand alone. Unrelated images are bent to about 11.
         alike: The correlation past which a pattern is taken as matched, even if it matches elsewhere too.
-        rival: A rival with these shares of the answer's strength and significance makes it ambiguous.
+        tie: A rival with this share of the answer's significance makes it ambiguous.
+        repeat: So does one with this share of its correlation, after Fisher's transform, however little of
+            the images that rival has to go by.
+        mirrored: A mirror image whose correlation is this many times the answer's shows that it is one.
         free: A motion that is held less firmly than this share of the firmest is free.
         agreeing: The least share of the tiles that must agree on their own.
         patchy: If the best tiles correlate like the first, the second share of all must agree.
@@ -31,15 +39,24 @@ class Thresholds:
 
     significant: float = 7.0
     trusted: tuple[float, float] = (7.6, 8.0)
+    blind: float = 3e5
+    relief: tuple[float, float] = (0.5, 1.5)
     certain: float = 11.0
     overwhelming: float = 15.4
     alike: float = 0.55
-    rival: tuple[float, float] = (0.8, 0.87)
+    tie: float = 0.87
+    repeat: float = 0.75
+    mirrored: float = 1.2
     free: float = 0.012
     agreeing: float = 0.12
     patchy: tuple[float, float] = (0.62, 0.35)
     bent_agreeing: float = 0.75
     pressed: float = 0.5
+
+    def bar(self, poses: float, parameters: int) -> float:
+        """The significance that trust needs, for an answer among so many poses, with so many parameters."""
+        fewer = math.log10(self.blind / min(max(poses, 1), self.blind))
+        return self.trusted[parameters > 4] - min(self.relief[0] * fewer, self.relief[1])
 
 
 THRESHOLDS = Thresholds()
@@ -67,17 +84,22 @@ class SearchFacts:
     """How an answer was searched for.
 
     Attributes:
+        transform: The answer.
+        centre: The middle of the moving image.
+        poses: How many distinct ones lie as near to the start as the answer does. Chance has that many tries.
         free: The linear parameters that could move, by name.
         freedom: How many of them the model has of its own, whatever the limits.
         motions: Given places in the reference, how each free one moves what lands there: (n, ndim, free).
-        tolerance: The misfit, in reference pixels, past which the model is too stiff.
+        tolerance: The mean error, in reference pixels, that the answer must be under.
         limited: Whether any limit bore on the model.
         pressed: The parameters that are at the end of their limit's range.
         mirror: Whether mirror images were tried.
-        moved: Pixels between the answer and the transform that the findings are about.
         bend: None unless the answer is curved.
     """
 
+    transform: Transform
+    centre: Vector
+    poses: float = math.inf
     free: Mapping[str, Parameter]
     freedom: int
     motions: Callable[[Points], Array]
@@ -85,5 +107,4 @@ class SearchFacts:
     limited: bool = False
     pressed: tuple[str, ...] = ()
     mirror: bool = False
-    moved: float = 0.0
     bend: Bend | None = None

@@ -2,14 +2,26 @@
 
 import math
 from collections.abc import Callable
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import attrs
 
+from regkit.base.arrays import Array, Points
 from regkit.engine.picture import Picture
 from regkit.geometry.transform import Transform
 from regkit.verdict.block_matching import BlockMatches
-from regkit.verdict.overlap import Firmness
+
+
+class Firmness(NamedTuple):
+    """How firmly the detail that both images show holds each direction.
+
+    Attributes:
+        places: (n, ndim), in the reference.
+        tensors: (n, ndim, ndim), the structure tensor that the two share there.
+    """
+
+    places: Points
+    tensors: Array
 
 
 @attrs.frozen
@@ -37,10 +49,15 @@ class Findings:
         correlation: How alike the images are there, up to 1.
         overlap: The shared area, as a share of the smaller image's.
         spacing: Reference pixels between the samples that were looked at.
+        subject: What was compared, in the plural, for the verdict's reason.
         tiles: Where each part of the overlap would go on its own.
+        error: The least and the most that the mean error may be, in the reference's pixels. Between them,
+            the tiles decide.
         firmness: How firmly the images hold each direction.
         rivals: Other transforms that may fit as well, and should be examined too.
         objections: Any one of these withholds trust.
+        redrawn: Both pictures without something that may have misled the search, which is then run on them.
+            Its answer is taken if it is trusted. It starts from the first of `rivals`, if there is one.
         closer: Gives the whole findings, if these leave out what is costly. Many transforms are ranked, by
             the first four numbers, and few are judged.
     """
@@ -49,10 +66,13 @@ class Findings:
     correlation: float = 0.0
     overlap: float = 0.0
     spacing: float = 1.0
+    subject: str = "images"
     tiles: BlockMatches | None = None
+    error: tuple[float, float] = 0.0, math.inf
     firmness: Firmness | None = None
     rivals: tuple[Transform, ...] = attrs.field(default=(), converter=tuple[Transform, ...])
     objections: tuple[Objection, ...] = attrs.field(default=(), converter=tuple[Objection, ...])
+    redrawn: tuple[Picture, Picture] | None = None
     closer: "Callable[[], Findings] | None" = None
 
     @property
@@ -63,7 +83,10 @@ class Findings:
 
 @runtime_checkable
 class Evidence(Protocol):
-    """Examines an answer, whatever found it."""
+    """Examines an answer, whatever found it.
+
+    One whose attribute `fallback` is True is asked only while the evidence before it is not certain.
+    """
 
     def gather(self, reference: Picture, moving: Picture, transform: Transform) -> Findings | None:
         """Return what the images say about this transform, or None if this evidence has nothing to say."""

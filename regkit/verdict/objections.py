@@ -1,35 +1,100 @@
 """The verdict's own tests. Each returns its objection, or None if the answer passes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from regkit.base.arrays import Array
+from regkit.base.wording import option
 from regkit.geometry.families import Family
+from regkit.geometry.matrices import nearest_rotation
+from regkit.geometry.transform import Transform
 from regkit.verdict import residuals
 from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.facts import SearchFacts, Thresholds
 from regkit.verdict.findings import Findings, Objection
 
+_CLOSEST = 0.95  # correlation; past this, how the samples happen to fall decides which is higher
+_LESS = 0.35  # of the answer's significance: a rival with less rests on too little of the images
+_FAR = 0.2  # change of the linear part
+_TURNED = 5  # degrees
+
 
 def chance(facts: SearchFacts) -> Objection:
-    remedy = "widen the limits, or " * facts.limited + "try a looser model, masks or a start"
-    remedy += "" if facts.mirror else ", or mirror=True if one is a mirror image"
-    return Objection(f"No alignment stands out from chance; if the images do show one scene, {remedy}.")
+    remedies = [f"widen {option('limits')}"] * facts.limited + [f"give {option('initial')} or masks"]
+    if not facts.mirror:
+        remedies.append(f"{option('mirror', True)} if one is a mirror image")
+    seen = "No alignment stands out from chance"
+    return Objection(f"{seen}; if the images do show one scene, {', or '.join(remedies)}.")
 
 
-def tie(answer: Findings, rivals: Sequence[Findings], thresholds: Thresholds) -> Objection | None:
+def imprecise(error: float, facts: SearchFacts) -> Objection | None:
+    if error <= facts.tolerance:
+        return None
+    return Objection(
+        f"The error may be {error:.2g} px, past the tolerance of {facts.tolerance:.2g} px; raise "
+        f"{option('tolerance')}, or try {option('model', 'bspline')} if the scene is not flat."
+    )
+
+
+def mirrored(
+    answer: Findings, rivals: Mapping[Transform, Findings], facts: SearchFacts, thresholds: Thresholds
+) -> Objection | None:
+    """A mirror image, which the search was not to try, fits clearly better."""
+    for transform, rival in rivals.items():
+        better = rival.correlation > thresholds.mirrored * answer.correlation
+        significant = rival.significance > max(answer.significance, thresholds.significant)
+        if better and significant and not facts.mirror and np.linalg.det(_change(transform, facts)[0]) < 0:
+            remedy = f"if one was flipped, say {option('mirror', True)}"
+            return Objection(f"The moving image fits far better as a mirror image; {remedy}.")
+    return None
+
+
+def rivalled(
+    answer: Findings, rivals: Mapping[Transform, Findings], facts: SearchFacts, thresholds: Thresholds
+) -> Objection | None:
     """Another answer has nearly as much evidence."""
-    strong, significant = thresholds.rival
-    least = strong * answer.strength if answer.correlation > thresholds.alike else 0  # a weak one's is noise
-    ties = sum(r.strength >= least and r.significance >= significant * answer.significance for r in rivals)
+
+    relief = thresholds.bar(math.inf, 0) - thresholds.bar(facts.poses, 0)
+
+    def is_tied(rival: Findings, linear: Array) -> bool:
+        # An answer near the start had few tries at chance, and a rival far from it had many.
+        far = np.abs(linear - np.eye(len(linear))).max() > _FAR
+        as_significant = rival.significance >= thresholds.tie * (answer.significance + far * relief)
+        if answer.correlation <= thresholds.alike:  # a weak match's correlation is mostly noise
+            return bool(as_significant)
+        own, other = (math.atanh(np.clip(each.correlation, 0, _CLOSEST)) for each in (answer, rival))
+        # A period away, there is less left to overlap.
+        repeats = np.abs(linear - np.eye(len(linear))).max() < math.radians(_TURNED)
+        enough = rival.significance >= max(thresholds.significant, _LESS * answer.significance)
+        return other >= thresholds.repeat * own and (as_significant or (repeats and enough))
+
+    changes = ((rival, *_change(transform, facts)) for transform, rival in rivals.items())
+    ties = [
+        (m, shift)
+        for rival, m, shift in changes
+        if is_tied(rival, m) and (facts.mirror or np.linalg.det(m) > 0)
+    ]
     if not ties:
         return None
-    others = "Another alignment fits" if ties == 1 else f"{ties} other alignments fit"
-    return Objection(
-        f"{others} about as well (see the rivals); give limits that leave only one.", "ambiguous"
-    )
+    linear, shift = ties[0]
+    cosine = (np.trace(nearest_rotation(linear)) - len(linear) + 2) / 2
+    how = f"moved by ({', '.join(f'{part:z.0f}' for part in shift)}) px"
+    if np.linalg.det(linear) < 0:
+        how = "mirrored"
+    elif (degrees := math.degrees(math.acos(np.clip(cosine, -1, 1)))) > _TURNED:
+        how = f"turned by {degrees:.0f} degrees"
+    others = f", and in {len(ties) - 1} more of the rivals' ways" * (len(ties) > 1)
+    remedy = f"give {option('limits')} that leave only one"
+    return Objection(f"The moving image fits about as well if it is {how}{others}; {remedy}.", "ambiguous")
+
+
+def _change(rival: Transform, facts: SearchFacts) -> tuple[Array, Array]:
+    """The linear part and the shift that lead from the answer to a rival, about the moving image's middle."""
+    points = facts.centre + np.eye(len(facts.centre) + 1, len(facts.centre), -1)
+    own, other = facts.transform(points), rival(points)
+    return np.linalg.lstsq(own[1:] - own[0], other[1:] - other[0])[0].T, other[0] - own[0]
 
 
 def patchy(tiles: BlockMatches, thresholds: Thresholds) -> Objection | None:
@@ -37,7 +102,7 @@ def patchy(tiles: BlockMatches, thresholds: Thresholds) -> Objection | None:
     very_well, mostly = thresholds.patchy
     if (share := tiles.agree.mean()) >= mostly or np.sort(tiles.heights[tiles.agree])[-5:].mean() < very_well:
         return None
-    remedy = "try a looser model, or mask what has changed"
+    remedy = f"try a looser {option('model')}, or leave out what has changed with {option('reference_mask')}"
     return Objection(f"Only {share:.0%} of the overlap matches, though that matches well; {remedy}.")
 
 
@@ -47,9 +112,12 @@ def free_motion(answer: Findings, facts: SearchFacts, thresholds: Thresholds) ->
         return None
     places, tensors = answer.firmness
     basis = facts.motions(places)
-    basis = basis / (np.sqrt((basis * basis).sum(1).mean(0)) + 1e-30)
+    # A motion is measured where the detail is: a small planet may hold its angle, though not the sky's.
+    detail = np.maximum(np.trace(tensors, 0, 1, 2), 0)[:, None, None]
+    detail /= detail.mean() + 1e-30
+    basis = basis / (np.sqrt((detail * basis * basis).sum(1).mean(0)) + 1e-30)
     flat = basis.reshape(-1, len(facts.free))
-    firmness, metric = flat.T @ (tensors @ basis).reshape(flat.shape), flat.T @ flat
+    firmness, metric = (flat.T @ each.reshape(flat.shape) for each in (tensors @ basis, detail * basis))
     sizes, axes = np.linalg.eigh(metric)
     whiten = axes[:, sizes > 1e-6 * sizes[-1]] / np.sqrt(sizes[sizes > 1e-6 * sizes[-1]])
     values, vectors = np.linalg.eigh(whiten.T @ firmness @ whiten)
@@ -60,7 +128,7 @@ def free_motion(answer: Findings, facts: SearchFacts, thresholds: Thresholds) ->
     motion = "the angle" if name == "angle" else name
     if along[0] < thresholds.free * along[-1]:
         motion = f"a shift along {_direction(directions[:, 0])}"
-    remedy = "fix it with limits, or use a stiffer model"
+    remedy = f"fix it with {option('limits')}, or use a stiffer {option('model')}"
     return Objection(f"Nothing in the images fixes {motion}; {remedy}.", "ambiguous")
 
 
@@ -79,7 +147,9 @@ def held_back(
     content = answer.significance >= thresholds.significant and correction.size < thresholds.pressed
     if not facts.pressed or content:
         return None
-    return Objection(f"The answer is pressed against the limit on {facts.pressed[0]}; widen that limit.")
+    return Objection(
+        f"The answer is pressed against the limit on {facts.pressed[0]}; widen it in {option('limits')}."
+    )
 
 
 def too_stiff(tiles: BlockMatches, facts: SearchFacts, matched: bool) -> Objection | None:
@@ -97,7 +167,7 @@ def too_stiff(tiles: BlockMatches, facts: SearchFacts, matched: bool) -> Objecti
     if facts.bend is None:
         best, remedy = _simplest_correction(tiles, richest, facts)
     elif facts.bend.bending.motions:
-        remedy = 'try model="bspline"'
+        remedy = f"try {option('model', 'bspline')}"
     still = residuals.losses(tiles, tiles.offsets)
     if best.size <= tolerance or not residuals.predicts_better(tiles, best.losses, still):
         return None
@@ -118,5 +188,8 @@ def _simplest_correction(
         if further > facts.tolerance / 3 and residuals.predicts_better(tiles, looser[2].losses, best.losses):
             name, freedom, best = looser
     if freedom > facts.freedom:
-        return best, f'the model is too stiff, so try model="{name}"'
-    return best, "widen the limits" if facts.limited else "refine it with a finer stage or a looser model"
+        return best, f"the model is too stiff, so try {option('model', name)}"
+    return (
+        best,
+        f"widen {option('limits')}" if facts.limited else "refine it with a finer stage or a looser model",
+    )

@@ -2,36 +2,29 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Self
 
+import attrs
 import cv2
 import numpy as np
 
-from regkit.base.arrays import Array, Points, trailing
+from regkit.base.arrays import Array, Bands, Grey, trailing
 from regkit.engine.objective import axis_pairs
 from regkit.engine.picture import Picture
-from regkit.engine.sampling_grid import SamplingGrid
-from regkit.geometry.matrices import inverted, project, translation
+from regkit.engine.sampling_grid import Pair, SamplingGrid
+from regkit.geometry.matrices import inverted, translation
 from regkit.geometry.transform import Transform, linear
 from regkit.kernels import kernels_for
 from regkit.protocols import Decomposition
 from regkit.verdict.block_matching import BlockMatches, match_blocks
+from regkit.verdict.cells import Cells, cells_of
+from regkit.verdict.findings import Findings, Firmness
+from regkit.verdict.rivals import may_repeat, repeats, symmetries
 
 _FEWEST = 64  # samples in the overlap; fewer are no evidence
-_ECHO = 0.5  # of the correlation: a second peak this high is worth a closer look
+_REPEATS = 4  # other shifts that are put forward as rivals, at most
+_CROWD = 9  # samples along the side of the window in which energy counts as in one place
 _CELL = 6  # samples along the side of a cell in which firmness is pooled
-
-
-class Firmness(NamedTuple):
-    """How firmly the detail that both images show holds each direction.
-
-    Attributes:
-        places: (n, ndim), in the reference.
-        tensors: (n, ndim, ndim), the structure tensor that the two share there.
-    """
-
-    places: Points
-    tensors: Array
 
 
 class Overlap:
@@ -46,6 +39,7 @@ class Overlap:
         empty: Whether those are too few for any evidence. Then nothing below may be read.
         first, second: The reference's bands and the moving image's, which are zero outside `mask`.
         mask: float32, 1 where both are valid.
+        to_reference: The matrix from the samples to the reference's pixels.
         correlation: Of the bands, over the overlap.
     """
 
@@ -56,10 +50,28 @@ class Overlap:
         transform: Transform,
         decomposition: Decomposition,
         resolution: int | None,
+        *,
+        afresh: bool = False,
     ) -> None:
-        self._transform, self._kernels = transform, kernels_for(reference.ndim)
-        grid = SamplingGrid(reference, moving, decomposition, resolution, transform, whole=True)
-        pair = next(grid.at(transform), None)
+        """With `afresh`, the warped image is decomposed, and not its bands warped: slower, and truer."""
+        grid = SamplingGrid(
+            reference, moving, decomposition, resolution, transform, whole=True, afresh=afresh
+        )
+        self._take(grid, transform, next(grid.at(transform), None))
+
+    @classmethod
+    def patches(
+        cls, reference: Picture, moving: Picture, transform: Transform, decomposition: Decomposition
+    ) -> list[Self]:
+        """The overlap at full size: all of it or, if it is large, a few detailed patches."""
+        grid, found = SamplingGrid(reference, moving, decomposition, None, transform), []
+        for pair in grid.at(transform):
+            found.append(overlap := cls.__new__(cls))
+            overlap._take(grid, transform, pair)
+        return [overlap for overlap in found if not overlap.empty]
+
+    def _take(self, grid: SamplingGrid, transform: Transform, pair: Pair | None) -> None:
+        self._transform, self._kernels = transform, kernels_for(transform.ndim)
         self.count = 0 if pair is None else int(np.count_nonzero(pair.mask))
         self.spacing, self.share = 1 / grid.rate, grid.overlap(self.count, transform)
         self.empty = self.count < _FEWEST
@@ -68,7 +80,7 @@ class Overlap:
         window = self._kernels.box(pair.mask)
         self.mask = pair.mask[window].astype(np.float32)
         self.first, self.second = (trailing(bands, *window) * self.mask for bands in pair[:2])
-        self._to_reference = inverted(pair.matrix) @ translation(*(side.start for side in window[::-1]))
+        self.to_reference = inverted(pair.matrix) @ translation(*(side.start for side in window[::-1]))
         self._norm = math.sqrt(math.prod(float(np.vdot(b, b)) for b in (self.first, self.second))) + 1e-9
         self.correlation = float(np.vdot(self.first, self.second)) / self._norm
 
@@ -80,34 +92,78 @@ class Overlap:
         products = self._kernels.from_spectrum((first * second.conj()).sum(0), shape)
         return products * (math.sqrt(products.size) / self._norm)
 
-    def secondary_peaks(self, count: int) -> list[Transform]:
-        """The transform shifted to where it matches nearly as well, as it does on a repeating pattern."""
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation that chance gives the correlation, going by its values at other shifts."""
+        return math.sqrt(float(self.shifted.var()) * self.shifted.size / self.count) + 1e-9
+
+    @cached_property
+    def crowding(self) -> float:
+        """The factor by which that variance is larger here, as both images' energy is in one place."""
+        energies = [np.square(bands).sum(0) for bands in (self.first, self.second)]
+        first, second = (self._kernels.mean(energy, _CROWD) / (energy.sum() + 1e-9) for energy in energies)
+        return float(np.vdot(first, second)) * self.count
+
+    @cached_property
+    def agreement(self) -> Grey:
+        """Each sample's part in the correlation."""
+        return np.asarray((self.first * self.second).sum(0) / self._norm)
+
+    @cached_property
+    def rivals(self) -> list[Transform]:
+        """The transform shifted, turned or mirrored to where the images may match as well."""
         if self.correlation <= 0:
             return []
-        centred = np.fft.fftshift(self.shifted)
-        summits = (centred == self._kernels.dilate(centred, 2)) & (centred > _ECHO * self.correlation)
-        order = np.argsort(-centred[summits], kind="stable")
-        shifts = np.argwhere(summits)[order] - np.array(centred.shape) // 2
-        shifts = shifts[np.abs(shifts).max(1) > 2][:count, ::-1] * self.spacing
-        return [linear(translation(*shift)) @ self._transform for shift in shifts]
+        changes = symmetries(self.agreement)
+        if may_repeat(self.shifted, self.spread):
+            changes += repeats(self.first, self.second, _REPEATS)
+        return [
+            linear(self.to_reference @ change @ inverted(self.to_reference)) @ self._transform
+            for change in changes
+        ]
+
+    @cached_property
+    def _gradients(self) -> tuple[list[Bands], list[Bands]]:
+        return self._kernels.gradients(self.first), self._kernels.gradients(self.second)
+
+    @cached_property
+    def _slopes(self) -> list[Grey]:
+        """In this form the product's slope is 0 where the images are the same, wherever a tile ends."""
+        return [(self.first * b - self.second * a).sum(0) / 2 for a, b in zip(*self._gradients, strict=True)]
+
+    def cells(self, side: int, of: tuple[int, int] = (0, 1)) -> Cells:
+        """Sums over cells of this many samples a side. `of` may pair an image, 0 or 1, with itself."""
+        a, b = (self._gradients[at] for at in of)
+        first, second = ((self.first, self.second)[at] for at in of)
+        inner = self._kernels.erode(self.mask, 1)
+        squares = [product.sum(0) for product in (first * first, second * second, first * second)]
+        tensor = {
+            (i, j): (a[i] * b[i] if i == j else (a[i] * b[j] + a[j] * b[i]) / 2).sum(0)
+            for i, j in axis_pairs(self.mask.ndim)
+        }
+        return cells_of(squares, self._slopes, tensor, inner, side, self.to_reference)
 
     @cached_property
     def firmness(self) -> Firmness:
         """How firmly the bands hold each direction, all over the overlap."""
-        kernels, ndim = self._kernels, self.mask.ndim
-        first, second = kernels.gradients(self.first), kernels.gradients(self.second)
-        inner = kernels.erode(self.mask, 2)
-        inner = inner if inner.sum() > 0.2 * self.count else self.mask
-        shape = tuple(max(side // _CELL, 1) for side in inner.shape)
-        cells = np.nonzero(kernels.pool(inner, shape))
-        tensors = np.empty((len(cells[0]), ndim, ndim), np.float32)
-        for a, b in axis_pairs(ndim):
-            product = first[a] * second[a] if a == b else (first[a] * second[b] + first[b] * second[a]) / 2
-            tensors[:, a, b] = tensors[:, b, a] = kernels.pool(product.sum(0) * inner, shape)[cells]
-        places = (np.column_stack(cells) + 0.5) * np.divide(inner.shape, shape) - 0.5
-        return Firmness(project(self._to_reference, places[:, ::-1]), tensors)
+        cells = self.cells(_CELL)
+        return Firmness(cells.centres, cells.tensors)
 
     @cached_property
     def tiles(self) -> BlockMatches:
         """Where each tile would go on its own."""
-        return match_blocks(self.first, self.second, self.mask, self._to_reference)
+        return match_blocks(self.first, self.second, self.mask, self._slopes, self.to_reference)
+
+    def findings(self, significance: float, subject: str) -> Findings:
+        """All of this as evidence, with the costly parts put off."""
+        first = Findings(
+            significance=significance,
+            correlation=self.correlation,
+            overlap=self.share,
+            spacing=self.spacing,
+            subject=subject,
+        )
+        return attrs.evolve(
+            first,
+            closer=lambda: attrs.evolve(first, tiles=self.tiles, firmness=self.firmness, rivals=self.rivals),
+        )

@@ -12,6 +12,12 @@ from regkit.verdict.block_matching import BlockMatches
 _SCALES = 4.0, 2.0, 1.2, 1.2  # samples; a tile this far from the fit counts for a quarter, round by round
 _NOISE = 0.08  # samples; tiles place themselves no better than this
 _CLEAR = 2.5  # standard errors by which a richer family must predict the tiles better
+_FEWEST = 6  # tiles, or pairs of them, on which a test may rest
+_CLEANEST = 0.03  # the share of noise that any tile is taken to have, so that a few do not outweigh the rest
+_UNPROVEN = 0.5  # of a correction that does not predict the tiles that it leaves out: the rest is their noise
+_CREDIT = (0.6, 0.85), (0.5, 1.0)  # by the better tiles' correlation
+_LOCAL = 1.5  # a tile sees only the part of a misfit that is across its edges, and only the mean of that
+_UNCERTAIN = 1.5  # standard errors
 _BUMPS = 5  # along each side of the overlap: more follow a finer misfit, and each has fewer tiles
 _PER_BUMP = 2  # tiles, at least
 
@@ -37,11 +43,61 @@ class Fit(NamedTuple):
 
 def fit(tiles: BlockMatches, basis: Array, offsets: Points | None = None) -> Fit:
     """Fit motions (n, ndim, parameters) to the tiles' offsets, or to others."""
-    offsets, trust = tiles.offsets if offsets is None else offsets, np.maximum(tiles.heights, 0.05) ** 2
+    offsets, trust = tiles.offsets if offsets is None else offsets, _trust(tiles)
     found = fit_robustly(basis, offsets, tiles.precisions, trust, _SCALES)
     left_out = losses(tiles, found.left_out)
-    variance = found.weights @ np.exp(left_out) / offsets.size
+    variance = (
+        found.weights @ np.minimum(squares(found.left_out, tiles.precisions), _SCALES[1] ** 2) / offsets.size
+    )
     return Fit(found.moves, left_out, float(np.sqrt(variance * found.spread.mean())))
+
+
+def _trust(tiles: BlockMatches) -> Array:
+    """The ratio of each tile's signal to its noise, which sets how well it places itself."""
+    alike = np.clip(tiles.heights, 0.05, 1) ** 2
+    return np.asarray(alike / (1 + _CLEANEST - alike))
+
+
+def correction(tiles: BlockMatches) -> Fit:
+    """The affine map that the tiles ask for, or the shift if they are few."""
+    family = Family("affine" if len(tiles.centres) > 8 else "translation", tiles.centres.shape[1])
+    return fit(tiles, family.motions(tiles.centres))
+
+
+def error_of(tiles: BlockMatches, found: Fit | None = None) -> float:
+    """An estimate, erring high, of the mean error, going by block matches.
+
+    It is the sum of the `correction` that they ask for, of any further misfit that neighbours share, and
+    of the uncertainty.
+    """
+    found = found or correction(tiles)
+    proven = predicts_better(tiles, found.losses, losses(tiles, tiles.offsets))
+    local = _shared_by_neighbours(tiles, tiles.offsets - found.moves)
+    # Where tiles match poorly, what they ask for is as uncertain as the answer, and the truth lies between.
+    credit = float(np.interp(np.percentile(tiles.heights, 80), *_CREDIT))
+    return (
+        credit * ((1 if proven else _UNPROVEN) * found.size + _LOCAL * local) + _UNCERTAIN * found.uncertainty
+    )
+
+
+def _shared_by_neighbours(tiles: BlockMatches, left: Points) -> float:
+    """The mean length of what is left, as far as it is alike from one tile to the next. Noise is not."""
+    lengths = np.sqrt(np.minimum(squares(left, tiles.precisions) * tiles.spacing**2, (left * left).sum(1)))
+    # With each length taken to its root, the mean product of two that are alike is their mean length.
+    roots = left * (np.sqrt(lengths) / (np.linalg.norm(left, axis=1) + 1e-30))[:, None]
+    places = np.rint((tiles.centres - tiles.centres.min(0)) / tiles.side).astype(np.int64)
+    steps = (places.max() + 2) ** np.arange(places.shape[1])
+    order = np.argsort(keys := places @ steps)
+    trust, most = np.maximum(tiles.heights, 0) ** 2, 0.0
+    for step in steps:
+        beside = order[np.searchsorted(keys, keys + step, sorter=order).clip(max=len(keys) - 1)]
+        (paired,) = np.nonzero(keys[beside] == keys + step)
+        weights = np.minimum(trust[paired], trust[beside[paired]])
+        if len(paired) >= _FEWEST and weights.any():
+            products = (roots[paired] * roots[beside[paired]]).sum(1)
+            mean = products @ weights / weights.sum()
+            most = max(most, mean - np.linalg.norm((products - mean) * weights) / weights.sum())
+    return float(most)
 
 
 def losses(tiles: BlockMatches, residuals: Points) -> Array:
@@ -52,7 +108,7 @@ def losses(tiles: BlockMatches, residuals: Points) -> Array:
 def predicts_better(tiles: BlockMatches, richer: Array, simpler: Array) -> bool:
     """Whether one set of losses is clearly below another, tile for tile."""
     gains = (simpler - richer) * np.maximum(tiles.heights, 0) ** 2
-    return bool(len(gains) >= 6 and gains.mean() > _CLEAR * gains.std() / np.sqrt(len(gains)) + 1e-3)
+    return bool(len(gains) >= _FEWEST and gains.mean() > _CLEAR * gains.std() / np.sqrt(len(gains)) + 1e-3)
 
 
 def quadratics(points: Points) -> Array:
@@ -72,3 +128,9 @@ def bumps(points: Points) -> Array:
     for along in np.exp(-((places.T[..., None] - np.arange(count)) ** 2) / 2):
         heights = (heights[:, :, None] * along[:, None]).reshape(len(points), -1)
     return np.kron(heights[:, None], np.eye(ndim))
+
+
+def covariance(tiles: BlockMatches, error: float) -> Array:
+    """That of the overlap's shift: larger along the directions that the tiles hold weakly."""
+    shape = np.linalg.pinv(np.tensordot(_trust(tiles), tiles.precisions, 1), hermitian=True)
+    return np.asarray(shape * (error**2 / shape.trace()))

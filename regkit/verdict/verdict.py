@@ -52,6 +52,7 @@ class Verdict:
         overlap: The shared area, as a share of the smaller image's valid area.
         error: An estimate, erring high, of the mean error over the overlap, in the reference's pixels.
             It is infinite if there is nothing to base one on.
+        covariance: That error as a covariance of the overlap's shift, whose trace is its square.
         rivals: The next best answers, strongest first.
         tiles: The local evidence.
     """
@@ -61,6 +62,7 @@ class Verdict:
     confidence: float = 0.0
     overlap: float = 0.0
     error: float = float("inf")
+    covariance: Array | None = attrs.field(default=None, repr=False)
     rivals: tuple[Rival, ...] = ()
     tiles: Tiles = attrs.field(factory=Tiles, repr=False)
 

@@ -64,5 +64,5 @@ def test_a_new_rival_counts_against_an_answer_that_was_trusted_before():
     runner = Runner(*[picture(texture((128, 128)))] * 2)
     examiner, before, after = Examiner(runner, [Undiscerning()]), shifted(0, 0), shifted(0.01, 0)
     assert examiner.verdict(before, [], Limits(), 1.0).ok
-    verdict = examiner.verdict(after, [shifted(30, 0)], Limits(), 1.0, near=before.transform)
+    verdict = examiner.verdict(after, [shifted(30, 0)], Limits(), 1.0)
     assert verdict.status == "ambiguous"

@@ -31,9 +31,8 @@ def found(**changes):
 def facts(model="similarity", **changes):
     family = Family(model)
     free = {name: kind for name, kind in by_names(family.parameters).items() if kind.free}
-    return SearchFacts(
-        free=free, freedom=family.freedom, motions=family.motions, **{"tolerance": 2.5} | changes
-    )
+    usual = {"transform": Planar(), "centre": CENTRES.mean(0), "tolerance": 2.5}
+    return SearchFacts(free=free, freedom=family.freedom, motions=family.motions, **usual | changes)
 
 
 def judged(*answer, rival=None, **changes):

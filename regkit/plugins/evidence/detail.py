@@ -1,0 +1,49 @@
+"""How well the two images' grey values match, at the scale where their signal is."""
+
+import math
+from typing import Self
+
+import attrs
+import numpy as np
+
+from regkit.plugin import BandPass, Findings, Overlap, Picture, Transform
+
+# Samples across, for images and for volumes. Evened out, one bright object cannot hide a faint scene.
+_SCALES = {
+    2: [(BandPass(), 128), (BandPass(even=True), 80), (BandPass(), 48)],
+    3: [(BandPass(), 40), (BandPass(even=True), 24)],
+}
+# By correlation. One outline on another gives chance a long tail, but seldom explains nearly everything.
+_WORTH = (0.8, 0.93), (0.75, 0.95)
+_CLOSEST = 0.99  # correlation; past this, a few samples would seem to say more than they can
+
+
+@attrs.frozen
+class Detail:
+    """Correlates band-passed grey values at a few scales, and reports the one that says most.
+
+    It suits dim or sparse images from one sensor, such as stars, beads and counted photons, where most
+    edges are noise. It is asked only while the evidence before it is not certain.
+    """
+
+    fallback = True
+
+    def for_dimension(self, ndim: int) -> Self:
+        return self
+
+    def gather(self, reference: Picture, moving: Picture, transform: Transform) -> Findings | None:
+        scales = (Overlap(reference, moving, transform, *scale) for scale in _SCALES[reference.ndim])
+        best = max((overlap for overlap in scales if not overlap.empty), key=significance, default=None)
+        return None if best is None else best.findings(significance(best), "details")
+
+
+def significance(overlap: Overlap) -> float:
+    """The correlation over its spread by chance, given where each image's energy lies.
+
+    Any bright spot matches any other, so that two lie on each other counts for nothing in itself.
+    """
+    if overlap.correlation <= 0:
+        return 0.0
+    spread = overlap.spread * math.sqrt(max(overlap.crowding, 1))
+    worth = float(np.interp(overlap.correlation, *_WORTH))
+    return worth * math.atanh(min(overlap.correlation, _CLOSEST)) / spread

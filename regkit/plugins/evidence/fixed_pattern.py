@@ -1,0 +1,207 @@
+"""Whether what matches is fixed to the camera, and is not the scene."""
+
+import math
+from functools import partial
+
+import attrs
+import numpy as np
+
+from regkit.plugin import (
+    Array,
+    BandPass,
+    Cells,
+    Findings,
+    Objection,
+    Overlap,
+    Picture,
+    Planar,
+    Transform,
+    compose,
+    kernels_for,
+    option,
+)
+from regkit.plugins.evidence.separation import Layer, moving_layer, separated
+
+_RESOLUTION = 128  # samples across
+_CELL = 10  # samples along a cell's side
+_LARGEST = 1024  # pixels across; larger frames are reduced to this before they are separated
+_AT_REST = 1.5  # samples from the identity
+_NEAR = 5.0  # samples; a layer that moves less is mostly common to both frames
+_BACKGROUND = 0.85  # correlation of the usual cell
+_IDENTICAL = 1e-6  # of the frames' energy: a smaller difference is rounding
+_MOVED = 0.7  # share of the frames' difference
+_CLEAR = 0.08  # likeness by which a pattern must show
+_CHANCE = 0.15  # correlation that a few bright things may have by chance
+_NEARLY = 0.6  # of the answer's correlation: frames that match this well as they lie rival it
+_STRONG = 0.2  # of the correlation: a pattern that has this much pulls an answer aside
+_ODD = 5.0  # standard deviations of the correlation's odd part, which still frames do not reach
+_WHITE = 0.5  # most energy of a difference's coarser band, over its finer one's, if it is only noise
+
+
+@attrs.frozen
+class FixedPattern:
+    """Tells the scene from banding, hot pixels, dust, shading, a field stop or a watermark.
+
+    All of those match where the frames lie on each other, so it looks only at frames of one size. If a scene
+    moves behind the pattern, it hands back both frames without the pattern, to be aligned again. It objects
+    if they share nothing else. A scene that stands still passes.
+    """
+
+    def for_dimension(self, ndim: int) -> "FixedPattern":
+        return self
+
+    def gather(self, reference: Picture, moving: Picture, transform: Transform) -> Findings | None:
+        if reference.ndim != 2 or reference.shape != moving.shape or reference.is_redrawn:
+            return None
+        return Findings(closer=partial(_examine, reference, moving, transform))
+
+
+def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findings:
+    spacing, motion = max(reference.size / _RESOLUTION, 1), transform(moving.probes) - moving.probes
+    if np.linalg.norm(motion, axis=1).mean() < _AT_REST * spacing:
+        return _at_rest(reference, moving, transform, motion.mean(0))
+    still = _look(reference, moving, Planar())
+    if (likeness := _likeness(still)) < _CLEAR:
+        return Findings()
+    # A scene's correlation is symmetric about its peak, so at rest it is as high as at twice the answer.
+    # A pattern adds to it there, unless it also matches under the answer, as rings and stripes can.
+    found, beyond = (_look(reference, moving, pose) for pose in (transform, transform @ transform))
+    excess, rivalling = likeness - _likeness(beyond), likeness > _NEARLY * _likeness(found)
+    if excess < _CLEAR and not (rivalling and (found.empty or _may_hide_a_scene(found))):
+        return Findings()
+    redrawn = _redrawn(reference, moving, Planar(), cells := still.cells(_CELL))
+    if (layer := moving_layer(*redrawn)) is None:
+        only = likeness > max(0.9 * _likeness(found), 0.4)
+        return Findings(objections=[_only_a_pattern()], redrawn=redrawn) if only else Findings()
+    if np.linalg.norm(layer.shift) < _NEAR * spacing:
+        redrawn = _redrawn(reference, moving, Planar(), cells, layer.shift)
+    if (
+        np.linalg.norm(layer.transform(moving.centre) - transform(moving.centre)) > 2 * spacing
+        and rivalling
+        and layer.is_broad
+    ):
+        return Findings(objections=[_behind_a_pattern(layer)], rivals=[layer.transform], redrawn=redrawn)
+    pulled = excess > _STRONG or likeness > 0.95 * _likeness(found)
+    return Findings(rivals=[layer.transform] * pulled, redrawn=redrawn)
+
+
+def _at_rest(reference: Picture, moving: Picture, transform: Transform, motion: Array) -> Findings:
+    """The answer is taken as it is, so that its last fraction of a pixel does not pass for a second layer."""
+    still = _look(reference, moving, transform)
+    if still.empty or not _may_hide_a_scene(still) or _has_only_moved(_look(reference, moving, Planar())):
+        return Findings()
+    cells = still.cells(_CELL)
+    only = _shares_only_a_pattern(still, cells, reference, moving, transform)
+    if not only and still.correlation < _STRONG:  # such as two sensors, which share no pattern
+        return Findings()
+    layer = moving_layer(*_redrawn(reference, moving, transform, cells))
+    if layer is not None and _is_the_pattern(layer.shift, motion, still.spacing):
+        return Findings()
+    near = layer is not None and np.linalg.norm(layer.shift) < _NEAR * still.spacing
+    redrawn = _redrawn(reference, moving, Planar(), cells, layer.shift if layer and near else None)
+    if layer is None:
+        return Findings(objections=[_only_a_pattern()] * only, redrawn=redrawn)
+    # A thing that moves across a background which is otherwise the same accounts for what is unexplained.
+    objections = [_only_a_pattern()] if only and np.median(cells.correlations) < _BACKGROUND else []
+    objections = [_behind_a_pattern(layer)] if layer.is_broad else objections
+    return Findings(objections=objections, rivals=[layer.transform @ transform], redrawn=redrawn)
+
+
+def _look(reference: Picture, moving: Picture, pose: Transform, resolution: int = _RESOLUTION) -> Overlap:
+    return Overlap(reference, moving, pose, BandPass(), resolution, afresh=True)
+
+
+def _likeness(overlap: Overlap) -> float:
+    """The bands' correlation, or that of their signs, in which a faint pattern counts like a bright one."""
+    if overlap.empty:
+        return 0.0
+    return max(float(np.sign(overlap.agreement).sum()) / overlap.count, overlap.correlation - _CHANCE)
+
+
+def _may_hide_a_scene(still: Overlap) -> bool:
+    """Whether the frames differ by more than noise, or a layer moves.
+
+    A pattern adds the same to the correlation at opposite shifts, so its odd part shows only what moves.
+    """
+    odd = still.shifted - np.roll(still.shifted[::-1, ::-1], 1, (0, 1))
+    first, second = still.first[0], still.second[0]
+    left = first - second * np.float32(np.vdot(first, second) / (np.vdot(second, second) + 1e-20))
+    if left.var() < _IDENTICAL * first.var():
+        return False
+    coarse = kernels_for(2).blur(left, 1.5)
+    return bool(odd.max() > _ODD * odd.std() or coarse.var() > _WHITE * (left - coarse).var())
+
+
+def _has_only_moved(lying: Overlap) -> bool:
+    """Whether a small motion of each cell explains how the frames differ. Then nothing has stayed put."""
+    if lying.empty:
+        return False
+    cells, own = lying.cells(_CELL), [lying.cells(_CELL, (at, at)).tensors for at in (0, 1)]
+    tensors = (own[0] + own[1] + 2 * cells.tensors) / 4  # those of the frames' mean
+    moved = np.einsum("ni,nij,nj->", cells.slopes, np.linalg.pinv(tensors, hermitian=True), cells.slopes)
+    return bool(moved >= _MOVED * 2 * np.sqrt(cells.energies.prod(0)) @ (1 - cells.correlations))
+
+
+def _redrawn(
+    reference: Picture, moving: Picture, pose: Transform, cells: Cells, shift: Array | None = None
+) -> tuple[Picture, Picture]:
+    """Both pictures, the moving one after `pose`, without what they have in common."""
+    stride = max(math.sqrt(math.prod(reference.shape)) / _LARGEST, 1)
+    shape, grid = tuple(int(side / stride) for side in reference.shape), compose(scale=stride)
+    back = pose.inverse @ Planar(grid)
+    mappings = grid, back.matrix if isinstance(back, Planar) else back.map_pixels(shape)
+    frames, valid = [], np.ones(shape, bool)
+    for picture, mapping in zip((reference, moving), mappings, strict=True):
+        pixels, weight = picture.sample(mapping, shape, stride)
+        valid &= weight > 200
+        if (
+            stride == 1 and (pose(moving.probes) == moving.probes).all()
+        ):  # unblurred, hot pixels are easier to tell
+            pixels = np.where(picture.mask, picture.pixels, pixels)
+        frames.append(pixels)
+    # The pattern is equally strong in both, so the cells that it rules give the ratio of their units.
+    same = cells.energies[:, cells.correlations > 0.98]
+    gain = math.sqrt(np.median(same[0] / same[1])) if same.shape[1] >= 4 else moving.unit / reference.unit
+    first, second = separated(
+        frames[0], frames[1] * np.float32(gain), None if shift is None else shift / stride
+    )
+    return reference.redrawn(first, valid, grid), moving.redrawn(second, valid, grid)
+
+
+def _is_the_pattern(layer: Array, motion: Array, spacing: float) -> bool:
+    """Behind a scene that has moved a little, and been followed, the pattern seems to move the other way."""
+    length, reach = float(np.linalg.norm(motion)), float(np.linalg.norm(layer))
+    return bool(length > 0.2 * spacing and reach < 3 * spacing and layer @ motion < -0.5 * length * reach)
+
+
+def _shares_only_a_pattern(
+    still: Overlap, cells: Cells, reference: Picture, moving: Picture, pose: Transform
+) -> bool:
+    """Whether much of both frames is unexplained, and what does match is unlike a scene.
+
+    Views of one scene agree better at coarse scales than at fine ones, and in strong detail than in faint.
+    """
+    explained = max(energy @ cells.correlations**2 / (energy.sum() + 1e-30) for energy in cells.energies)
+    if explained > 0.65:
+        return False
+    usual = float(np.median(cells.correlations))
+    if explained < 0.45 and usual > max(0.25, 1.8 * still.correlation):
+        return True
+    fine, coarse = (_look(reference, moving, pose, resolution) for resolution in (3 * _RESOLUTION, 32))
+    return not (fine.empty or coarse.empty) and fine.correlation > max(0.35, abs(coarse.correlation) + 0.15)
+
+
+def _only_a_pattern() -> Objection:
+    return Objection(
+        "The frames share only what is fixed to the camera, such as shading, dust or an overlay; if they do "
+        f"show one scene, correct that or leave it out with {option('reference_mask')}."
+    )
+
+
+def _behind_a_pattern(layer: Layer) -> Objection:
+    return Objection(
+        f"A pattern is fixed to the camera, and a scene moves behind it by about ({layer.shift[0]:z.0f}, "
+        f"{layer.shift[1]:z.0f}) px, but too faintly to be sure; correct the pattern, or leave it out with "
+        f"{option('reference_mask')}.",
+        "ambiguous",
+    )

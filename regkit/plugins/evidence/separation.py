@@ -1,0 +1,156 @@
+"""Taking what two frames have in common, pixel for pixel, out of both.
+
+With A = S + P and B = S' + P, half their difference holds the scenes alone, and their mean holds the pattern
+too. Wherever the mean is far stronger than the difference, at any scale, the excess is the pattern's.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from regkit.plugin import (
+    Array,
+    BandPass,
+    Grey,
+    Overlap,
+    Picture,
+    Planar,
+    Transform,
+    compose,
+    kernels_for,
+    spread_of,
+)
+
+_KERNELS = kernels_for(2)
+_BANDED = 4.0  # times more variance in the lines' common offsets than in their own: then there is banding
+_SHADING = 8.0  # pixels of blur; what is broader is no fringe, and would wrap around the frame's edges
+_TOWERING = 4.0  # times the power
+_SPIKE = 2.5  # standard deviations of the noise by which a hot pixel stands out
+_SMALLEST = 16  # pixels across the last level; anything broader is shading, and is dropped
+_RESOLUTION = 128  # samples across, at which a moving layer is sought
+_ANGLES = 0, -2.5, 2.5, -5, 5  # degrees by which it may have turned
+_MOVING = 6.5  # standard deviations by which it must stand out, among all shifts
+_GHOST = 0.7  # of its height, that the opposite shift may have
+_BLOCK = 10  # samples along the side of a block that supports it
+_BROAD = 0.25  # share of the frame that it must spread over, to be the scene and not a thing within it
+
+
+class Layer(NamedTuple):
+    """What moves behind a pattern: how, by what shift at its middle, and whether it fills the frame."""
+
+    transform: Transform
+    shift: Array
+    is_broad: bool
+
+
+def separated(first: Grey, second: Grey, shift: Array | None = None) -> tuple[Grey, Grey]:
+    """Two frames in the same units, without their common banding, hot pixels, fringes and other patterns.
+
+    A scene that has moved by only a few pixels is mostly common too, and would seem to have moved further.
+    So if that is its rough `shift`, give it: both frames are then only weighted, and alike.
+    """
+    mean, half = (first + second) / 2, (first - second) / 2
+    mean = _without_spikes(_without_bands(_without_bands(mean, half).T, half.T).T, half)
+    if shift is None:
+        mean, half = _shrunk(*_without_fringes(mean, half))
+        return mean + half, mean - half
+    first, second = np.ascontiguousarray(mean + half), np.ascontiguousarray(mean - half)
+    (moved,) = _KERNELS.resample([second], compose(shift_x=-shift[0], shift_y=-shift[1]), second.shape)
+    return _weighted(first, second, moved)
+
+
+def _without_bands(mean: Grey, half: Grey) -> Grey:
+    """Take out the offset of each row, which is the sum of the usual steps from one row to the next."""
+    common, own = (np.median(np.diff(values, axis=0), axis=1) for values in (mean, half))
+    if common.var() <= _BANDED * own.var():
+        return mean
+    return np.asarray(mean - np.cumsum(np.insert(common, 0, 0))[:, None])
+
+
+def _without_spikes(mean: Grey, half: Grey) -> Grey:
+    frames = (np.ascontiguousarray(frame, np.float32) for frame in (mean + half, mean - half))
+    first, second = (frame - cv2.medianBlur(frame, 5) for frame in frames)
+    common = np.clip(first, np.minimum(second, 0), np.maximum(second, 0))
+    gaps = np.abs(first - second)
+    noise = 1.48 * np.median(gaps[::3, ::3])
+    return np.asarray(mean - common * (np.abs(common) > _SPIKE * noise + 2 * gaps), np.float32)
+
+
+def _without_fringes(mean: Grey, half: Grey) -> tuple[Grey, Grey]:
+    """Weaken the frequencies at which the mean towers over the difference, and over others of its size."""
+    broad = [_KERNELS.blur(values, _SHADING) for values in (mean, half)]
+    spectra = np.fft.fft2(np.array([mean, half]) - broad, norm="ortho")
+    common, own = (np.fft.ifftshift(_KERNELS.blur(np.fft.fftshift(np.abs(s) ** 2), 1.5)) for s in spectra)
+    rings = (np.hypot(*np.ix_(*map(np.fft.fftfreq, mean.shape))) * min(mean.shape) / 2).astype(int)
+    counts = np.maximum(np.bincount(rings.ravel()), 1)
+    usual = np.exp(np.bincount(rings.ravel(), np.log(common + 1e-30).ravel()) / counts)[rings]
+    kept = np.minimum(_TOWERING * np.maximum(usual, own) / (common + 1e-30), 1)
+    mean, half = (np.fft.ifft2(spectra * kept, norm="ortho").real + broad).astype(np.float32)
+    return mean, half
+
+
+def _shrunk(mean: Grey, half: Grey) -> tuple[Grey, Grey]:
+    """In each level of a Laplacian pyramid, bring the mean down to the difference's strength.
+
+    The frames are then unrelated where they lie. Both are weighted by that factor once more, since the
+    scene is poorly seen wherever the pattern is strong.
+    """
+    if min(mean.shape) < _SMALLEST:
+        return np.zeros_like(mean), np.zeros_like(half)
+    coarse, (mean, half) = _split(mean, half)
+    near, about = ([_KERNELS.blur(band * band, sigma) for band in (mean, half)] for sigma in (1, 3))
+    share = np.minimum((near[1] + about[1]) / (near[0] + np.maximum(near[0], about[0]) + 1e-20), 1)
+    low_mean, low_half = (_KERNELS.double(low, mean.shape) for low in _shrunk(*coarse))
+    return share * mean + low_mean, np.sqrt(share) * half + low_half
+
+
+def _weighted(first: Grey, second: Grey, moved: Grey) -> tuple[Grey, Grey]:
+    """In each level of a Laplacian pyramid, weight each place by the scene's share of it.
+
+    The frames as they lie differ by the scene alone, and with the second one `moved`, by the pattern alone.
+    """
+    if min(first.shape) < _SMALLEST:
+        return np.zeros_like(first), np.zeros_like(second)
+    coarse, (first, second, moved) = _split(first, second, moved)
+    scene, pattern = (_KERNELS.blur(np.square(first - other), 2) for other in (second, moved))
+    weight, low = np.square(scene / (scene + pattern + 1e-20)), _weighted(*coarse)
+    return weight * first + _KERNELS.double(low[0], first.shape), weight * second + _KERNELS.double(
+        low[1], first.shape
+    )
+
+
+def _split(*images: Grey) -> tuple[list[Grey], list[Grey]]:
+    """Each image at half its size, and the detail that this leaves out."""
+    coarse = [_KERNELS.halve(image, (True, True)) for image in images]
+    return coarse, [own - _KERNELS.double(low, own.shape) for own, low in zip(images, coarse, strict=True)]
+
+
+def moving_layer(reference: Picture, moving: Picture) -> Layer | None:
+    """Where separated frames match, if they do near where they lie."""
+    centre, found = Planar(compose(shift_x=moving.centre[0], shift_y=moving.centre[1])), []
+    for angle in _ANGLES:
+        turn = centre @ Planar(compose(angle=angle)) @ centre.inverse
+        if not (turned := Overlap(reference, moving, turn, BandPass(even=True), _RESOLUTION)).empty:
+            found.append((float(turned.shifted.max()) / turned.spread, turn, turned))
+    height, turn, best = max(found, key=lambda each: each[0], default=(0.0, centre, None))
+    if best is None or height < _MOVING:
+        return None
+    lengths = np.array(best.shifted.shape)
+    peak = np.unravel_index(best.shifted.argmax(), best.shifted.shape)
+    shift = ((peak + lengths // 2) % lengths - lengths // 2)[::-1] * best.spacing
+    transform = Planar(compose(shift_x=shift[0], shift_y=shift[1])) @ turn
+    # What is left of the pattern, and what taking it out adds, match as well at rest or the opposite way.
+    there, *ghosts = (
+        Overlap(reference, moving, pose, BandPass(even=True), _RESOLUTION)
+        for pose in (transform, transform.inverse, Planar())
+    )
+    if there.empty or any(not g.empty and g.correlation > _GHOST * there.correlation for g in ghosts):
+        return None
+    if there.correlation < _MOVING * there.spread * max(there.crowding, 1) ** 0.25:
+        return None
+    cells = there.cells(_BLOCK)
+    support = cells.centres[
+        (cells.correlations > 0.55) & (cells.energies.min(0) > 0.25 * cells.energies.mean())
+    ]
+    return Layer(transform, shift, spread_of(support) > _BROAD * reference.area * there.share)

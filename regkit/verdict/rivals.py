@@ -1,0 +1,79 @@
+"""Looking for other answers that the search may never have tried: a period away, turned, or mirrored."""
+
+import math
+
+import cv2
+import numpy as np
+
+from regkit.base.arrays import Array, Bands, Grey, Matrix
+from regkit.geometry.matrices import rotation, scaling, translation
+from regkit.kernels import kernels_for
+
+_PROMISING = 0.5  # of the answer's correlation, where they overlap: a rival this good is worth a closer look
+_CLEAR = 5.0  # spreads of chance by which a second peak must stand out
+_LEAST_SHARE = 0.08  # of the overlap, that a shifted rival must keep
+_ANGLES, _RINGS = 120, 16  # of the polar grid
+_SYMMETRIC = 0.6  # correlation of a picture with its own turned or mirrored copy
+
+
+def may_repeat(shifted: Array, spread: float) -> bool:
+    """Whether a correlation over all shifts, wrapped around, has any second peak."""
+    tall = shifted > max(_CLEAR * spread, _PROMISING * _LEAST_SHARE * shifted.item(0))
+    tall[np.ix_(*(np.arange(-3, 4) % side for side in shifted.shape))] = False
+    return bool(tall.any())
+
+
+def repeats(first: Bands, second: Bands, count: int) -> list[Matrix]:
+    """The further shifts, in samples, at which bands match nearly as well where they still overlap."""
+    kernels = kernels_for(first.ndim - 1)
+    shape = tuple(cv2.getOptimalDFTSize(2 * side) for side in first.shape[1:])
+
+    def correlated(a: Bands, b: Bands) -> Array:
+        products = (kernels.spectrum(a, shape) * kernels.spectrum(b, shape).conj()).sum(0)
+        return np.fft.fftshift(kernels.from_spectrum(products, shape))
+
+    sizes = [np.sqrt(np.square(bands).sum(0, keepdims=True)) for bands in (first, second)]
+    products, most, middle = correlated(first, second), correlated(*sizes), tuple(side // 2 for side in shape)
+    shares = most / most[middle]
+    likeness = np.where(shares > _LEAST_SHARE, products / products[middle] / np.maximum(shares, 1e-6), 0)
+    summits = (products == kernels.dilate(products, 2)) & (likeness > _PROMISING)
+    # The best matches first and, among equals, the nearest.
+    order = np.argsort(-(likeness * np.abs(shares) ** 0.1)[summits], kind="stable")
+    shifts = np.argwhere(summits)[order] - middle
+    return [translation(*shift[::-1]) for shift in shifts[np.abs(shifts).max(1) > 2][:count]]
+
+
+def symmetries(agreement: Grey) -> list[Matrix]:
+    """A turn and a mirror, in samples, under which the places where two images agree are symmetric.
+
+    If the answer is the truth but for a symmetry of the scene, they agree where the scene has that symmetry.
+    """
+    if agreement.ndim != 2:
+        return []
+    smooth = kernels_for(2).blur(agreement, 1.5)
+    moments = cv2.moments(np.maximum(smooth, 0))
+    if moments["m00"] <= 0:
+        return []
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+    radius = 1.7 * math.sqrt((moments["mu20"] + moments["mu02"]) / moments["m00"]) + 1
+    flags = cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
+    polar = cv2.warpPolar(smooth, (2 * _RINGS, _ANGLES), centre.tolist(), radius, flags)
+    # The broadest harmonics show only the overlap's outline, which is nearly symmetric in any pair.
+    harmonics = np.fft.rfft(polar * np.sqrt(np.arange(2 * _RINGS)), axis=0)
+    harmonics[:3] = 0
+    turned, mirrored = (np.fft.irfft((harmonics * other).sum(1)) for other in (harmonics.conj(), harmonics))
+    least, found = _SYMMETRIC * turned[0], []
+    turned[: _ANGLES // 24] = turned[1 - _ANGLES // 24 :] = 0
+    axis = int(mirrored.argmax())  # an oval has a second axis, across the first
+    across = (axis + _ANGLES // 2 + np.arange(-3, 4)) % _ANGLES
+    for scores, at, flip in (
+        (turned, turned.argmax(), 1),
+        (mirrored, axis, -1),
+        (mirrored, across[mirrored[across].argmax()], -1),
+    ):
+        if scores[at] > least > 0:
+            before, after = scores[at - 1], scores[(at + 1) % _ANGLES]
+            between = (after - before) / (2 * (2 * scores[at] - before - after) + 1e-30)
+            change = rotation(2 * math.pi * (at + between) / _ANGLES) @ scaling(1, flip)
+            found.append(translation(*centre) @ change @ translation(*-centre))
+    return found
