@@ -147,11 +147,12 @@ def names_of(pairs: Sequence[Pair]) -> list[Path]:
     except ValueError as error:
         raise InputError("the moving files are on several drives; run each drive apart") from error
     names = [pair.name or file.relative_to(root) for pair, file in zip(pairs, files, strict=True)]
-    uses, seen = Counter(map(_slot, names)), Counter[str]()
+    slots = [output_name("output", name, file).casefold() for name, file in zip(names, files, strict=True)]
+    uses, seen = Counter(slots), Counter[str]()
     for index, (pair, name) in enumerate(zip(pairs, names, strict=True)):
         if name.anchor or ".." in name.parts:
             raise InputError(f"a pair's name must stay inside the batch's folder, and {name} does not")
-        if uses[_slot(name)] > 1:
+        if uses[slots[index]] > 1:
             # The tag comes from the pair's own files, so that rows can be added or sorted between runs.
             identity = repr([os.path.relpath(path, root) for path in pair.files().values()])
             identity += "".join(f"{key}={value!r}" for key, value in pair.choices().items())
@@ -159,7 +160,3 @@ def names_of(pairs: Sequence[Pair]) -> list[Path]:
             tag = hashlib.sha256(f"{identity}{seen[identity]}".encode()).hexdigest()[:10]
             names[index] = name.parent / f"{tag}-{name.name}"
     return names
-
-
-def _slot(name: Path) -> str:
-    return output_name("output", name).casefold()

@@ -74,7 +74,7 @@ def plan(pairs: Sequence[Pair], pipeline: Method, job: Job) -> list[Task]:
         paged = "moving_page" in chosen
         for kind in kinds:
             volume = not paged and writes_volume(kind, moving, job)
-            own[kind] = shared[kind] / output_name(kind, name, volume=volume)
+            own[kind] = shared[kind] / output_name(kind, name, moving, volume=volume)
         its_job = Job(**shared | own | chosen)
         its_recipe = f"{recipe} {json.dumps(plain(chosen))}" if chosen else recipe
         tasks.append(Task(name.as_posix(), reference, moving, its_job, pipeline, its_recipe))

@@ -8,7 +8,7 @@ import attrs
 
 from regkit.base.checking import structure
 from regkit.base.errors import InputError, SpecError
-from regkit.files.formats import named_by
+from regkit.files.formats import identify, named_by
 from regkit.files.rasters import has_pages
 from regkit.files.stores import is_store
 from regkit.job.fitness import check_channel_axis
@@ -73,14 +73,14 @@ def jobs_of(table: Run, spec: Path) -> dict[Path, Job]:
     jobs: dict[Path, Job] = {}
     for moving, name in files.items():
         outputs: dict[str, Any] = {
-            option: path / output_name(option, name, volume=writes_volume(option, moving, table))
+            option: path / output_name(option, name, moving, volume=writes_volume(option, moving, table))
             for option, path in folders.items()
         }
         jobs[moving] = attrs.evolve(table, **outputs)
     return jobs
 
 
-def output_name(option: str, name: Path, *, volume: bool = False) -> str:
+def output_name(option: str, name: Path, moving: Path, *, volume: bool = False) -> str:
     """Endings are added, never swapped, so that a.png and a.tif stay apart."""
     kind = named_by(name)
     if volume:  # A scanner's formats go to the one that keeps a place in a patient.
@@ -88,8 +88,16 @@ def output_name(option: str, name: Path, *, volume: bool = False) -> str:
         other = ".ome.tif" if kind.name in _MICROSCOPES else ".nii.gz"
         return f"{name}.valid{ending or other}" if option == "valid" else f"{name}{'' if ending else other}"
     if option == "output":
-        return str(name) if kind.dtypes != () else f"{name}.tif"
+        return str(name) if kind.dtypes != () else f"{name}{'.dcm' if _is_dicom(moving) else '.tif'}"
     return f"{name}{ENDINGS[option]}"
+
+
+def _is_dicom(path: Path) -> bool:
+    """Scanners give their files no suffix."""
+    try:
+        return identify(path).name == "DICOM"
+    except (OSError, InputError):
+        return False  # Reading it will name the cause.
 
 
 def writes_volume(option: str, moving: Path, job: Job) -> bool:

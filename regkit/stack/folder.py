@@ -13,6 +13,7 @@ from regkit.files.formats import OTHER, named_by
 from regkit.files.stacks import Stack
 from regkit.files.write import check_format, write_image
 from regkit.geometry.transform import Transform
+from regkit.job.run_table import output_name
 from regkit.warping import warp
 
 
@@ -27,7 +28,7 @@ def files_in(folder: Path, stack: Stack, *, inputs: Iterable[Any] = (), overwrit
         raise InputError(
             f"{folder}: a folder is written only if each frame is a file; name one file to write"
         )
-    paths = [folder / file.name for file in stack.files]
+    paths = [folder / output_name("output", Path(file.name), file) for file in stack.files]
     check_format(paths[0], stack.sample)
     if len(set(paths)) < len(paths):
         raise InputError(f"{folder}: two frames have the same name, so one folder cannot hold both")

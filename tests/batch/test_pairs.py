@@ -31,7 +31,7 @@ def test_no_two_pairs_share_an_output_in_any_order():
     assert names[:3] == list(map(Path, moving[:3]))
     assert names_of(pairs[::-1]) == names[::-1]
     for kind in ("output", "transform", "valid"):
-        assert len({output_name(kind, name).lower() for name in names_of(pairs * 2)}) == 2 * len(pairs)
+        assert len({output_name(kind, name, name).lower() for name in names_of(pairs * 2)}) == 2 * len(pairs)
 
 
 @pytest.mark.parametrize("header", ["Moving Mask", "moving-mask", "MovingMask", "moving.mask"])

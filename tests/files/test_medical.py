@@ -1,3 +1,5 @@
+import io
+
 import nibabel
 import numpy as np
 import PIL.Image
@@ -272,3 +274,21 @@ def test_a_picture_lies_where_itk_puts_it():
     assert_placed_as_itk_does("a.png")
     PIL.Image.fromarray(STORED).save("a.tif", x_resolution=72, y_resolution=72)
     assert_placed_as_itk_does("a.tif")
+
+
+def test_slices_with_no_suffix_come_back_as_dicom():
+    for name, pixels in (("IM1", SCENE[:96, :96]), ("IM2", SCENE[3:99, 2:98])):
+        dicom(name, pixels.astype("u2"), **AXIAL)
+    assert regkit.register_batch([("IM1", "IM2")], "batch", model="translation")
+    assert main(["stack", "IM1", "IM2", "-o", "stack"]) == 0
+    for name in ("batch/aligned/IM2.dcm", "stack/IM2.dcm"):
+        assert pydicom.dcmread(name).PatientID == "IM2"
+
+
+def test_a_dicom_that_was_a_jpeg_still_says_that_it_is_lossy():
+    data = dicom("a.dcm", SCENE.astype("u1"))
+    PIL.Image.fromarray(data.pixel_array).save(held := io.BytesIO(), "JPEG")
+    data.PixelData, data.file_meta.TransferSyntaxUID = encapsulate([held.getvalue()]), uid.JPEGBaseline8Bit
+    data.save_as("a.dcm", enforce_file_format=True)
+    move("a.dcm", "out.dcm")
+    assert pydicom.dcmread("out.dcm").LossyImageCompression == "01"

@@ -20,6 +20,7 @@ from regkit.images.metadata import Metadata
 from regkit.images.quantity import AIR, Quantity
 
 _CAPTURE = pydicom.uid.SecondaryCaptureImageStorage
+_LOSSY = pydicom.uid.JPEGBaseline8Bit, pydicom.uid.JPEGExtended12Bit
 # By whether a file's value representations are implicit, and whether it is little-endian.
 _PLAIN: dict[Any, pydicom.uid.UID] = {
     (True, True): pydicom.uid.ImplicitVRLittleEndian,
@@ -37,6 +38,8 @@ def read(path: Path, request: ReadOptions) -> Image:
     stored = decoded(path, header, index)
     frame = frame_of(header, index)
     header.setdefault("SOPClassUID", header.file_meta.get("MediaStorageSOPClassUID") or _CAPTURE)
+    if header.file_meta.get("TransferSyntaxUID") in _LOSSY:  # An output's own syntax will not show that.
+        header.LossyImageCompression = "01"
     entries = {"dataset": pydicom.Dataset(header), "index": index}
     metadata = Metadata("DICOM", entries, grid={"frame": frame})
     if header.PhotometricInterpretation == "PALETTE COLOR":
