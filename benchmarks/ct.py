@@ -78,7 +78,9 @@ def run(folder: str, *arguments: str) -> tuple[float, float]:
 def measure(endings: list[str], pipeline: str) -> None:
     inputs, corners = 2 * np.prod(SHAPE) * 2, project(AFFINE, lattice(SHAPE, 2))
     with tempfile.TemporaryDirectory() as folder:
-        run(folder, str(Path(__file__).resolve()), "--make", *endings)  # A child's peak starts from its parent's.
+        run(
+            folder, str(Path(__file__).resolve()), "--make", *endings
+        )  # A child's peak starts from its parent's.
         for ending in endings:
             pair, output = (f"reference{ending}", f"moving{ending}"), f"out{ending.replace('dicom', 'nii')}"
             commands = {
@@ -90,8 +92,8 @@ def measure(endings: list[str], pipeline: str) -> None:
                 world = regkit.load_transform(Path(folder, "t.json")).world
                 error = np.linalg.norm(project(world, corners) - project(MOTION, corners), axis=1).max()
                 print(
-                    f"{ending} {name}: {seconds:.1f} s, peak {peak / 1e6:.0f} MB, {peak / inputs:.2f} times the "
-                    f"pair, error {error:.3f} mm",
+                    f"{ending} {name}: {seconds:.1f} s, peak {peak / 1e6:.0f} MB, "
+                    f"{peak / inputs:.2f} times the pair, error {error:.3f} mm",
                     flush=True,
                 )
 

@@ -8,14 +8,25 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from regkit.base.arrays import Array, Grey, Mask, Matrix, Points, Shape, Vector
+from regkit.engine.binning import binned, factors_for
 from regkit.engine.pyramid import Pyramid
 from regkit.engine.reduced import Reduced, enlarged, factor_for
 from regkit.geometry.frame import Frame
-from regkit.geometry.matrices import centre_of, homogeneous, identity, indices, inverted, project, translation
+from regkit.geometry.matrices import (
+    centre_of,
+    homogeneous,
+    identity,
+    indices,
+    inverted,
+    project,
+    resizing,
+    translation,
+)
 from regkit.images.image import Image
 from regkit.images.intensity import intensity_range, normalize
 from regkit.images.padding import padding_in
 from regkit.images.raster import Raster
+from regkit.images.volume import Volume
 from regkit.images.windows import whole
 from regkit.kernels import kernels_for
 
@@ -31,7 +42,7 @@ class Picture:
 
     Its pixels are square, and all coordinates in a stage count them. So they are the image's own, unless
     the file says that those are oblong. A large one is held as a reduced copy, and its full size is read
-    only where it is sampled.
+    only where it is sampled. A large volume is held only as means of blocks.
 
     Attributes:
         image: What it was made from.
@@ -50,9 +61,11 @@ class Picture:
         frame = image.frame
         self.image, self.ndim, self._kernels = image, frame.ndim, kernels_for(frame.ndim)
         self.shape, self.from_image = _squared(frame, reference or frame)
+        bins = factors_for(image) if isinstance(image, Volume) else (1, 1)
+        self._from_held = self.from_image @ resizing(*bins)
         self._to_image, self._square = (
-            inverted(self.from_image),
-            bool((self.from_image == identity(self.ndim)).all()),
+            inverted(self._from_held),
+            bool((self._from_held == identity(self.ndim)).all()),
         )
         self._factor = factor_for(frame.shape) if isinstance(image, Image) else 1
         self._views: dict[Hashable, Any] = {}
@@ -62,12 +75,13 @@ class Picture:
         if self._reduced:
             self._valid, count, self._range = self._reduced.mask, self._reduced.area, self._reduced.range
         else:
-            grey, mask = image.grey(), np.ascontiguousarray(image.mask)
+            grey, mask = binned(cast(Volume, image), bins) if max(bins) > 1 else (image.grey(), image.mask)
+            mask = np.ascontiguousarray(mask)
             padding = padding_in(grey, mask)
             self._valid = mask if padding is None else mask & ~padding
             count, self._range = float(np.count_nonzero(self._valid)), intensity_range(grey, self._valid)
             self._grey = normalize(grey, *self._range)
-        self.area: float = count * float(self.from_image.diagonal().prod())
+        self.area: float = count * float(self._from_held.diagonal().prod())
         self.unit = self._range[2]
         self.blank, self.is_redrawn = self.unit == 0, False
 
@@ -122,7 +136,7 @@ class Picture:
         return np.vstack([corners.T, np.ones(len(corners))])
 
     def _own(self, points: Points) -> Points:
-        return points if self._square else project(self.from_image, points)
+        return points if self._square else project(self._from_held, points)
 
     def covers(self, points: Points) -> Array:
         """Whether each point is on a valid pixel."""

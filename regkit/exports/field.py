@@ -12,7 +12,8 @@ from regkit.exports.itk import spacing_and_direction
 from regkit.exports.needs import frames_for
 from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike
-from regkit.files.tfm import spell, to_physical
+from regkit.files.mha import write_mha
+from regkit.files.tfm import to_physical
 from regkit.geometry.matrices import translation
 from regkit.geometry.transform import Transform, linear
 
@@ -47,22 +48,10 @@ def write_field(path: PathLike, transform: Transform, *, overwrite: bool = False
     if Path(path).suffix != ".mha":
         raise InputError(f"{path}: a displacement field needs a name that ends with .mha")
     reference, _ = frames_for("ITK", transform)
-    (height, *rest), (spacing, direction) = reference.shape, spacing_and_direction(reference)
-    header = {
-        "ObjectType": "Image",
-        "NDims": transform.ndim,
-        "BinaryData": True,
-        "BinaryDataByteOrderMSB": False,
-        "TransformMatrix": spell(direction.ravel(order="F")),
-        "Offset": spell(to_physical(reference)[:-1, -1]),
-        "ElementSpacing": spell(spacing),
-        "DimSize": " ".join(map(str, reference.shape[::-1])),
-        "ElementNumberOfChannels": transform.ndim,
-        "ElementType": "MET_DOUBLE",
-        "ElementDataFile": "LOCAL",
-    }
+    height, *rest = reference.shape
     count = max(_AT_ONCE // math.prod(rest), 1)
-    with atomic_write(path, overwrite=overwrite) as draft, draft.open("wb") as file:
-        file.write("".join(f"{name} = {value}\n" for name, value in header.items()).encode())
-        for top in range(0, height, count):
-            file.write(_rows(transform, top, min(count, height - top)).astype("<f8").tobytes())
+    parts = (_rows(transform, top, min(count, height - top)) for top in range(0, height, count))
+    with atomic_write(path, overwrite=overwrite) as draft:
+        write_mha(
+            draft, (*reference.shape, transform.ndim), np.dtype(float), to_physical(reference), parts, {}
+        )

@@ -39,10 +39,12 @@ class Quantity:
 
 
 def air_in(values: Array) -> float | None:
-    """Air, if these are CT's, which few headers tell: they have a peak there, and none just below."""
+    """Air, if these are CT's, which few headers tell: they have a peak at air or lung, and none below."""
     if values.dtype.kind not in "if" or values.itemsize == 1:
         return None
     some = values[:: -(-len(values) // 16)] if values.ndim > 2 else values
-    # Lungs lie just above air, and only edges between those and fat.
-    below, air, edges = (np.mean((some > low) & (some < low + 200)) for low in (-1300, -1100, -500))
-    return AIR if air > max(0.01, 10 * below, 2 * edges) else None
+    # Between the lungs and fat there are only edges.
+    below, air, lungs, edges = (
+        np.mean((some > low) & (some < low + 200)) for low in (-1300, -1100, -900, -500)
+    )
+    return AIR if max(air, lungs) > max(0.01, 10 * below, 2 * edges) else None

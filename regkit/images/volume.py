@@ -70,8 +70,11 @@ class Volume(Raster):
     def of(cls, voxels: Array, frame: Frame, **fields: Any) -> Self:
         """Voxels on a grid that a reader has made, with any of `mask`, `metadata` and `quantity`."""
         volume = cls(voxels)
-        mask = fields.pop("mask", None)
-        return volume.replace(frame=frame, mask=volume.mask if mask is None else volume.mask & mask, **fields)
+        if (mask := fields.pop("mask", None)) is None:
+            mask = volume.mask
+        elif any(volume.mask.strides):  # If all are finite, a mask that is spread over the slices stays so.
+            mask = volume.mask & mask
+        return volume.replace(frame=frame, mask=mask, **fields)
 
     def replace(self, **fields: Any) -> Self:
         """A copy with other `voxels`, `mask`, `frame`, `metadata` or `quantity`, which are not checked."""
@@ -123,7 +126,7 @@ class Volume(Raster):
         """One real value for each voxel: the mean of its channels."""
         values = np.abs(self.voxels) if self.voxels.dtype.kind == "c" else self.voxels
         if self.channels == 1:
-            return values.reshape(self.frame.shape)
+            return values.reshape(values.shape[:3])
         with np.errstate(invalid="ignore", over="ignore"):  # masked voxels may hold anything
             return np.asarray(values.mean(axis=3, dtype=np.result_type(values.dtype, np.float32)))
 

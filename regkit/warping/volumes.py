@@ -11,12 +11,14 @@ from regkit.geometry.matrices import translation
 from regkit.geometry.transform import Linear, Transform
 from regkit.images.arrays import numeric
 from regkit.images.image import Image
-from regkit.images.quantity import Quantity, air_in
+from regkit.images.quantity import air_in
 from regkit.images.volume import Volume
 from regkit.warping.blocks import VolumeResampler
 from regkit.warping.canvas import CanvasName, canvas_for
+from regkit.warping.labels import ROWS
 from regkit.warping.regridding import on_grids
 from regkit.warping.sampling import Interpolation
+from regkit.warping.tiles import has_gaps
 from regkit.warping.values import fill_for, method_for
 
 
@@ -41,9 +43,8 @@ def warp_volume(
     grid, sheet = canvas_for(transform, source.frame.shape, canvas), _sheet(source)
     back = transform.inverse @ Linear(translation(grid.left, grid.top, grid.front))
     still = isinstance(back, Linear) and np.allclose(back.matrix, np.eye(4), rtol=0, atol=1e-9)
-    method, labels = method_for(sheet, interpolation, labels, still)
-    background = air_in(source.voxels) if sheet.quantity.background is None else sheet.quantity.background
-    filler = fill_for(attrs.evolve(sheet, quantity=Quantity(background=background)), fill)
+    method, _ = method_for(sheet, interpolation, labels, still)
+    filler = fill_for(sheet, fill)
     voxels, valid = VolumeResampler(source, back, grid.frame.shape, filler, method, antialias).draw()
     if isinstance(given, Volume) and not masked:
         return source.replace(
@@ -67,9 +68,16 @@ def _from_array(given: Image | ArrayLike, channel_axis: int | None) -> tuple[Vol
 
 
 def _sheet(volume: Volume) -> Image:
-    """Its slices laid end to end, which shows what its values are as well as the volume would."""
-    pixels = volume.voxels.reshape(-1, *volume.voxels.shape[2:])
-    shape = pixels.shape[:2]
-    return Image(
-        pixels, volume.mask.reshape(shape), Frame(shape), metadata=volume.metadata, quantity=volume.quantity
-    )
+    """Some of its rows as an image, to show what its values are. Rows of one value would show nothing."""
+    varied = np.argwhere([(each != each[:, :1]).reshape(len(each), -1).any(axis=1) for each in volume.voxels])
+    rows = tuple(varied[:: len(varied) // ROWS + 1].T) if len(varied) else (np.zeros(1, int),) * 2
+    quantity = attrs.evolve(volume.quantity, background=_background(volume))
+    mask = volume.mask[rows]
+    return Image(volume.voxels[rows], mask, Frame(mask.shape), metadata=volume.metadata, quantity=quantity)
+
+
+def _background(volume: Volume) -> float | None:
+    if (known := volume.quantity.background or air_in(volume.voxels)) is not None:
+        return known
+    gapped = volume.voxels.dtype.kind in "fc" and has_gaps(volume.mask)
+    return np.nan if gapped and any(np.isnan(plane).any() for plane in volume.voxels) else None

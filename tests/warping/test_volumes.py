@@ -91,3 +91,10 @@ def test_dimensions_are_not_mixed():
         warp(MOVING, Planar())
     with pytest.raises(InputError, match="needs a volume"):
         warp(MOVING.voxels[0], truth())
+
+
+def test_a_few_small_labels_in_a_large_volume_are_seen():
+    labels = np.zeros((120, 130, 20), np.uint8)
+    labels[51:54, 61:64, 3:8], labels[51:54, 61:64, 8:14] = 10, 200
+    with pytest.warns(RegkitWarning, match="looks like a mask or labels"):
+        assert set(np.unique(warp(labels, Linear(translation(0.4, 0.4, 0.4))))) == {0, 10, 200}

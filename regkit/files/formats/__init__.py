@@ -135,10 +135,10 @@ FORMATS = (
         volumes=True,
     ),
     Format("NRRD", "nrrd", ((0, b"NRRD000"),), (".nrrd",), _REALS, library="nrrd", volumes=True),
-    Format("MetaImage", "metaimage", (), (".mha",), _REALS, library="SimpleITK", volumes=True),
+    Format("MetaImage", "metaimage", (), (".mha",), _REALS, volumes=True),
     # These keep their voxels in a second file, and are only read.
     Format("NRRD", "nrrd", suffixes=(".nhdr",), dtypes=(), library="nrrd"),
-    Format("MetaImage", "metaimage", suffixes=(".mhd",), dtypes=(), library="SimpleITK"),
+    Format("MetaImage", "metaimage", suffixes=(".mhd",), dtypes=()),
     Format(
         "FITS",
         "fits",

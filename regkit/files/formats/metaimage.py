@@ -1,22 +1,22 @@
-"""MetaImage, which is ITK's own format, through SimpleITK."""
+"""MetaImage, which is ITK's own format. SimpleITK reads it."""
 
 import math
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import SimpleITK
 
 from regkit.base.arrays import Array, Matrix
 from regkit.base.errors import InputError
+from regkit.files.faults import require
 from regkit.files.formats.header import ReadOptions
 from regkit.files.formats.voxels import as_voxels, check_size, chosen_slice
+from regkit.files.mha import write_mha
 from regkit.geometry.matrices import identity
 from regkit.images.image import Image
 from regkit.images.metadata import Metadata
 from regkit.images.volume import Volume, placed
-
-_itk: Any = SimpleITK
 
 
 def read(path: Path, request: ReadOptions) -> Image:
@@ -29,8 +29,13 @@ def read_volume(path: Path, request: ReadOptions, *, any_pages: bool) -> Volume 
     return _volume(reader, request) if _shape(reader)[0] > 1 else None
 
 
+def _itk() -> Any:
+    require("SimpleITK", "reading MetaImage")
+    return import_module("SimpleITK")
+
+
 def _opened(path: Path) -> Any:
-    reader = _itk.ImageFileReader()
+    reader = _itk().ImageFileReader()
     reader.SetImageIO("MetaImageIO")
     reader.SetFileName(str(path))
     try:
@@ -48,7 +53,7 @@ def _volume(reader: Any, request: ReadOptions) -> Volume:
     shape, ndim, times = _shape(reader), reader.GetDimension(), math.prod(reader.GetSize()[3:])
     check_size(request, shape, channels := times * reader.GetNumberOfComponents())
     try:
-        stored = _itk.GetArrayFromImage(reader.Execute())
+        stored = _itk().GetArrayFromImage(reader.Execute())
     except RuntimeError as error:
         raise InputError("its voxels are truncated or damaged, or their file is missing") from error
     voxels = np.moveaxis(stored.reshape(times, *shape, -1), 0, 3).reshape(
@@ -73,14 +78,4 @@ def write_volume(path: Path, volume: Volume) -> None:
 
 
 def _write(path: Path, values: Array, affine: Matrix, metadata: Metadata) -> None:
-    steps = affine[:-1, :-1]
-    image, spacing = _itk.GetImageFromArray(values, values.ndim > len(steps)), np.linalg.norm(steps, axis=0)
-    image.SetSpacing(spacing.tolist())
-    image.SetDirection((steps / spacing).ravel().tolist())
-    image.SetOrigin(affine[:-1, -1].tolist())
-    for key, value in metadata.header.get("fields", {}).items():
-        image.SetMetaData(key, value)
-    try:
-        _itk.WriteImage(image, str(path), imageIO="MetaImageIO")
-    except RuntimeError as error:
-        raise InputError(f"{path}: cannot be written; is the disk full?") from error
+    write_mha(path, values.shape, values.dtype, affine, values, metadata.header.get("fields", {}))

@@ -100,6 +100,8 @@ def _voxels(planes: list[list[Slice]], root: Path) -> tuple[Array, Mask | None]:
                 ) is not None and not there.all():
                     mask = np.ones(shape, bool) if mask is None else mask
                     mask[z] &= there
+    if mask is not None and all(np.array_equal(plane, mask[0]) for plane in mask):
+        mask = np.broadcast_to(mask[0].copy(), shape)  # A scanner's round field of view then takes no memory.
     return np.moveaxis(voxels, 0, 3).reshape(*shape, -1), mask
 
 
