@@ -10,8 +10,9 @@ import rasterio
 import tifffile
 from astropy.io import fits
 
-from regkit import write_image
+from regkit import Volume, write_image, write_volume
 from regkit.synthetic import two_contrast_pair
+from tests.volumes import save_series, scans
 
 SIDE = 128
 
@@ -45,6 +46,12 @@ def samples(tmp_path_factory):
         write_geotiff(folder / f"{name}.tif", bands)
     for name, pixels in {"t1": reference, "t2": moving, "pet": cv2.GaussianBlur(moving, (0, 0), 3)}.items():
         nibabel.save(nibabel.Nifti1Image(np.dstack([pixels.T] * 5), np.eye(4)), folder / f"{name}.nii")
+    mr, ct = scans()
+    save_series(folder / "ct", ct)
+    write_volume(folder / "ct_pet.nrrd", ct)
+    write_volume(folder / "mr.nii.gz", mr)
+    write_volume(folder / "mr_labels.nii.gz", Volume(mr.voxels > 550, mr.affine))
+    (folder / "targets.csv").write_text("x,y,z\n-10,20,50\n", encoding="utf-8")
     (folder / "lights").mkdir()
     for name, pixels in {"r": shifted.reference, "ha": shifted.moving}.items():
         fits.writeto(folder / f"{name}.fits", pixels)

@@ -171,3 +171,24 @@ def test_a_mask_is_placed_by_its_header():
     flipped = OBLIQUE @ [[-1, 0, 0, 21], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]
     write_volume("mask.nii", Volume(chosen[..., ::-1], flipped))
     assert_array_equal(as_raster(VOLUME, mask="mask.nii").mask, chosen)
+
+
+@pytest.mark.parametrize(
+    ("shape", "ndim"),
+    [
+        ((40, 40, 4), 2),
+        ((4, 40, 40), 2),
+        ((17, 17, 17), 3),
+        ((40, 40, 5), None),
+        ((16, 40, 40), None),
+        ((40, 9, 40), None),
+    ],
+)
+def test_a_bare_array_is_an_image_a_volume_or_in_doubt(shape, ndim):
+    array = np.zeros(shape)
+    if ndim:
+        assert as_raster(array).frame.ndim == ndim
+    else:
+        with pytest.raises(InputError, match=r"channel_axis.*regkit\.Volume"):
+            as_raster(array)
+    assert as_raster(array, channel_axis=0).frame.ndim == 2
