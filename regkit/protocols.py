@@ -129,12 +129,16 @@ class Bending:
             where the planar map expects them to where that image shows them. It is a weighted sum of
             these motions, which are smooth and not planar. None lets every control point move on its own.
         spacing: Without `motions`, reference pixels between control points. None suits the resolution.
-        stiffness: A factor on the cost of bending, which the core weighs against the evidence.
+        stiffness: A factor on the cost of bending, which the core weighs against the evidence. A
+            `dense` model's is used as it is, and None has it chosen.
+        dense: Without `motions`, whether the control points may be only a few samples apart, however
+            many that makes. Only such a model bends volumes.
     """
 
     motions: Callable[[Points], Mapping[str, Points]] | None = None
     spacing: float | None = None
-    stiffness: float = 1.0
+    stiffness: float | None = 1.0
+    dense: bool = False
 
 
 class Bendable(Protocol):

@@ -11,6 +11,7 @@ from scipy import ndimage
 import regkit
 from regkit.geometry.matrices import centre_of, indices, lattice, project, scaling, translation
 from regkit.geometry.terms import compose_3d
+from tests.bends import Pair
 
 CENTRE = np.array([12.0, -30.0, 55.0])
 MOTION = (
@@ -36,7 +37,10 @@ def _body():
 
 def scan(shape, affine, motion=None):
     """The body, which spans 128 mm, on a grid."""
-    places = project(affine if motion is None else motion @ affine, indices(shape))
+    return _seen(shape, affine, project(affine if motion is None else motion @ affine, indices(shape)))
+
+
+def _seen(shape, affine, places):
     values = ndimage.map_coordinates(_body(), ((places - CENTRE) / 2 + 31.5).T[::-1], order=1, mode="nearest")
     return regkit.Volume(values.reshape(shape), affine)
 
@@ -49,6 +53,19 @@ def scans():
         scan(one, grid(one, (2, 2, 3), angle_x=12, angle_z=-7)),
         scan(other, grid(other, (-2.2, 2.2, 2.6), angle_y=9, angle_z=15), MOTION),
     )
+
+
+@cache
+def bent_scans():
+    """The same two, but the body has been bent by up to 3 mm along each axis."""
+    reference, moving = scans()
+    voxels = indices(moving.frame.shape)
+    places = project(moving.affine, voxels)
+    places = project(MOTION, places + 3 * np.sin(places[:, [1, 2, 0]] / 16))
+    there = project(np.linalg.inv(reference.affine), places)
+    middle = centre_of(reference.frame.shape)
+    shared = np.flatnonzero((np.abs(there - middle) < middle - 2).all(1))[::13]
+    return Pair(reference, _seen(moving.frame.shape, moving.affine, places), voxels[shared], there[shared])
 
 
 def truth():

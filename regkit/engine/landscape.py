@@ -31,13 +31,14 @@ class Landscape:
         limited: Where a limit was given.
         units: One unit in each parameter's own terms: degrees, pixels, or the logarithm of a scale.
         samples: How many samples across the smaller image is.
+        momentum: The share of each `step` that is worth adding to the next. It is 0 unless they are rough.
     """
 
     def __init__(self, objective: Objective, parametrization: Parametrization, model: Model) -> None:
         self._objective, self._family, self._model = objective, parametrization, model
         self.start, self.low, self.high = parametrization.start, parametrization.low, parametrization.high
         self.limited, self.units = parametrization.limited, parametrization.units
-        self.samples = parametrization.samples
+        self.samples, self.momentum = parametrization.samples, parametrization.momentum
         self._scored: Vector | None = None
 
     @cached_property

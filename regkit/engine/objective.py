@@ -118,15 +118,20 @@ class Objective:
         windows = list(in_parallel(differentiate, range(len(pairs))))
         return self._finish(pairs, shares, overlap, [score for score, _ in windows]), [d for _, d in windows]
 
+    def remembered(self, pose: Transform) -> list[ScoreDerivatives]:
+        """The `derivatives`, which are then kept for the next call with this pose."""
+        found = self.derivatives(pose)[1]
+        self._known = pose, self._last, found
+        return found
+
     def noise(self, pose: Transform) -> float:
         """The score that is worth one unit of log-likelihood: the slopes' variance, over their curvature."""
         samples, ndim = 1 + sum(window.mask.size for window in self.grid.windows), pose.ndim
         if not hasattr(self.measure, "terms"):
             self.score(pose)
             return max(self.merit() * _BLOCK**ndim, _QUIETEST) / samples
-        found, squares, curvature = self.derivatives(pose)[1], 0.0, 1e-30
-        self._known = pose, self._last, found
-        for fields, _ in found:
+        squares, curvature = 0.0, 1e-30
+        for fields, _ in self.remembered(pose):
             blocks = tuple(max(side // _BLOCK, 1) for side in fields.shape[1:])
             means = np.array([kernels_for(ndim).pool(slope, blocks) for slope in fields[-ndim:]], float)
             squares += (means**2).sum() * (fields[0].size / means[0].size) ** 2

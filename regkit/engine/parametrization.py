@@ -27,6 +27,7 @@ class Parametrization(ABC):
     limited: Array
     units: Vector
     samples: float
+    momentum = 0.0
 
     @property
     @abstractmethod

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol, Self, cast, runtime_checkable
 
 import attrs
@@ -15,6 +15,7 @@ from regkit.engine.candidate import Candidate, distinct, is_sound, scale_at_cent
 from regkit.engine.landscape import Landscape
 from regkit.engine.linear import LinearParametrization
 from regkit.engine.model_space import ModelSpace
+from regkit.engine.nonrigid.dense import DenseParametrization
 from regkit.engine.objective import Objective, Tally
 from regkit.engine.parametrization import Parametrization
 from regkit.engine.picture import Picture
@@ -24,7 +25,7 @@ from regkit.engine.views import zoom_for
 from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import centre_of, nearest_rotation, project
 from regkit.geometry.transform import Linear, Transform, linear
-from regkit.protocols import Bendable, Decomposition, Measure
+from regkit.protocols import Bendable, Bending, Decomposition, Measure
 
 
 @attrs.frozen(kw_only=True)
@@ -52,7 +53,9 @@ class Problem:
         limits: The ranges in force.
         resolution: Samples across the smaller image; None is as fine as the images allow.
         keep: How many candidates the stage hands on.
+        model: The stage's model.
         bends: Whether its landscapes bend. Otherwise a curved model is only its linear part.
+        bending: How they may bend, if they do.
         random: The only source of randomness that an optimizer may use.
     """
 
@@ -69,6 +72,8 @@ class Problem:
         bends: bool = False,
     ) -> None:
         self.reference, self.moving, self.limits, self.bends = reference, moving, limits, bends
+        self.model = space.model
+        self.bending = cast(Bendable, space.model).bending() if bends else None
         self.resolution, self.keep = scoring.resolution, scoring.keep
         self._scoring, self._space, self._tally, self._seed = scoring, space, tally, seed
         self._shifts = [at for at, kind in enumerate(space.parameters.values()) if kind.kind == "shift"]
@@ -91,6 +96,26 @@ class Problem:
         other = copy.copy(self)
         other.resolution = resolution
         return other
+
+    def stiffened(self, stiffness: float) -> Self:
+        """The same problem, bending with another stiffness."""
+        other = copy.copy(self)
+        other.bending = self.bending and attrs.evolve(self.bending, stiffness=stiffness)
+        return other
+
+    def note(self, remark: str) -> None:
+        """Add to the `paths` in the stage's record."""
+        self._tally.paths.add(remark)
+
+    def judge(self, near: Candidate) -> Callable[[Candidate], float]:
+        """Scores candidates near this one just as they are, whatever their bends cost."""
+        objective = self._objective(self._nearest(near.transform))
+
+        def merit(candidate: Candidate) -> float:
+            objective.score(candidate.transform)
+            return objective.merit()
+
+        return merit
 
     def finest(self, start: Candidate | None = None) -> float:
         """The samples across the smaller image near a candidate: `resolution`, if the images allow it."""
@@ -213,15 +238,23 @@ class Problem:
         objective = self._objective(vector, roam=roam)
         family: Parametrization
         family = beneath = LinearParametrization(objective.grid, self._space, vector)
-        if self.bends:
-            from regkit.engine.nonrigid.parametrizations import bent
-
-            family = bent(objective, beneath, cast(Bendable, model).bending(), start)
+        if self.bending:
+            family = _bends_for(self.bending)(objective, beneath, self.bending, start)
         return Landscape(objective, family, model)
 
     def _noise(self, start: Candidate) -> float:
         """The score that is worth one unit of log-likelihood near a candidate."""
         return self._objective(self._nearest(start.transform)).noise(start.transform)
+
+
+def _bends_for(bending: Bending) -> Callable[..., Parametrization]:
+    if bending.dense:
+        return DenseParametrization
+    from regkit.engine.nonrigid import parametrizations  # scipy is slow to import
+
+    return (
+        parametrizations.BasisParametrization if bending.motions else parametrizations.SplineParametrization
+    )
 
 
 @runtime_checkable

@@ -13,6 +13,7 @@ import numpy as np
 from regkit.base.arrays import Matrix
 from regkit.base.errors import BudgetError, PluginError, RegkitError
 from regkit.engine.candidate import Candidate, distinct
+from regkit.engine.deforming import deform
 from regkit.engine.model_space import ModelSpace
 from regkit.engine.objective import Tally
 from regkit.engine.picture import Picture
@@ -28,7 +29,10 @@ from regkit.protocols import Model, parameters_of
 _HOPELESS = 0.55  # of the best score; no finer look has been seen to lift such a candidate to the top
 _FIRST_RUNG, _RUNGS_APART = 480, 5  # samples across, and their ratio, by which a large image is climbed
 _COARSEST_BEND = 24  # samples across at which bending begins; it reaches about two of them
-_MOST_BENT = 640**2  # samples in a curved stage, which cannot be scored in patches: more would only cost time
+_MOST_BENT = {
+    2: 640**2,
+    3: 128**3,
+}  # samples in a curved stage, which cannot be scored in patches: more would only cost time
 _ROUNDS = 4  # of bending at one resolution, at most
 _QUIETER = 0.8  # of the noise: a round that leaves more is the last, since further ones would fit the noise
 
@@ -119,6 +123,9 @@ class Runner:
             )
             *coarser, last = _levels(problem, group, reached)
             with _blaming(stage, model):
+                if problem.bending and problem.bending.dense:
+                    found.append(deform([*coarser, last], stage.optimizer, *group))
+                    continue
                 for level in coarser:
                     group = problem.best(_solve(level, stage.optimizer, group), stage.keep) or group
                 try:
@@ -163,10 +170,12 @@ def _levels(problem: Problem, starts: Sequence[Candidate], reached: float) -> li
         return [*problem.levels(_FIRST_RUNG, _RUNGS_APART, starts[0]), problem]
     smaller = min(problem.reference, problem.moving, key=lambda picture: picture.size)
     low, high = smaller.bounds()
-    most = smaller.size * (_MOST_BENT / float(np.prod(high - low + 1))) ** (1 / smaller.ndim)
+    most = smaller.size * (_MOST_BENT[smaller.ndim] / float(np.prod(high - low + 1))) ** (1 / smaller.ndim)
     if problem.finest(starts[0]) > most:
         problem = problem.at(int(most))
     first = problem.finest(starts[0])
+    if problem.bending and problem.bending.dense and problem.bending.stiffness is None:
+        reached = min(reached, first / 3)  # it is chosen on the level before the last
     while first / 2 >= max(_COARSEST_BEND, math.sqrt(2) * reached):
         first /= 2
     return [*problem.levels(first, 2, starts[0]), problem]

@@ -41,7 +41,7 @@ _WHOLE = {
     2: 640**2,
     3: 160**3,
 }  # pixels; past this, a whole image is not decomposed for the sake of a small part
-_RIM = 2  # samples; bands fade towards a mask's edge, and a bend would follow that fading outwards
+_RIM = 2  # samples; pooled bands fade towards a mask's edge, and a bend would follow that fading outwards
 _FLAT = 6.0  # a view squeezed more than this would be mostly empty canvas
 _NARROW = 0.25  # of the smaller image's size: a thinner overlap gets as many samples across as this would
 _MOST_NARROW = 4
@@ -86,6 +86,7 @@ class SamplingGrid:
         will be curved, and the whole overlap is scored. With `afresh`, bands are never warped.
         """
         self.reference, self.moving, self.decomposition = reference, moving, decomposition
+        self._fades = decomposition.step > 1 or not getattr(decomposition, "margin", 1)
         self._exact, self._roam, self._bends = resolution is None, roam, bends
         scale = scale_at_centre(moving, pose)
         even = 1.0 if resolution is None else reference.size / moving.size
@@ -193,7 +194,7 @@ class SamplingGrid:
             yield Pair(
                 window.bands,
                 bands,
-                kernels_for(self._ndim).inner(mask, _RIM) if self._bends else mask,
+                kernels_for(self._ndim).inner(mask, _RIM) if self._bends and self._fades else mask,
                 window.matrix,
             )
 

@@ -1,4 +1,4 @@
-"""Curved transforms: a planar map, and a smooth bend of the reference's plane."""
+"""Curved transforms: a linear map, and a smooth bend of the reference's plane or space."""
 
 import attrs
 import cv2
@@ -8,15 +8,21 @@ from numpy.typing import ArrayLike
 from regkit.base.arrays import Array, Matrix, Points, Shape
 from regkit.base.errors import InputError
 from regkit.geometry.fitting import fit_landmarks
-from regkit.geometry.matrices import inverted, lattice
-from regkit.geometry.spline import ControlGrid, Knots
-from regkit.geometry.transform import Linear, Planar, Transform, linear, numbers
+from regkit.geometry.matrices import inverted, is_affine, lattice
+from regkit.geometry.spline import ControlGrid, Knots, cofactors
+from regkit.geometry.transform import Linear, Transform, linear, numbers
+
+GRAIN = 2.0**-9
+"""Pixels: shifts in single precision are multiples of this, so that they are saved small and exactly."""
 
 _SOLVED = 1e-9  # pixels
+_UPRIGHT = 1e-5  # shear; a header in single precision leaves less
 _MOST_STEPS = 100  # of Newton's method, halved ones included; about five are usual
 
 
 def _as_shifts(value: ArrayLike) -> Array:
+    if isinstance(value, np.ndarray) and value.dtype == np.float32:
+        return np.asarray(np.rint(np.ascontiguousarray(value) * np.float32(1 / GRAIN)) * np.float32(GRAIN))
     return numbers(value, "a bend's shifts")
 
 
@@ -29,20 +35,26 @@ class BSplineTransform(Transform):
     Attributes:
         planar: The transform without its bend.
         grid: The bend's control points, in the reference's pixels. Beyond them it stays as at their edge.
-        shifts: (2, rows, columns), their shifts along x and y.
+        shifts: (ndim, [slices,] rows, columns), their shifts along x, y and z.
     """
 
-    planar: Planar
+    planar: Linear
     grid: ControlGrid
     shifts: Array = attrs.field(converter=_as_shifts, repr=False)
 
     def __attrs_post_init__(self) -> None:
         if self.shifts.shape != self.grid.shape or not np.isfinite(self.shifts).all():
             raise InputError(f"a bend's shifts must be finite, and of shape {self.grid.shape}")
+        if self.planar.ndim != len(self.grid.axes) or not (self.ndim == 2 or is_affine(self.planar.matrix)):
+            raise InputError("a bend needs a 3x3 matrix for an image, and an affine 4x4 one for a volume")
+
+    @property
+    def ndim(self) -> int:
+        return self.planar.ndim
 
     @property
     def least_area(self) -> float:
-        """The least factor by which the bend changes an area. At 0 or below it folds."""
+        """The least factor by which the bend changes an area, or a volume. At 0 or below it folds."""
         return float(self.grid.areas(self.shifts).min())
 
     @property
@@ -51,26 +63,29 @@ class BSplineTransform(Transform):
 
     def _map(self, points: Points) -> Points:
         wanted = self.planar._map(points)
-        places = wanted - self.grid.at(self.shifts, wanted)
-        misses = places + self.grid.at(self.shifts, places) - wanted
-        reach = np.ones((len(points), 1))
+        return self._solved(wanted, wanted - self.grid.at(self.shifts, wanted))
+
+    def _solved(self, wanted: Points, places: Points) -> Points:
+        """The points that the bend takes to `wanted`, by Newton's method from `places`."""
+        (misses, steps), reach = self._newton(places, wanted), np.ones((len(places), 1))
         for _ in range(_MOST_STEPS):
-            (left,) = np.nonzero(np.hypot(*misses.T) > _SOLVED)
+            (left,) = np.nonzero(misses > _SOLVED)
             if not len(left):
                 break
-            trials = places[left] - reach[left] * self._undone(places[left], misses[left])
-            errors = trials + self.grid.at(self.shifts, trials) - wanted[left]
-            better = np.hypot(*errors.T) < np.hypot(*misses[left].T)
-            places[left[better]], misses[left[better]] = trials[better], errors[better]
+            trials = places[left] - reach[left] * steps[left]
+            errors, further = self._newton(trials, wanted[left])
+            better = errors < misses[left]
+            moved = left[better]
+            places[moved], misses[moved], steps[moved] = trials[better], errors[better], further[better]
             reach[left] = np.where(better[:, None], 1, reach[left] / 2)
         return places
 
-    def _undone(self, places: Points, misses: Points) -> Points:
-        """Newton's step: the move at each place that the bend turns into its miss."""
-        a, c = (self.grid.at(self.shifts, places, (1, 0)) + np.array([1, 0])).T
-        b, d = (self.grid.at(self.shifts, places, (0, 1)) + np.array([0, 1])).T
-        x, y = misses.T / np.maximum(a * d - b * c, 1e-6)
-        return np.column_stack([d * x - b * y, a * y - c * x])
+    def _newton(self, places: Points, wanted: Points) -> tuple[Array, Points]:
+        """By how much each place misses, and the move there that the bend turns into that miss."""
+        bend, columns = self.grid.with_jacobian(self.shifts, places)
+        misses, rows = (places + bend - wanted).T, np.array(cofactors(columns))
+        steps = (rows * misses).sum(1) / np.maximum((rows[0] * columns[0]).sum(0), 1e-6)
+        return np.linalg.norm(misses, axis=0), steps.T
 
 
 @attrs.frozen(eq=False)
@@ -78,6 +93,10 @@ class InverseBSplineTransform(Transform):
     """The inverse of a `BSplineTransform` transform."""
 
     curved: BSplineTransform
+
+    @property
+    def ndim(self) -> int:
+        return self.curved.ndim
 
     @property
     def inverse(self) -> BSplineTransform:
@@ -88,13 +107,27 @@ class InverseBSplineTransform(Transform):
         return curved.planar.inverse._map(points + curved.grid.at(curved.shifts, points))
 
     def _map_pixels(self, shape: Shape, matrix: Matrix) -> Array:
-        if matrix[0, 1] or matrix[1, 0] or matrix[2, 0] or matrix[2, 1]:
+        if not _is_upright(matrix):
             return super()._map_pixels(shape, matrix)
-        x, y = (np.arange(shape[1 - axis]) * matrix[axis, axis] + matrix[axis, 2] for axis in (0, 1))
-        bent = self.curved.grid.on_lattice(self.curved.shifts, x, y)
-        bent[0] += x
-        bent[1] += y[:, None]
-        return cv2.perspectiveTransform(cv2.merge(list(bent)), self.curved.planar.inverse.matrix)
+        grid, shifts, back = self.curved.grid, self.curved.shifts, inverted(self.curved.planar.matrix)
+        flat = is_affine(back)
+        if flat:  # it is cheaper to map the control points than the pixels
+            back /= back[-1, -1]
+            shifts = np.tensordot(back[:-1, :-1].astype(shifts.dtype), shifts, 1)
+        places = grid.on_lattice(shifts, shape, matrix)
+        *slow, fast = np.indices(shape, sparse=True)
+        for place, (a, *others, offset) in zip(places, back @ matrix if flat else matrix, strict=False):
+            rows = sum(factor * index for factor, index in zip(others, slow[::-1], strict=True)) + offset
+            place += (a * fast).astype(place.dtype) + rows.astype(place.dtype)
+        if self.ndim == 3:
+            return np.moveaxis(places, 0, -1)
+        return cv2.merge(list(places)) if flat else cv2.perspectiveTransform(cv2.merge(list(places)), back)
+
+
+def _is_upright(matrix: Matrix, slack: float = 1e-12) -> bool:
+    """Whether a matrix only scales and shifts each axis."""
+    part = np.abs(matrix[:-1, :-1])
+    return is_affine(matrix) and bool(part.sum() - part.trace() <= slack * part.trace())
 
 
 def linear_part(transform: Transform, shape: Shape) -> Matrix:
@@ -112,12 +145,14 @@ def rescaled(transform: Transform, reference: Matrix, moving: Matrix) -> Transfo
 
     A bend stays one if `reference` only scales and shifts each axis.
     """
-    if not isinstance(transform, BSplineTransform):
+    if not isinstance(transform, BSplineTransform) or not _is_upright(reference, _UPRIGHT):
         return linear(reference) @ transform @ linear(inverted(moving))
     factors, grid = reference.diagonal()[:-1], transform.grid
     knots = (
         Knots(old.first * factor + shift, old.spacing * factor, old.count)
-        for old, factor, shift in zip((grid.x, grid.y), factors, reference[:-1, -1], strict=True)
+        for old, factor, shift in zip(grid.axes, factors, reference[:-1, -1], strict=True)
     )
-    planar = Planar(reference @ transform.planar.matrix @ inverted(moving))
-    return BSplineTransform(planar, ControlGrid(*knots), transform.shifts * factors[:, None, None])
+    planar = linear(reference @ transform.planar.matrix @ inverted(moving))
+    return BSplineTransform(
+        planar, ControlGrid(*knots), (transform.shifts.T * factors.astype(transform.shifts.dtype)).T
+    )

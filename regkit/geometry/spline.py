@@ -1,19 +1,22 @@
 """Cubic B-splines on a grid: the one form that every bend takes, whichever model made it."""
 
 import math
-from functools import cached_property
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
 
 import attrs
 import numpy as np
 
-from regkit.base.arrays import Array, Points, Vector
+from regkit.base.arrays import Array, Matrix, Points, Shape, Vector
 from regkit.base.errors import InputError
+from regkit.geometry.separable import Band, separably
 
 # The four weights in a cell as polynomials of the place in it, a row for each power, and their derivatives.
 _WEIGHTS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 _DERIVATIVES = [np.polynomial.polynomial.polyder(_WEIGHTS, order) for order in range(3)]
 _LOOKS = 4  # places along a cell's side at which a fold is looked for
-_AT_ONCE = 16_384  # points; their control points then stay in the processor's cache
+_MOST_LOOKS = 2**21  # past which a grid gets two along a side
+_TAPS_AT_ONCE = 2**17  # they then stay in the processor's cache
 
 
 @attrs.frozen
@@ -54,61 +57,144 @@ class Knots:
         return np.bincount(indices.ravel(), weights.ravel(), len(places) * self.count).reshape(-1, self.count)
 
 
+@lru_cache(64)
+def even_basis(knots: Knots, first: float, step: float, count: int, dtype: type) -> tuple[slice, Band]:
+    """The control points that bear on evenly spaced places, and their part of the `basis`."""
+    basis = knots.basis(first + step * np.arange(count))
+    (used,) = np.nonzero(basis.any(0))
+    part = slice(int(used[0]), int(used[-1]) + 1)
+    return part, Band(basis[:, part].astype(dtype))
+
+
+def cofactors(columns: Sequence[Array]) -> list[Array]:
+    """The rows of many matrices' inverses, times their determinants. Each column is (ndim, ...)."""
+    if len(columns) == 2:
+        (a, c), (b, d) = columns
+        return [np.array([d, -b]), np.array([-c, a])]
+    return [cross(columns[axis - 2], columns[axis - 1]) for axis in range(3)]
+
+
+def cross(a: Array, b: Array) -> Array:
+    """The cross product along the first axis, at several times numpy's speed."""
+    return np.array([a[i - 2] * b[i - 1] - a[i - 1] * b[i - 2] for i in range(3)])
+
+
+def determinants(columns: Sequence[Array]) -> Array:
+    """Those of many matrices. Each column is (ndim, ...)."""
+    if len(columns) == 2:
+        (a, c), (b, d) = columns
+        return np.asarray(a * d - b * c)
+    return np.asarray((columns[0] * cross(columns[1], columns[2])).sum(0))
+
+
 @attrs.frozen(slots=False)
 class ControlGrid:
-    """A grid of control points. Their shifts, (2, rows, columns) with x first, make a smooth field."""
+    """A grid of control points. Their shifts, (ndim, [slices,] rows, columns) with x first, make a field."""
 
     x: Knots
     y: Knots
+    z: Knots | None = None
+
+    @cached_property
+    def axes(self) -> tuple[Knots, ...]:
+        """x first."""
+        return (self.x, self.y, self.z) if self.z else (self.x, self.y)
 
     @property
-    def shape(self) -> tuple[int, int, int]:
+    def shape(self) -> Shape:
         """That of the shifts."""
-        return 2, self.y.count, self.x.count
+        return len(self.axes), *(knots.count for knots in self.axes[::-1])
 
-    def at(self, shifts: Array, points: Points, orders: tuple[int, int] = (0, 0)) -> Points:
-        """The field at any points, or its derivative of these orders along x and y."""
-        packed, values = (shifts[0] + 1j * shifts[1]).ravel(), np.empty(len(points), complex)
-        for start in range(0, len(points), _AT_ONCE):
-            part = slice(start, start + _AT_ONCE)
-            columns, across = self.x.taps(points[part, 0], orders[0])
-            rows, down = self.y.taps(points[part, 1], orders[1])
-            near = packed[rows[:, :, None] * self.x.count + columns[:, None]]
-            values[part] = np.einsum("ni,ni->n", np.einsum("nij,nj->ni", near, across), down)
-        return values.view(np.float64).reshape(-1, 2)
+    def at(self, shifts: Array, points: Points) -> Points:
+        """The field at any points."""
+        return np.asarray(self._near(shifts, points, slopes=False)[0].T)
 
-    def on_lattice(self, shifts: Array, x: Vector, y: Vector) -> Array:
-        """(2, len(y), len(x)): the field where these columns and rows cross. It is far quicker than `at`."""
-        field: Array = self.y.basis(y) @ shifts @ self.x.basis(x).T
-        return field
+    def with_jacobian(self, shifts: Array, points: Points) -> tuple[Points, list[Array]]:
+        """The same, and the columns, each (ndim, n), of the derivative of a point plus the field there."""
+        values, *columns = self._near(shifts, points, slopes=True)
+        return values.T, _plus_identity(columns)
+
+    def _near(self, shifts: Array, points: Points, *, slopes: bool) -> Array:
+        """The field, and then its slope along each axis if they are wanted: each is (ndim, n)."""
+        ndim, flat = len(self.axes), shifts.reshape(len(shifts), -1)
+        found, at_once = np.empty((1 + ndim * slopes, ndim, len(points))), _TAPS_AT_ONCE // 4**ndim
+        for start in range(0, len(points), at_once):
+            places, near = points[start : start + at_once].T, np.zeros(1, np.intp)
+            taps = [knots.taps(along) for knots, along in zip(self.axes, places, strict=True)]
+            for knots, (indices, _) in zip(self.axes[::-1], taps[::-1], strict=True):
+                near = near[..., None, :] * knots.count + indices.T
+            sums = [flat.take(near, axis=1)]
+            for knots, along, (_, weights) in zip(self.axes, places, taps, strict=True):
+                rises = [_summed(sums[0], knots.taps(along, 1)[1])] if slopes else []
+                sums = [*(_summed(each, weights) for each in sums), *rises]
+            found[..., start : start + at_once] = sums
+        return found
+
+    def on_lattice(self, shifts: Array, shape: Shape, matrix: Matrix) -> Array:
+        """(ndim, *shape): the field at a grid's samples, which `matrix` only scales and shifts.
+
+        It is far quicker than `at`.
+        """
+        parts, bases = self.bases(shape, matrix, shifts.dtype.type)
+        return separably(shifts[:, *parts], bases)
+
+    def bases(self, shape: Shape, matrix: Matrix, dtype: type) -> tuple[tuple[slice, ...], list[Band]]:
+        """The window of control points that bears on such a grid, and their weights along each axis."""
+        found = [
+            even_basis(knots, matrix[axis, -1], matrix[axis, axis], shape[-1 - axis], dtype)
+            for axis, knots in enumerate(self.axes)
+        ]
+        return tuple(part for part, _ in found[::-1]), [basis for _, basis in found]
 
     @cached_property
     def nodes(self) -> Points:
         """The points at which `fit` wants a field's values."""
-        return np.stack(np.meshgrid(self.x.places(2), self.y.places(2)), axis=2).reshape(-1, 2)
-
-    @cached_property
-    def _fitters(self) -> list[Array]:
-        return [np.linalg.pinv(knots.basis(knots.places(2))) for knots in (self.x, self.y)]
+        places = np.meshgrid(*(knots.places(2) for knots in self.axes[::-1]), indexing="ij")
+        return np.stack(places[::-1], axis=-1).reshape(-1, len(self.axes))
 
     def fit(self, values: Points) -> Array:
         """The shifts whose field is nearest to these values at the `nodes`. It is exact for a cubic."""
-        across, down = self._fitters
-        shifts: Array = down @ values.T.reshape(2, down.shape[1], -1) @ across.T
-        return shifts
+        fitters = [_fitter(knots.count) for knots in self.axes]
+        return separably(values.T.reshape(len(fitters), *(f.shape[1] for f in fitters[::-1])), fitters)
+
+    def refitted(self, other: "ControlGrid", shifts: Array) -> Array:
+        """The shifts whose field is nearest to that of another grid's."""
+        pairs = zip(self.axes, other.axes, strict=True)
+        changes = [(_fitter(new.count) @ old.basis(new.places(2))).astype(shifts.dtype) for new, old in pairs]
+        return shifts if other == self else separably(shifts, changes)
 
     @cached_property
     def _looks(self) -> list[list[Array]]:
-        return [[k.basis(k.places(_LOOKS, beyond=2), order) for order in (0, 1)] for k in (self.x, self.y)]
+        looks = _LOOKS if math.prod(self.shape) * _LOOKS ** len(self.axes) < _MOST_LOOKS else 2
+        return [[k.basis(k.places(looks, beyond=2), order) for order in (0, 1)] for k in self.axes]
 
     def areas(self, shifts: Array) -> Array:
-        """The factor by which the field changes areas, all over the plane. It folds where that is below 0."""
-        (x, dx), (y, dy) = self._looks
-        along_x, along_y = y @ shifts @ dx.T, dy @ shifts @ x.T
-        areas: Array = (1 + along_x[0]) * (1 + along_y[1]) - along_x[1] * along_y[0]
-        return areas
+        """The factor by which the field changes areas or volumes, everywhere. Below 0 it folds."""
+        slopes = [
+            separably(
+                shifts, [looks[at == axis].astype(shifts.dtype) for at, looks in enumerate(self._looks)]
+            )
+            for axis in range(len(self.axes))
+        ]
+        return determinants(_plus_identity(slopes))
 
     def shaping(self, where: Array) -> Array:
-        """(rows, columns): True for the control points that bear on the marked ones of the `areas`."""
-        (x, _), (y, _) = self._looks
-        return np.asarray(y.T @ where @ x > 0)
+        """True for the control points that bear on the marked ones of the `areas`."""
+        return separably(where, [weights.T for weights, _ in self._looks]) > 0
+
+
+@lru_cache(32)
+def _fitter(count: int) -> Array:
+    knots = Knots(0, 1, count)
+    basis = knots.basis(knots.places(2))
+    return np.linalg.solve(basis.T @ basis, basis.T)
+
+
+def _summed(values: Array, weights: Array) -> Array:
+    return np.asarray(np.einsum("...in,in->...n", values, np.ascontiguousarray(weights.T)))
+
+
+def _plus_identity(slopes: list[Array]) -> list[Array]:
+    for axis, column in enumerate(slopes):
+        column[axis] += 1
+    return slopes

@@ -168,4 +168,15 @@ def followed_by(mapping: Matrix | Array, affine: Matrix) -> Matrix | Array:
     """Follow a matrix, or an array of points, by an affine matrix."""
     if mapping.ndim == 2:
         return affine @ mapping
-    return cv2.transform(mapping.reshape(-1, *mapping.shape[-2:]), affine[:-1]).reshape(mapping.shape)
+    if mapping.ndim == 3:
+        return cv2.transform(mapping, affine[:-1])
+    # A volume is sampled with each coordinate in an array of its own.
+    planes, affine = np.moveaxis(mapping, -1, 0), affine.astype(mapping.dtype)
+    moved = np.empty(planes.shape, planes.dtype)
+    for plane, row in zip(moved, affine, strict=False):
+        first, *others = np.flatnonzero(row[:-1])
+        np.multiply(planes[first], row[first], out=plane)
+        plane += row[-1]
+        for axis in others:
+            plane += row[axis] * planes[axis]
+    return np.moveaxis(moved, 0, -1)

@@ -36,6 +36,7 @@ MODELS = {
     "radial": "Radial",
     "polynomial": "Polynomial",
     "bspline": "BSpline",
+    "deformable": "Deformable",
 }
 EVIDENCE = {
     "edges": "Edges",

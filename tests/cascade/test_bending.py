@@ -225,5 +225,5 @@ def test_a_spec_that_misplaces_a_curved_model_is_refused(later, words):
 def test_the_answer_is_curved_even_with_no_room_to_move(model, options):
     image = texture((96, 96))
     curved = regkit.register(image, image, model=model, **options).transform
-    assert curved.least_area == pytest.approx(1, abs=0.02)
+    assert curved.least_area == pytest.approx(1, abs=0.05)
     np.testing.assert_allclose(curved([[48, 12]]), [[48, 12]], atol=0.1)

@@ -35,15 +35,6 @@ _MOST_CELLS = 128**2
 _MARGIN = 0.4  # of the overlap's size: room about it in which a bend can die away
 
 
-def bent(
-    objective: Objective, beneath: LinearParametrization, bending: Bending, start: Transform | None
-) -> Parametrization:
-    """The bends of a linear map that a model allows, from the one that is nearest to `start`."""
-    return (BasisParametrization if bending.motions else SplineParametrization)(
-        objective, beneath, bending, start
-    )
-
-
 class _OnControlPoints(Parametrization):
     """What both share: the control points, the cost of bending them, and the guard against folds."""
 
@@ -66,7 +57,7 @@ class _OnControlPoints(Parametrization):
             self.start[self._linear :] *= 0.9
         self._first, self._noise = first, objective.noise(first)
         derivatives = objective.derivatives(first)[1] if hasattr(objective.measure, "terms") else []
-        self._prior = self._equations.sum((bending.stiffness * self._noise, self._cost(derivatives)))
+        self._prior = self._equations.sum(((bending.stiffness or 1) * self._noise, self._cost(derivatives)))
 
     @abstractmethod
     def _extent(self) -> tuple[Array, Array, float]:

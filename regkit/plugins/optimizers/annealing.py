@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 from attrs.validators import ge, gt, le
 
-from regkit.plugin import Candidate, Landscape, Problem, Vector, track
+from regkit.plugin import BudgetError, Candidate, Landscape, Problem, Vector, track
 
 _COARSEST = 32  # samples across for a search with no start: more tell poses apart better, with narrower peaks
 _FIRST_WIDTH = 0.7  # samples; a cool proposal's sigma at first, which is about how far off a start is
@@ -50,6 +50,12 @@ class Annealing:
 
     def for_dimension(self, ndim: int) -> Self:
         return self
+
+    def admit(self, model: Any) -> None:
+        if model.bending().dense:
+            raise BudgetError(
+                f"annealing: {type(model).__name__} has far too many parameters; bend it with gauss-newton"
+            )
 
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
         return [

@@ -77,7 +77,8 @@ class GaussNewton:
                 boost = (
                     min(max(modelled / seen, _BOOST[0]), _BOOST[1]) if seen > 0 else min(2 * boost, _BOOST[1])
                 )
-            step = landscape.step(x, gradient, hessian, _DAMPING, boost)
+            carried = landscape.momentum * step if boosted else 0
+            step = landscape.step(x, gradient, hessian, _DAMPING, boost) + carried
             length = landscape.length(step)
             if not math.isfinite(length):
                 break

@@ -1,0 +1,89 @@
+"""The dense model, from the call to the verdict."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+import regkit
+from regkit.files.saved import save_transform
+from regkit.geometry.matrices import lattice
+from regkit.testing.scenes import texture
+from tests import bends, volumes
+from tests.bends import pair
+
+POINTS = lattice((128, 128), 30)
+
+
+def roughness(transform):
+    return np.abs(np.diff(transform.inverse.map_pixels((128, 128)), 2, axis=1)).mean()
+
+
+@pytest.fixture(scope="module")
+def wavy():
+    case = pair(bends.waves, angle=70, sensor=np.cos)
+    return case, regkit.register(case.reference, case.moving, model="deformable")
+
+
+def test_it_follows_waves_across_sensors_with_no_start(wavy):
+    case, result = wavy
+    assert (result.ok, result.model) == (True, "deformable")
+    assert case.error(result.transform) < min(0.2, result.error)
+    np.testing.assert_allclose(result.transform.inverse(result.transform(POINTS)), POINTS, atol=1e-6)
+
+
+def test_it_is_saved_small_and_exactly(wavy, tmp_path):
+    transform = wavy[1].transform
+    save_transform(tmp_path / "t.json", transform)
+    assert (tmp_path / "t.json").stat().st_size < 2000 + 3 * transform.shifts.size
+    for other in regkit.load_transform(tmp_path / "t.json"), pickle.loads(pickle.dumps(transform)):
+        np.testing.assert_array_equal(other.shifts, transform.shifts)
+        np.testing.assert_allclose(other(POINTS), transform(POINTS), atol=1e-9)
+
+
+def test_damaged_shifts_are_refused(wavy, tmp_path):
+    save_transform(path := tmp_path / "t.json", wavy[1].transform)
+    before, after = path.read_text().split('"packed": "')
+    path.write_text(f'{before}"packed": "{after[:40]}{after[80:]}')
+    with pytest.raises(regkit.InputError, match="damaged"):
+        regkit.load_transform(path)
+
+
+def test_the_stiffness_suits_the_pair():
+    flat, rippled = pair(bends.flat, sensor=np.cos), pair(lambda points: 0.3 * bends.waves(3 * points))
+    stiff, loose = (regkit.register(*case[:2], model="deformable").transform for case in (flat, rippled))
+    assert flat.error(stiff) < 0.05
+    assert rippled.error(loose) < 0.15
+    assert roughness(stiff) < roughness(loose) / 30
+
+
+def test_a_given_stiffness_is_used():
+    case = pair(lambda points: 0.3 * bends.waves(3 * points))
+    stiff = regkit.register(*case[:2], model={"name": "deformable", "stiffness": 1e5}).transform
+    assert case.error(stiff) > 0.5
+
+
+@pytest.mark.parametrize("stiffness", [None, 1e-4])
+def test_unrelated_images_are_neither_trusted_nor_folded(stiffness):
+    model = {"name": "deformable", "stiffness": stiffness}
+    pipeline = regkit.Pipeline("orientation", "ncc", "gauss-newton", model)
+    result = pipeline.register(texture((128, 128), 1), texture((128, 128), 2))
+    assert not result.ok
+    assert result.transform.least_area > 0
+
+
+def test_annealing_refuses_it():
+    with pytest.raises(regkit.BudgetError, match="gauss-newton"):
+        regkit.Pipeline("intensity", "ncc", "annealing", "deformable").register(*pair(bends.flat)[:2])
+
+
+@pytest.mark.parametrize("measure", ["ncc", "conditional-entropy"])
+def test_a_volume_on_an_oblique_grid_is_bent(measure):
+    case = volumes.bent_scans()
+    result = regkit.Pipeline("intensity", measure, "gauss-newton", "deformable").register(*case[:2])
+    assert result.ok
+    assert case.error(result.transform.planar) > 0.7
+    assert case.error(result.transform) < 0.2
+    assert result.transform.least_area > 0.5
+    back = result.transform.inverse(result.transform(case.points))
+    np.testing.assert_allclose(back, case.points, atol=1e-6)
