@@ -66,6 +66,12 @@ class Family:
         """Its degrees of freedom."""
         return len(_generators(self))
 
+    @property
+    def generators(self) -> Array:
+        """(freedom, ndim + 1, ndim + 1): the exponential of any sum of these is one of its maps."""
+        found = _generators(self)
+        return np.asarray(np.round(found / np.abs(found).max((1, 2), keepdims=True), 5))
+
     def matrix(self, values: Mapping[str, float]) -> Matrix:
         return terms.compose(**values) if self.ndim == 2 else terms.compose_3d(**values)
 
