@@ -43,12 +43,14 @@ def warp_volume(
     grid, sheet = canvas_for(transform, source.frame.shape, canvas), _sheet(source)
     back = transform.inverse @ Linear(translation(grid.left, grid.top, grid.front))
     still = isinstance(back, Linear) and np.allclose(back.matrix, np.eye(4), rtol=0, atol=1e-9)
-    method, _ = method_for(sheet, interpolation, labels, still)
+    method, labels = method_for(sheet, interpolation, labels, still)
     filler = fill_for(sheet, fill)
     voxels, valid = VolumeResampler(source, back, grid.frame.shape, filler, method, antialias).draw()
     if isinstance(given, Volume) and not masked:
+        metadata = source.metadata if still and grid.frame == source.frame else source.metadata.regridded()
+        quantity = attrs.evolve(source.quantity, kind="labels") if labels else source.quantity
         return source.replace(
-            voxels=voxels, mask=valid, frame=grid.frame, metadata=source.metadata.regridded()
+            voxels=voxels, mask=valid, frame=grid.frame, metadata=metadata, quantity=quantity
         )
     if masked or isinstance(given, np.ma.MaskedArray):
         hidden = ~valid if voxels.ndim == 3 else np.repeat(~valid[..., None], source.channels, axis=3)

@@ -18,6 +18,7 @@ from regkit.cli import main
 from regkit.files.saved import save_transform
 from regkit.files.tfm import to_physical
 from regkit.geometry.matrices import translation
+from regkit.geometry.transform import Linear
 from regkit.synthetic import two_contrast_pair
 
 pytestmark = pytest.mark.filterwarnings("error::regkit.RegkitWarning")
@@ -292,3 +293,14 @@ def test_a_dicom_that_was_a_jpeg_still_says_that_it_is_lossy():
     data.save_as("a.dcm", enforce_file_format=True)
     move("a.dcm", "out.dcm")
     assert pydicom.dcmread("out.dcm").LossyImageCompression == "01"
+
+
+def test_a_volume_keeps_its_slice_timing_until_it_moves():
+    volume = nifti("a.nii", np.dstack([STORED] * 20))
+    volume.header.set_dim_info(slice=2)
+    volume.to_filename("a.nii")
+    source = regkit.read_volume("a.nii")
+    for shift, axis in ((0, 2), (1, None)):
+        transform = Linear(translation(0, 0, shift), reference=source.frame, moving=source.frame)
+        regkit.write_volume("out.nii", warp(source, transform), overwrite=True)
+        assert nibabel.load("out.nii").header.get_dim_info()[2] == axis
