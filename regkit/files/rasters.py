@@ -14,7 +14,6 @@ from regkit.base.notices import notice
 from regkit.base.wording import interface, option
 from regkit.files.faults import PathLike, reading
 from regkit.files.formats.header import Page, ReadOptions
-from regkit.files.formats.voxels import slice_of
 from regkit.files.read import as_image, read_as
 from regkit.files.stores import is_series
 from regkit.files.volumes import check_volume_format, read_volume, volume_in, write_volume
@@ -61,12 +60,8 @@ def read_raster(
 ) -> Image | Volume:
     """`read_image`, but a file that holds a volume gives it whole, unless `page` takes one slice."""
     request = _Noting(page, channel_axis, max_pixels, labels, as_stored)
-    if is_series(Path(path)):
-        series = read_volume(path, channel=channel, max_pixels=max_pixels)
-        with reading(path, "DICOM"):
-            return (
-                series if page is None else slice_of(series, *request.choose(series.frame.shape[:1], "slice"))
-            )
+    if is_series(Path(path)) and page is None:
+        return read_volume(path, channel=channel, max_pixels=max_pixels)
     try:
         return read_as(path, request, channel)
     except InputError:

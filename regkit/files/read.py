@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from regkit.base.errors import InputError
+from regkit.base.wording import option
 from regkit.files.faults import PathLike, reading, require
 from regkit.files.formats import identify
 from regkit.files.formats.header import Page, ReadOptions
@@ -69,8 +70,10 @@ class _Counting(ReadOptions):
 def read_as(path: PathLike, request: ReadOptions, channel: Channel | None = None) -> Image:
     """`read_image`, with its options in a request."""
     with reading(path, "an image"):
-        if is_series(Path(path)):
-            raise InputError("this is a folder, not one image; only a DICOM series is read so, as a volume")
+        if is_series(Path(path)) and request.page is None:
+            raise InputError(
+                f"this is a folder, not one image; of a DICOM series, take a slice with {option('page', 'N')}"
+            )
         kind = identify(Path(path))
     with reading(path, f"{kind.name} (is it truncated or damaged?)"):
         if kind.library:

@@ -29,9 +29,7 @@ def read_volume(path: PathLike, *, channel: Channel | None = None, max_pixels: i
     volume = volume_in(path, ReadOptions(max_pixels=max_pixels), any_pages=True)
     with reading(path, "a volume"):
         if volume is None:
-            raise InputError(
-                "it holds no volume; read_image reads one image, and a DICOM series is read by its folder"
-            )
+            raise InputError("it holds no volume; if it is one slice of a DICOM series, name its folder")
         return volume if channel is None else volume.channel(channel)
 
 

@@ -37,7 +37,7 @@ def test_slices_are_sorted_by_position_among_other_files():
         Path("ct", name).write_bytes(b"not a slice")
     assert_is(as_raster("ct"))
     assert read_volume("ct").voxels.dtype == np.int16
-    assert_array_equal(read_image(files[3]).pixels, VOXELS[3])
+    assert_array_equal(read_image("ct", page=3).pixels, VOXELS[3])
 
 
 def test_each_slice_has_its_own_rescale():

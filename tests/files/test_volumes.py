@@ -192,3 +192,14 @@ def test_a_bare_array_is_an_image_a_volume_or_in_doubt(shape, ndim):
         with pytest.raises(InputError, match=r"channel_axis.*regkit\.Volume"):
             as_raster(array)
     assert as_raster(array, channel_axis=0).frame.ndim == 2
+
+
+@pytest.mark.parametrize("dialect", ["ome", "imagej"])
+def test_a_warped_z_stack_takes_the_references_slice_spacing(dialect):
+    ome = {"PhysicalSizeX": 0.2, "PhysicalSizeY": 0.2, "PhysicalSizeZ": 900, "PhysicalSizeZUnit": "nm"}
+    stated = {"axes": "ZYX", **(ome if dialect == "ome" else {"spacing": 0.9, "unit": "um"})}
+    tifffile.imwrite("a.tif", VOXELS, resolution=(5, 5), metadata=stated, **{dialect: True})
+    moving, reference = read_volume("a.tif"), Volume(VOXELS[:9], spacing=(3e-4, 3e-4, 2e-3))
+    transform = regkit.Linear.from_world(np.eye(4), reference=reference.frame, moving=moving.frame)
+    write_volume("b.tif", regkit.warp(moving, transform))
+    assert_allclose(read_volume("b.tif").spacing, reference.spacing)

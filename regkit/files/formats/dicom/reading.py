@@ -29,7 +29,7 @@ _PLAIN: dict[Any, pydicom.uid.UID] = {
 }
 
 
-def read(path: Path, request: ReadOptions) -> Image:
+def read_frame(path: Path, request: ReadOptions) -> Image:
     header = pydicom.dcmread(path, stop_before_pixels=True, force=True)  # Old files have no preamble.
     if "Rows" not in header:
         raise InputError("this DICOM file holds no image, or is truncated")

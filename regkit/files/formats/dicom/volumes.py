@@ -12,7 +12,7 @@ from regkit.base.errors import InputError
 from regkit.base.notices import notice
 from regkit.base.progress import track
 from regkit.files.faults import reading
-from regkit.files.formats.dicom.reading import decoded, quantity_of
+from regkit.files.formats.dicom.reading import decoded, quantity_of, read_frame
 from regkit.files.formats.dicom.series import DAMAGED, Slice, normal_of, planes_of, series_in, slices_in
 from regkit.files.formats.dicom.values import to_values, unpadded
 from regkit.files.formats.header import ReadOptions
@@ -20,12 +20,22 @@ from regkit.files.formats.voxels import check_size
 from regkit.files.stores import container
 from regkit.geometry.frame import Physical
 from regkit.geometry.matrices import identity
+from regkit.images.image import Image
 from regkit.images.metadata import Metadata
 from regkit.images.volume import Volume, placed
 from regkit.warping.sampling import restore
 
 _OFF_GRID = 0.1  # of a step: a slice that is no farther than this from its place on an even grid is on it
 _MOST_ADDED = 8  # times as many slices as there are may be made to even out their spacing
+
+
+def read(path: Path, request: ReadOptions) -> Image:
+    """One frame of a file, or one slice of a series, with its own header."""
+    if not container(path).is_dir():
+        return read_frame(path, request)
+    planes = planes_of(series_in(path), path.name)
+    turn, z = request.choose([len(planes[0]), len(planes)], "slice")
+    return read_frame(planes[z][turn].path, attrs.evolve(request, page=planes[z][turn].index))
 
 
 def read_volume(path: Path, request: ReadOptions, *, any_pages: bool) -> Volume | None:

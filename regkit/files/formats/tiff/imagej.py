@@ -65,7 +65,7 @@ def read(series: Any, planes: Array) -> tuple[PixelSize | None, Metadata] | None
         kept.setdefault("zunit", grid["unit"])  # The spacing stays true under any other unit of x and y.
     shared = {
         "unit": size and grid["unit"],
-        "z_step": _amount(kept.get("spacing"), IN_MM.get(kept.get("zunit", ""))),
+        "z_step": _z_step(kept),
         "interval": _amount(kept.get("finterval"), IN_SECONDS.get(kept.get("tunit", "sec"))),
     }
     more = labels or luts or page.colormap is not None or not all(map(_SHOWN.fullmatch, kept))
@@ -75,6 +75,10 @@ def read(series: Any, planes: Array) -> tuple[PixelSize | None, Metadata] | None
     if not size and str(grid.get("unit", "")).strip() not in ("", "inch", "pixel", "pixels"):
         tied.append(f"scale in {grid['unit']}")
     return size, Metadata("TIFF", header, tuple(channels), {NAME: grid, "about": tuple(tied)})
+
+
+def _z_step(entries: Mapping[str, Any]) -> float | None:
+    return _amount(entries.get("spacing"), IN_MM.get(entries.get("zunit", "")))
 
 
 def _amount(number: Any, unit: float | None) -> float | None:
@@ -96,6 +100,8 @@ def options(
 ) -> dict[str, Any]:
     header = metadata.header
     stated = {**header.get(NAME, {}), **metadata.grid.get(NAME, {}), "axes": layout.axes}
+    if (_z_step(stated) or 0) != header.get("z_step", 0):  # A volume takes the reference's.
+        stated = {key: value for key, value in stated.items() if key not in ("spacing", "zunit")}
     if "z_step" in header and "spacing" not in stated:
         stated |= {"spacing": in_unit(header["z_step"], "um"), "zunit": "um"}
     if text := header.get("description", header.get("quoted")):  # a plain TIFF's

@@ -79,7 +79,7 @@ def _said(channels: Sequence[Mapping[str, Any]]) -> bool:
     return any(channel[NAME].keys() - {"Color"} for channel in channels)
 
 
-def _amount(element: ElementTree.Element, name: str, units: Mapping[str, float], usual: str) -> float:
+def _amount(element: Any, name: str, units: Mapping[str, float], usual: str) -> float:
     return float(element.get(name, 0)) * units.get(element.get(f"{name}Unit", usual), 0)
 
 
@@ -93,7 +93,7 @@ def _channel(channel: ElementTree.Element) -> dict[str, Any]:
     return entries
 
 
-def _matching(attributes: Any, start: str) -> dict[str, str]:
+def _matching(attributes: Any, start: str) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if re.match(start, name)}
 
 
@@ -120,6 +120,8 @@ def options(
 ) -> dict[str, Any]:
     header = metadata.header
     stated = {**header.get(NAME, {}), **metadata.grid.get(NAME, {})}
+    if _amount(stated, "PhysicalSizeZ", IN_MM, MICRONS) != header.get("z_step", 0):
+        stated = _matching(stated, "(?!PhysicalSizeZ)")  # A volume takes the reference's.
     if "z_step" in header and "PhysicalSizeZ" not in stated:
         stated["PhysicalSizeZ"] = in_unit(header["z_step"], MICRONS)
     if text := header.get("description", header.get("quoted")):  # a plain TIFF's
