@@ -75,7 +75,7 @@ class Picture:
         if self._reduced:
             self._valid, count, self._range = self._reduced.mask, self._reduced.area, self._reduced.range
         else:
-            grey, mask = binned(cast(Volume, image), bins) if max(bins) > 1 else (image.grey(), image.mask)
+            grey, mask = binned(image, bins) if isinstance(image, Volume) else (image.grey(), image.mask)
             mask = np.ascontiguousarray(mask)
             padding = padding_in(grey, mask)
             self._valid = mask if padding is None else mask & ~padding

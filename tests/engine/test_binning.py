@@ -30,3 +30,14 @@ def test_a_binned_volume_is_registered_in_its_own_voxels(monkeypatch):
     result = RIGID.register(scans()[0], scan(shape, grid(shape, (1, 1, 2.5), angle_y=9), MOTION))
     assert result.ok
     assert millimetres_off(result.transform) < 0.1
+
+
+def test_a_scanners_padding_does_not_hold_a_ct_in_place():
+    shape, (y, x) = (30, 60, 60), np.ogrid[:60, :60]
+    affine, seen = grid(shape, (2, 2, 3)), np.hypot(x - 29.5, y - 29.5) < 29
+
+    def ct(motion):
+        body = np.interp(scan(shape, affine, motion).voxels, (520, 580, 1000), (-1000, 0, 200))
+        return Volume(np.where(seen, body, -3024).astype(np.int16), affine)
+
+    assert millimetres_off(RIGID.register(ct(None), ct(MOTION)).transform) < 1

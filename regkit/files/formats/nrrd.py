@@ -1,5 +1,7 @@
 """NRRD, through pynrrd. Any axis that is not one of space holds channels."""
 
+import gzip
+import io
 import math
 from pathlib import Path
 from typing import Any
@@ -123,4 +125,12 @@ def _write(path: Path, values: Array, affine: Matrix, metadata: Metadata) -> Non
         "kinds": [metadata.header.get("kind", "list")] * extra + ["domain"] * ndim,
         "encoding": "gzip",
     }
-    nrrd.write(str(path), values, header, compression_level=1, index_order="C")
+    # pynrrd would copy all the values, and date the file. So it words the header for one value alone.
+    nrrd.write(sample := io.BytesIO(), values[(slice(1),) * values.ndim], header, index_order="C")
+    lines = sample.getvalue().partition(b"\n\n")[0].split(b"\n")
+    sizes = f"sizes: {' '.join(map(str, values.shape[::-1]))}".encode()
+    with path.open("wb") as file:
+        kept = (sizes if line.startswith(b"sizes: ") else line for line in lines if not line.startswith(b"#"))
+        file.write(b"\n".join(kept) + b"\n\n")
+        with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
+            packed.writelines(part.tobytes() for part in values)
