@@ -81,7 +81,12 @@ class VolumeKernels(Kernels):
 
 
 def _by_slice(work: Callable[[Array], Array], values: Array) -> Array:
-    return np.array([work(plane) for plane in values])
+    first = work(values[0])
+    results = np.empty((len(values), *first.shape), first.dtype)
+    results[0] = first
+    for index in range(1, len(values)):
+        results[index] = work(values[index])
+    return results
 
 
 def _through_slices(work: Callable[[Array], Array], values: Array) -> Array:
