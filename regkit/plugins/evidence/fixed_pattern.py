@@ -16,6 +16,7 @@ from regkit.plugin import (
     Picture,
     Planar,
     Transform,
+    block_sums,
     compose,
     kernels_for,
     option,
@@ -124,9 +125,7 @@ def _may_hide_a_scene(still: Overlap) -> bool:
     A pattern adds the same to the correlation at opposite shifts, so its odd part shows only what moves.
     """
     odd = still.shifted - np.roll(still.shifted[::-1, ::-1], 1, (0, 1))
-    first, second = still.first[0], still.second[0]
-    left = first - second * np.float32(np.vdot(first, second) / (np.vdot(second, second) + 1e-20))
-    if left.var() < _IDENTICAL * first.var():
+    if (left := _difference(still)).var() < _IDENTICAL * still.first.var():
         return False
     coarse = kernels_for(2).blur(left, 1.5)
     return bool(odd.max() > _ODD * odd.std() or coarse.var() > _WHITE * (left - coarse).var())
@@ -136,10 +135,17 @@ def _has_only_moved(lying: Overlap) -> bool:
     """Whether a small motion of each cell explains how the frames differ. Then nothing has stayed put."""
     if lying.empty:
         return False
-    cells, own = lying.cells(_CELL), [lying.cells(_CELL, (at, at)).tensors for at in (0, 1)]
-    tensors = (own[0] + own[1] + 2 * cells.tensors) / 4  # those of the frames' mean
-    moved = np.einsum("ni,nij,nj->", cells.slopes, np.linalg.pinv(tensors, hermitian=True), cells.slopes)
-    return bool(moved >= _MOVED * 2 * np.sqrt(cells.energies.prod(0)) @ (1 - cells.correlations))
+    left = _difference(lying)
+    along = np.gradient(lying.first[0] - left / 2)
+    slopes = np.stack([block_sums(left * each, _CELL).ravel() for each in along], axis=1)
+    tensors = np.array([[block_sums(a * b, _CELL).ravel() for a in along] for b in along]).T
+    moved = np.einsum("ni,nij,nj->", slopes, np.linalg.pinv(tensors, hermitian=True), slopes)
+    return bool(moved >= _MOVED * np.vdot(left, left))
+
+
+def _difference(overlap: Overlap) -> Array:
+    first, second = overlap.first[0], overlap.second[0]
+    return np.asarray(first - second * np.float32(np.vdot(first, second) / (np.vdot(second, second) + 1e-20)))
 
 
 def _redrawn(

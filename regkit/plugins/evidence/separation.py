@@ -31,6 +31,7 @@ _SMALLEST = 16  # pixels across the last level; anything broader is shading, and
 _RESOLUTION = 128  # samples across, at which a moving layer is sought
 _ANGLES = 0, -2.5, 2.5, -5, 5  # degrees by which it may have turned
 _MOVING = 6.5  # standard deviations by which it must stand out, among all shifts
+_CLOSE = 0.6  # correlation
 _GHOST = 0.7  # of its height, that the opposite shift may have
 _BLOCK = 10  # samples along the side of a block that supports it
 _BROAD = 0.25  # share of the frame that it must spread over, to be the scene and not a thing within it
@@ -147,7 +148,9 @@ def moving_layer(reference: Picture, moving: Picture) -> Layer | None:
     )
     if there.empty or any(not g.empty and g.correlation > _GHOST * there.correlation for g in ghosts):
         return None
-    if there.correlation < _MOVING * there.spread * max(there.crowding, 1) ** 0.25:
+    # Where the energy is in a few places, chance matches are likelier, but seldom close.
+    crowded = there.crowding**0.25 if there.correlation < _CLOSE else 1
+    if there.correlation < _MOVING * there.spread * max(crowded, 1):
         return None
     cells = there.cells(_BLOCK)
     support = cells.centres[
