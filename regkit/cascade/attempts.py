@@ -31,6 +31,7 @@ _MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
 _WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
 _AT_REST = 0.025  # of the image's size: an answer on redrawn pictures that moves less is the pattern's again
+_NEAR = 0.1  # of that size: one that is further from where the evidence saw the scene is something else
 _BROAD = 0.5  # share of the overlap that such an answer must spread over, or it is a thing within the scene
 _BENT_RIVALS = 2  # that are bent too, so that a doubted answer meets them on equal terms
 
@@ -174,17 +175,20 @@ class Attempts:
         if not (offer and offer.redrawn and self._may_redraw):
             return None
         runner, seed = self._runner.on(*offer.redrawn), next(iter(offer.rivals), None)
-        plan, shunned = self._plan, _AT_REST * runner.reference.size
+        points, size = runner.moving.probes, runner.reference.size
+        plan, shunned = self._plan, _AT_REST * size
         if seed:
-            plan, shunned = plan.from_a_start(), min(shunned, _motion(seed, runner.moving.probes) / 5)
-        elif found.verdict.ok and _motion(found.best.transform, runner.moving.probes) > shunned:
+            plan, shunned = plan.from_a_start(), min(shunned, _motion(seed, points) / 5)
+        elif found.verdict.ok and _motion(found.best.transform, points) > shunned:
             return None
         # Where nothing speaks against the answer in hand, only a quick look is due.
         plan, self._may_redraw = plan.first_attempt() if found.verdict.ok else plan, False
         other = Attempts(plan, runner, self._evidence, self._tolerance, shunned).answer(seed)
-        if not (other and other.verdict.ok) or _motion(other.best.transform, runner.moving.probes) <= shunned:
+        if not (other and other.verdict.ok) or _motion(other.best.transform, points) <= shunned:
             return None
         tiles, shared = other.verdict.tiles, other.verdict.overlap * runner.reference.area
+        if seed and offer.objections:  # the evidence has seen the scene move, and roughly how
+            return other if _motion(seed.inverse @ other.best.transform, points) < _NEAR * size else None
         return other if spread_of(tiles.centres[tiles.agree]) > _BROAD * shared else None
 
     def _lacks_only_a_bend(self, candidate: Candidate) -> bool:

@@ -34,6 +34,8 @@ from regkit.protocols import Decomposition, Measure
 
 _SMALLEST = 20  # pixels across; a smaller footprint matches anything
 _THINNEST = 3.6  # a pose that squeezes one direction more than this leaves too little to match
+_LONG = 4  # times the square of its size: a picture with such an area is a strip
+_STRIPS_REACH = 2.5  # ratio of two strips' widths; a search of wider ratios would take minutes
 _FFT_SIZES = (16, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)  # few, so that spectra are shared
 _HEAVY = 200_000  # samples in a pose's transforms; with fewer, threads only wait on each other
 _CHUNK = 2**17  # values in one batch of inverse transforms: what stays in the processor's cache
@@ -90,9 +92,14 @@ class ShiftSearch:
         half = len(rotations) // 2
         both_ways = not len(rotations) % 2 and np.allclose(rotations[half:], -rotations[:half])
         turns = rotations[:half] if both_ways else rotations
+        pictures = self.reference, self.moving
+        if strips := all(each.area > _LONG * each.size**each.ndim for each in pictures):
+            reach = reach[0], min(reach[1], _STRIPS_REACH)
         poses = sorted((pose for pose in poses if self._reaches(pose, reach)), key=self._unlikeliness)
         thinnest = max(_THINNEST, min((squeeze_of(pose[:-1, :-1]) for pose in poses), default=0))
         poses = [pose for pose in poses if squeeze_of(pose[:-1, :-1]) <= thinnest]
+        if poses and strips and not (crossing := self._crossing(poses, turns)).all():
+            turns = turns[~crossing]
         each, peaks = math.ceil(count / max(len(poses) * len(rotations), 1)), []
         heavy = len(rotations) * (self.resolution or 0) ** self.moving.ndim * reach[1] > _HEAVY
         found = (in_parallel if heavy else map)(
@@ -110,6 +117,15 @@ class ShiftSearch:
         ratio = self.moving.size * scale / self.reference.size
         pixels = min(self.reference.size, self.moving.size * scale) / max(scale, 1)
         return reach[0] <= max(ratio, 1 / ratio) <= reach[1] and pixels >= _SMALLEST
+
+    def _crossing(self, poses: Sequence[Matrix], turns: Array) -> Array:
+        """The turns at which two long strips only cross, going by the ellipses that they spread as."""
+        own, other = (np.cov(picture.probes.T) for picture in (self.reference, self.moving))
+        maps = turns[:, None] @ np.array(poses)[:, :-1, :-1]
+        other = maps @ other @ maps.swapaxes(2, 3)
+        larger = np.maximum(np.linalg.det(own), np.linalg.det(other))
+        shares = np.sqrt(2 ** len(own) * larger / np.linalg.det(own + other))
+        return np.asarray(shares.max(1) < self.overlap / 3)
 
     def _unlikeliness(self, pose: Matrix) -> float:
         """Footprints of one size, and no stretch, are likeliest, and cheapest too."""

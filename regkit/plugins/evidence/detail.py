@@ -13,6 +13,7 @@ _SCALES = {
     2: [(BandPass(), 128), (BandPass(even=True), 80), (BandPass(), 48)],
     3: [(BandPass(), 40), (BandPass(even=True), 24)],
 }
+_REDRAWN = [(BandPass(even=True), 128)]  # taking a pattern out leaves a scene strong in a few places only
 # By correlation. One outline on another gives chance a long tail, but seldom explains nearly everything.
 _WORTH = (0.8, 0.93), (0.75, 0.95)
 _CLOSEST = 0.99  # correlation; past this, a few samples would seem to say more than they can
@@ -32,7 +33,8 @@ class Detail:
         return self
 
     def gather(self, reference: Picture, moving: Picture, transform: Transform) -> Findings | None:
-        scales = (Overlap(reference, moving, transform, *scale) for scale in _SCALES[reference.ndim])
+        looks = _SCALES[reference.ndim] + _REDRAWN * reference.is_redrawn
+        scales = (Overlap(reference, moving, transform, *scale) for scale in looks)
         best = max((overlap for overlap in scales if not overlap.empty), key=significance, default=None)
         return None if best is None else best.findings(significance(best), "details")
 

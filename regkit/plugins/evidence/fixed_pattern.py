@@ -21,7 +21,7 @@ from regkit.plugin import (
     kernels_for,
     option,
 )
-from regkit.plugins.evidence.separation import Layer, moving_layer, separated
+from regkit.plugins.evidence.separation import Layer, has_fringes, moving_layer, separated
 
 _RESOLUTION = 128  # samples across
 _CELL = 10  # samples along a cell's side
@@ -32,6 +32,7 @@ _BACKGROUND = 0.85  # correlation of the usual cell
 _IDENTICAL = 1e-6  # of the frames' energy: a smaller difference is rounding
 _MOVED = 0.7  # share of the frames' difference
 _CLEAR = 0.08  # likeness by which a pattern must show
+_FAIR = 0.45, 0.9  # correlations of an answer that fringes may have pulled aside
 _CHANCE = 0.15  # correlation that a few bright things may have by chance
 _NEARLY = 0.6  # of the answer's correlation: frames that match this well as they lie rival it
 _STRONG = 0.2  # of the correlation: a pattern that has this much pulls an answer aside
@@ -61,14 +62,16 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
     spacing, motion = max(reference.size / _RESOLUTION, 1), transform(moving.probes) - moving.probes
     if np.linalg.norm(motion, axis=1).mean() < _AT_REST * spacing:
         return _at_rest(reference, moving, transform, motion.mean(0))
-    still = _look(reference, moving, Planar())
-    if (likeness := _likeness(still)) < _CLEAR:
+    still, found = (_look(reference, moving, pose) for pose in (Planar(), transform))
+    likeness, fair = _likeness(still), not found.empty and _FAIR[0] < found.correlation < _FAIR[1]
+    fringed = fair and not still.empty and has_fringes(still.first[0], still.second[0])
+    if likeness < _CLEAR and not fringed:
         return Findings()
     # A scene's correlation is symmetric about its peak, so at rest it is as high as at twice the answer.
     # A pattern adds to it there, unless it also matches under the answer, as rings and stripes can.
-    found, beyond = (_look(reference, moving, pose) for pose in (transform, transform @ transform))
+    beyond = _look(reference, moving, transform @ transform)
     excess, rivalling = likeness - _likeness(beyond), likeness > _NEARLY * _likeness(found)
-    if excess < _CLEAR and not (rivalling and (found.empty or _may_hide_a_scene(found))):
+    if excess < _CLEAR and not (fringed or (rivalling and (found.empty or _may_hide_a_scene(found)))):
         return Findings()
     redrawn = _redrawn(reference, moving, Planar(), cells := still.cells(_CELL))
     if (layer := moving_layer(*redrawn)) is None:
@@ -82,7 +85,7 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
         and layer.is_broad
     ):
         return Findings(objections=[_behind_a_pattern(layer)], rivals=[layer.transform], redrawn=redrawn)
-    pulled = excess > _STRONG or likeness > 0.95 * _likeness(found)
+    pulled = fringed or excess > _STRONG or likeness > 0.95 * _likeness(found)
     return Findings(rivals=[layer.transform] * pulled, redrawn=redrawn)
 
 

@@ -26,6 +26,7 @@ _KERNELS = kernels_for(2)
 _BANDED = 4.0  # times more variance in the lines' common offsets than in their own: then there is banding
 _SHADING = 8.0  # pixels of blur; what is broader is no fringe, and would wrap around the frame's edges
 _TOWERING = 4.0  # times the power
+_FRINGED = 10.0  # and the factor that scenes seldom reach
 _SPIKE = 2.5  # standard deviations of the noise by which a hot pixel stands out
 _SMALLEST = 16  # pixels across the last level; anything broader is shading, and is dropped
 _RESOLUTION = 128  # samples across, at which a moving layer is sought
@@ -79,16 +80,25 @@ def _without_spikes(mean: Grey, half: Grey) -> Grey:
 
 
 def _without_fringes(mean: Grey, half: Grey) -> tuple[Grey, Grey]:
-    """Weaken the frequencies at which the mean towers over the difference, and over others of its size."""
     broad = [_KERNELS.blur(values, _SHADING) for values in (mean, half)]
     spectra = np.fft.fft2(np.array([mean, half]) - broad, norm="ortho")
-    common, own = (np.fft.ifftshift(_KERNELS.blur(np.fft.fftshift(np.abs(s) ** 2), 1.5)) for s in spectra)
-    rings = (np.hypot(*np.ix_(*map(np.fft.fftfreq, mean.shape))) * min(mean.shape) / 2).astype(int)
-    counts = np.maximum(np.bincount(rings.ravel()), 1)
-    usual = np.exp(np.bincount(rings.ravel(), np.log(common + 1e-30).ravel()) / counts)[rings]
-    kept = np.minimum(_TOWERING * np.maximum(usual, own) / (common + 1e-30), 1)
+    kept = np.minimum(_TOWERING / _towers(spectra), 1)
     mean, half = (np.fft.ifft2(spectra * kept, norm="ortho").real + broad).astype(np.float32)
     return mean, half
+
+
+def has_fringes(first: Grey, second: Grey) -> bool:
+    """Whether two band-passed frames share a wave, which can be too faint to show in their correlation."""
+    return bool(_towers(np.fft.fft2([first + second, first - second], norm="ortho")).max() > _FRINGED)
+
+
+def _towers(spectra: Array) -> Array:
+    """By what factor each frequency of the mean towers over the difference, and over others of its size."""
+    common, own = (np.fft.ifftshift(_KERNELS.blur(np.fft.fftshift(np.abs(s) ** 2), 1.5)) for s in spectra)
+    rings = (np.hypot(*np.ix_(*map(np.fft.fftfreq, own.shape))) * min(own.shape) / 2).astype(int)
+    counts = np.maximum(np.bincount(rings.ravel()), 1)
+    usual = np.exp(np.bincount(rings.ravel(), np.log(common + 1e-30).ravel()) / counts)[rings]
+    return np.asarray((common + 1e-30) / np.maximum(usual, own))
 
 
 def _shrunk(mean: Grey, half: Grey) -> tuple[Grey, Grey]:
