@@ -53,8 +53,8 @@ def register(
         mirror: Whether the moving image may be a mirror image.
         channel_axis: Which axis of an array holds its channels, where its shape does not tell.
         seed: For optimizers that draw random numbers. The same seed gives the same answer.
-        tolerance: The misfit, in reference pixels, past which a model counts as too stiff. None is 1% of
-            the image's size.
+        tolerance: The mean error, in reference pixels, that a result must be under to be `ok`. None is 1%
+            of the image's size.
 
     Returns:
         The result. A pair that cannot be aligned gives one whose `ok` is False, and whose `reason` says why.

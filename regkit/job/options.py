@@ -40,7 +40,7 @@ class Search:
         model: The answer's family, such as rigid or affine. By default the pipeline chooses.
         limits: Ranges, as in angle=10,scale=0.9:1.1,shift=20. One number means plus or minus.
         seed: For optimizers that draw random numbers. The default is 0.
-        tolerance: The misfit, in pixels or a volume's mm, past which a model is too stiff. By default 1%
+        tolerance: The mean error, in pixels or a volume's mm, that an answer must be under. By default 1%
             of the size.
         channel_axis: The axis of a .npy, HDF5 or Zarr array that holds channels.
     """
