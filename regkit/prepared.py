@@ -9,6 +9,7 @@ import attrs
 from numpy.typing import ArrayLike
 
 from regkit.cascade.run import run
+from regkit.engine.binning import factors_for
 from regkit.engine.picture import Picture
 from regkit.engine.stage import Stage
 from regkit.files.initial import as_initial
@@ -34,9 +35,13 @@ class Prepared:
     spec: Spec = attrs.field(repr=False)
     reference: Image | Volume = attrs.field(repr=False)
     channel_axis: int | None = None
-    _picture: Picture = attrs.field(
-        init=False, repr=False, default=attrs.Factory(lambda self: Picture(self.reference), takes_self=True)
-    )
+    _picture: Picture | None = attrs.field(init=False, repr=False)
+
+    @_picture.default
+    def _kept_picture(self) -> Picture | None:
+        """A large volume's is not kept, as it would take the memory that the aligned volume needs."""
+        large = isinstance(self.reference, Volume) and max(factors_for(self.reference)) > 1
+        return None if large else Picture(self.reference)
 
     @classmethod
     def of(
@@ -77,7 +82,9 @@ class Prepared:
         options = attrs.evolve(options, limits=self.spec.limits | options.limits, initial=initial)
         stages = _able_to_bend(self.stages) if is_curved(options.model) else self.stages
         spec = Spec(stages, options.limits, self.spec.evidence)
-        outcome = run(spec, self._picture, Picture(image, self.reference.frame), options)
+        outcome = run(
+            spec, self._picture or Picture(self.reference), Picture(image, self.reference.frame), options
+        )
         return Result(
             transform=outcome.transform,
             verdict=outcome.verdict,
