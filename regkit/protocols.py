@@ -133,12 +133,14 @@ class Bending:
             `dense` model's is used as it is, and None has it chosen.
         dense: Without `motions`, whether the control points may be only a few samples apart, however
             many that makes. Only such a model bends volumes.
+        reach: If it is `dense`, the share of the overlap's size within which local matches are sought first.
     """
 
     motions: Callable[[Points], Mapping[str, Points]] | None = None
     spacing: float | None = None
     stiffness: float | None = 1.0
     dense: bool = False
+    reach: float = 0.0
 
 
 class Bendable(Protocol):

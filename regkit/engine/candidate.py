@@ -9,7 +9,7 @@ import numpy as np
 from regkit.engine.picture import Picture
 from regkit.geometry.matrices import local_linear, scale_of, squeeze_of
 from regkit.geometry.transform import Linear, Transform
-from regkit.protocols import Model
+from regkit.protocols import Bending, Model
 
 _FLATTEST = 40  # ratio of the axes of the ellipse that a circle becomes
 DISTINCT = 0.04
@@ -25,11 +25,13 @@ class Candidate:
         score: How far above chance its measure is, times the square root of its overlap. Scores compare
             within one stage only.
         model: The model that it belongs to.
+        bending: For a dense bend, the stiffness that was chosen, and the reach if it was of use.
     """
 
     transform: Transform
     score: float
     model: Model
+    bending: Bending | None = None
 
 
 def scale_at_centre(moving: Picture, transform: Transform) -> float:

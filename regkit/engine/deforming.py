@@ -5,72 +5,128 @@ the last, and judged on the last: only a bend that is real brings finer detail i
 """
 
 import math
-from collections.abc import Callable, Sequence
-from typing import cast
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple, cast
 
 import attrs
+import numpy as np
 
 from regkit.engine.candidate import Candidate
+from regkit.engine.nonrigid import matching
 from regkit.engine.nonrigid.dense import settled
 from regkit.engine.problem import Optimizer, Problem
 from regkit.geometry.bspline import BSplineTransform
+from regkit.geometry.transform import Linear
+from regkit.protocols import Bending
 
 # Stiffnesses, as powers of ten, for images and for volumes. A volume's windows hold more evidence.
-_USUAL = {2: 2.0, 3: -0.5}  # on the coarse levels, and where the choice begins
+_USUAL = {2: 1.5, 3: -0.5}  # on the coarse levels, and where the choice begins
+_MATCHED = {2: -0.5, 3: -1.5}  # the same after local matches, which a stiffer field would iron out
 _LOOSEST = {2: -1.0, 3: -3.5}
 _STIFFEST = 4.0
-_FINER = 1.0  # what the last level adds: in samples half the size, the same bend is smoother
+_FINER = 1.0  # what the next level adds: in samples half the size, the same bend is smoother
+_CLEARLY = {2: 0.15, 3: 0.0}  # the share of the score that local matches must add
 _PRICE = {2: 0.05, 3: 0.0145}  # the share of the score that a stiffness of 1 must earn; looser ones, more
+
+
+class _Trial(NamedTuple):
+    """A fit, and the power of ten that its stiffness was."""
+
+    fit: Candidate
+    power: float
 
 
 def deform(levels: Sequence[Problem], optimizer: Optimizer, start: Candidate) -> Candidate:
     """Climb through the levels, coarsest first. The answer does not fold."""
-    *coarser, last = levels
-    assert last.bending
-    ndim, asked, best = last.moving.ndim, last.bending.stiffness, start
+    return _Climb(levels, optimizer, start).answer()
 
-    def fit(level: Problem, power: float, start: Candidate) -> Candidate:
+
+class _Climb:
+    def __init__(self, levels: Sequence[Problem], optimizer: Optimizer, start: Candidate) -> None:
+        *self._coarser, self._last = levels
+        self._optimizer, self._start, self._ndim = optimizer, start, start.transform.ndim
+        self._bending = cast(Bending, self._last.bending)
+        self._judge, self._fit = cache(self._last.judge(start)), cache(self._fitted)
+
+    def answer(self) -> Candidate:
+        start, last, asked = self._start, self._last, self._bending.stiffness
+        before = start.bending or Bending(stiffness=None)
+        usual, reach = min(_USUAL[self._ndim], math.log10(before.stiffness or math.inf)), before.reach
+        trial = self._through(self._coarser, start, usual)
+        if (rival := self._from_local_matches()) and self._beats(rival, trial):
+            trial, reach = rival, self._bending.reach
+            last.note("local-matches")
+        if asked:
+            trial = trial._replace(power=math.log10(asked))
+        elif self._coarser:
+            trial = self._chosen(trial)
+        if self._coarser and isinstance(start.transform, BSplineTransform):  # it may have seen finer detail
+            trial = trial._replace(fit=max(trial.fit, start, key=self._judge))
+        best = self._fit(last, *trial).fit
+        last.note(f"stiffness {10**trial.power:.2g}")
+        if not isinstance(bend := best.transform, BSplineTransform):  # there was too little to go by
+            landscape = last.around(best)
+            bend = cast(BSplineTransform, landscape.transform(landscape.start))
+        used = attrs.evolve(self._bending, stiffness=10**trial.power, reach=reach)
+        return Candidate(settled(bend), best.score, last.model, used)
+
+    def _fitted(self, level: Problem, start: Candidate, power: float) -> _Trial:
         stiff = level.stiffened(10**power)
-        return next(iter(stiff.best(optimizer.optimize(stiff, [start]), 1)), start)
+        return _Trial(next(iter(stiff.best(self._optimizer.optimize(stiff, [start]), 1)), start), power)
 
-    power = _USUAL[ndim] if asked is None else math.log10(asked)
-    for index, level in enumerate(coarser):
-        best = fit(
-            level, max(power - _FINER * (len(coarser) - index), _USUAL[ndim]) if asked else power, best
-        )
-    if coarser and asked is None:
-        power, best = _chosen(lambda p, c: fit(coarser[-1], p, c), last.judge(best), best, ndim)
-    best = fit(last, power, best)
-    last.note(f"stiffness {10**power:.2g}")
-    if not isinstance(best.transform, BSplineTransform):  # there was too little to go by, so the bend is none
-        landscape = last.around(best)
-        best = attrs.evolve(best, transform=landscape.transform(landscape.start))
-    return attrs.evolve(best, transform=settled(cast(BSplineTransform, best.transform)), model=last.model)
+    def _through(self, levels: Sequence[Problem], start: Candidate, power: float) -> _Trial:
+        """Fit coarse levels at this stiffness, or at more if that is what was asked for."""
+        trial, asked = _Trial(start, power), self._bending.stiffness
+        for index, level in enumerate(levels):
+            least = math.log10(asked) - _FINER * (len(levels) - index) if asked else power
+            trial = self._fit(level, trial.fit, max(power, least))
+        return trial
 
+    def _worth(self, trial: _Trial) -> float:
+        """The logarithm of a coarse fit's score on the last level, less the price of its freedom."""
+        price = _PRICE[self._ndim] * math.pow(10, -trial.power / 4)
+        return math.log(max(self._judge(trial.fit), 1e-12)) - price
 
-def _chosen(
-    fit: Callable[[float, Candidate], Candidate],
-    judge: Callable[[Candidate], float],
-    usual: Candidate,
-    ndim: int,
-) -> tuple[float, Candidate]:
-    """The last level's stiffness, and the fit to start from. It walks from the usual while that pays."""
-    fits, worths = {0: usual}, dict[int, float]()
+    def _beats(self, rival: _Trial, plain: _Trial) -> bool:
+        """Whether a looser rival is better than the plain descent, and clearly so than one as loose."""
+        if self._worth(rival) <= self._worth(plain):
+            return False
+        loosened = self._fit(self._coarser[-1], plain.fit, rival.power)
+        return self._worth(rival) > self._worth(loosened) + _CLEARLY[self._ndim]
 
-    def worth(place: int) -> float:
-        power = _USUAL[ndim] + place
-        if place not in worths:
-            if place:
-                fits[place] = fit(power, fits[place - (1 if place > 0 else -1)])
-            worths[place] = math.log(max(judge(fits[place]), 1e-12)) - _PRICE[ndim] * 10 ** (-power / 4)
-        return worths[place]
+    def _from_local_matches(self) -> _Trial | None:
+        """A rival to the plain descent, unless the start is bent already.
 
-    place, way = 0, -1 if worth(-1) > worth(0) else 1
-    while _LOOSEST[ndim] <= _USUAL[ndim] + place + way <= _STIFFEST:
-        if worth(place + way) <= worth(place):
-            below, top, above = (worths[place + step] for step in (-1, 0, 1))
-            between = (above - below) / (2 * (2 * top - below - above) + 1e-12)
-            return _USUAL[ndim] + place + between + _FINER, fits[place]
-        place += way
-    # Volumes for which even the loosest field pays differ on every scale, and so on the last level's too.
-    return _USUAL[ndim] + place + _FINER * (way > 0 or ndim == 2), fits[place]
+        Where an organ slides, a linear fit follows it and drags along all that lay still. So if the initial
+        pose is within reach, the search counts from that.
+        """
+        flat, reach, last = self._start.transform, self._bending.reach, self._last
+        if not (reach and self._coarser and isinstance(flat, Linear)):
+            return None
+        gaps = np.linalg.norm(flat(last.moving.probes) - last.initial(last.moving.probes), axis=1)
+        flat = last.initial if gaps.mean() < reach * last.reference.size else flat
+        if (matched := matching.locally_matched(last.reference, last.moving, flat, reach)) is None:
+            return None
+        least = 0.9 * matching.RESOLUTION[self._ndim]
+        levels = [level for level in self._coarser if (level.resolution or 0) >= least] or self._coarser[-1:]
+        return self._through(levels, attrs.evolve(self._start, transform=matched), _MATCHED[self._ndim])
+
+    def _chosen(self, trial: _Trial) -> _Trial:
+        """The fit that the last level starts from, and its stiffness: a walk by tens, while that pays."""
+        behind, way = None, -1
+        while True:
+            if _LOOSEST[self._ndim] <= trial.power + way <= _STIFFEST:
+                ahead = self._fit(self._coarser[-1], trial.fit, trial.power + way)
+            elif behind is None and way < 0:
+                ahead = trial
+            else:  # Volumes for which the loosest field pays differ on every scale, the last level's too.
+                return trial._replace(power=trial.power + _FINER * (way > 0 or self._ndim == 2))
+            if self._worth(ahead) > self._worth(trial):
+                behind, trial = trial, ahead
+            elif behind is None:
+                behind, way = ahead, -way
+            else:
+                before, top, after = map(self._worth, (behind, trial, ahead))
+                summit = (after - before) / (2 * (2 * top - before - after) + 1e-12)
+                return trial._replace(power=trial.power + way * summit + _FINER)

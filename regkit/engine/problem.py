@@ -103,6 +103,11 @@ class Problem:
         other.bending = self.bending and attrs.evolve(self.bending, stiffness=stiffness)
         return other
 
+    @property
+    def initial(self) -> Linear:
+        """The pose that the model counts from, brought within the limits."""
+        return self._space.transform(self._nearest(None))
+
     def note(self, remark: str) -> None:
         """Add to the `paths` in the stage's record."""
         self._tally.paths.add(remark)

@@ -29,6 +29,8 @@ from regkit.protocols import Model, parameters_of
 _HOPELESS = 0.55  # of the best score; no finer look has been seen to lift such a candidate to the top
 _FIRST_RUNG, _RUNGS_APART = 480, 5  # samples across, and their ratio, by which a large image is climbed
 _COARSEST_BEND = 24  # samples across at which bending begins; it reaches about two of them
+_COARSEST_DENSE = {2: 40, 3: 14}  # the same for a dense bend, which looks further by local matches
+_FEWEST_TO_CHOOSE = 12  # samples across, on which a stiffness is tried
 _MOST_BENT = {
     2: 640**2,
     3: 128**3,
@@ -174,9 +176,12 @@ def _levels(problem: Problem, starts: Sequence[Candidate], reached: float) -> li
     if problem.finest(starts[0]) > most:
         problem = problem.at(int(most))
     first = problem.finest(starts[0])
-    if problem.bending and problem.bending.dense and problem.bending.stiffness is None:
-        reached = min(reached, first / 3)  # it is chosen on the level before the last
-    while first / 2 >= max(_COARSEST_BEND, math.sqrt(2) * reached):
+    coarsest: float = _COARSEST_BEND
+    if problem.bending and problem.bending.dense:
+        coarsest = _COARSEST_DENSE[smaller.ndim]
+        if problem.bending.stiffness is None:  # it is chosen on the level before the last
+            reached, coarsest = min(reached, first / 3), min(coarsest, max(first / 2, _FEWEST_TO_CHOOSE))
+    while first / 2 >= max(coarsest, math.sqrt(2) * reached):
         first /= 2
     return [*problem.levels(first, 2, starts[0]), problem]
 
