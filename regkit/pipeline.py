@@ -10,7 +10,7 @@ import attrs
 
 from regkit.base.errors import SpecError
 from regkit.engine.problem import Optimizer
-from regkit.engine.stage import Stage, When
+from regkit.engine.stage import Only, Stage, When
 from regkit.geometry.limits import Limits, LimitsLike
 from regkit.prepared import ImageLike, Prepared
 from regkit.protocols import Decomposition, Measure, Model
@@ -98,6 +98,7 @@ class Pipeline(Method):
             starts from the best candidates so far. A "curved" stage runs only if the result's model is
             curved, after all the planar ones.
         then: Names of earlier stages that refine a "doubt", "failure" or "rework" stage's candidates.
+        only: In a cascade, "images" or "volumes", if the stage is not for both.
         name: What `then` and the result's record call this stage.
         evidence: What judges the answer, whatever found it. None is the built-in kinds.
     """
@@ -119,11 +120,12 @@ class Pipeline(Method):
         overlap: float = _DEFAULTS["overlap"],
         when: When = "always",
         then: str | Sequence[str] = (),
+        only: Only | None = None,
         name: str = "",
         evidence: Sequence[Part[Evidence]] | None = None,
     ) -> None:
         settings = {"resolution": resolution, "keep": keep, "overlap": overlap, "when": when, "then": then}
-        stage = stage_of(decomposition, measure, optimizer, model, name=name, **settings)
+        stage = stage_of(decomposition, measure, optimizer, model, only=only, name=name, **settings)
         self.__attrs_init__(stage, Limits.of(limits), evidence_of(evidence))
 
     @property

@@ -1,10 +1,10 @@
 """Naming an option as the user would type it in the interface that they are using."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 Interface: TypeAlias = Literal["python", "command", "spec"]
 
@@ -44,3 +44,30 @@ def option(name: str, value: object = None) -> str:
     elif isinstance(value, bool) and used == "spec":
         value = json.dumps(value)
     return f"{name} = {value}" if used == "spec" else f"{name}={value}"
+
+
+class Ruler(NamedTuple):
+    """Says the engine's lengths as the user counts them: an image's in pixels, and a volume's in millimetres.
+
+    Attributes:
+        millimetres: In one of the engine's pixels, or None for an image.
+    """
+
+    millimetres: float | None = None
+
+    def length(self, pixels: float) -> str:
+        factor, unit = self._unit()
+        return f"{float(f'{pixels * factor:.2g}'):g} {unit}"
+
+    def shift(self, pixels: Iterable[float]) -> str:
+        factor, unit = self._unit()
+        return f"({', '.join(f'{part * factor:z.0f}' for part in pixels)}) {unit}"
+
+    def _unit(self) -> tuple[float, str]:
+        if self.millimetres is None:
+            return 1, "px"
+        return (
+            (self.millimetres, "mm")
+            if self.millimetres > 0.05
+            else (1000 * self.millimetres, "\N{MICRO SIGN}m")
+        )

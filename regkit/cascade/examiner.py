@@ -122,6 +122,7 @@ class Examiner:
             freedom=sum(parameter.free for parameter in space.parameters.values()),
             motions=partial(space.motions, best.transform),
             tolerance=tolerance,
+            ruler=runner.reference.ruler,
             limited=bool(space.limited.any()),
             pressed=tuple(space.pressed(best.transform)),
             mirror=runner.mirror,

@@ -25,7 +25,7 @@ from regkit.verdict.verdict import Verdict
 _SMALLEST = 12  # pixels across; the search is made for 32 and more
 _NARROWEST = 0.02  # overlap that a start may bring the stages down to
 _LOOKS = 1600  # points at which that overlap is measured
-_TOLERANCE = 0.01  # of the reference's size
+_TOLERANCE = {2: 0.01, 3: 0.02}  # of the reference's size; a volume is fewer samples across
 
 
 @attrs.frozen(eq=False)
@@ -44,7 +44,8 @@ def run(spec: Spec, reference: Picture, moving: Picture, options: Options) -> Ou
     ndim = reference.ndim
     if moving.ndim != ndim:
         raise InputError("one of these is an image and the other a volume; take a slice of the volume")
-    named = [*(model for stage in spec.stages for model in stage.models), *filter(None, [options.model])]
+    named = [model for stage in spec.stages if stage.takes(ndim) for model in stage.models]
+    named += filter(None, [options.model])
     spec, asked = (
         spec.for_dimension(ndim),
         options.model and parts.for_dimension("model", options.model, ndim),
@@ -62,7 +63,9 @@ def run(spec: Spec, reference: Picture, moving: Picture, options: Options) -> Ou
         mirror=options.mirror,
         seed=options.seed,
     )
-    tolerance = options.tolerance or _TOLERANCE * math.prod(reference.shape) ** (1 / ndim)
+    tolerance = _TOLERANCE[ndim] * math.prod(reference.shape) ** (1 / ndim)
+    if options.tolerance:
+        tolerance = options.tolerance / (reference.ruler.millimetres or 1)
     found, flaw = None, _flaw(reference, "reference") or _flaw(moving, "moving")
     if not flaw:
         if start:
@@ -117,4 +120,10 @@ def _for_images(verdict: Verdict, runner: Runner) -> Verdict:
             tiles, centres=project(back, tiles.centres), offsets=tiles.offsets @ back[:-1, :-1].T
         )
     rivals = tuple(attrs.evolve(r, transform=_between_images(r.transform, runner)) for r in verdict.rivals)
-    return attrs.evolve(verdict, rivals=rivals, tiles=tiles)
+    unit, covariance = runner.reference.ruler.millimetres, verdict.covariance
+    if unit and covariance is not None:
+        axes = runner.reference.to_world[:-1, :-1]
+        covariance = axes @ covariance @ axes.T
+    return attrs.evolve(
+        verdict, rivals=rivals, tiles=tiles, error=verdict.error * (unit or 1), covariance=covariance
+    )

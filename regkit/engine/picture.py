@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from regkit.base.arrays import Array, Grey, Mask, Matrix, Points, Shape, Vector
+from regkit.base.wording import Ruler
 from regkit.engine.binning import binned, factors_for
 from regkit.engine.pyramid import Pyramid
 from regkit.engine.reduced import Reduced, enlarged, factor_for
@@ -20,6 +21,7 @@ from regkit.geometry.matrices import (
     inverted,
     project,
     resizing,
+    scale_of,
     translation,
 )
 from regkit.images.image import Image
@@ -101,6 +103,16 @@ class Picture:
             return self._valid
         padding, mask = self._reduced.padding, np.ascontiguousarray(self.image.mask)
         return mask if padding is None else mask & ~enlarged(padding, self._factor, whole(self.shape))
+
+    @cached_property
+    def to_world(self) -> Matrix:
+        """From its pixels to the space that its header names."""
+        return np.asarray(self.image.frame.affine @ inverted(self.from_image))
+
+    @cached_property
+    def ruler(self) -> Ruler:
+        """What puts its lengths into words."""
+        return Ruler(scale_of(self.to_world[:-1, :-1]) if self.ndim == 3 else None)
 
     @cached_property
     def outline(self) -> Points:

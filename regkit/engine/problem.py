@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Protocol, Self, cast, runtime_checkable
 
 import attrs
-import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Points, Vector
@@ -21,6 +20,7 @@ from regkit.engine.parametrization import Parametrization
 from regkit.engine.picture import Picture
 from regkit.engine.sampling_grid import SamplingGrid
 from regkit.engine.shifts import ShiftBox, ShiftSearch
+from regkit.engine.turns import Turns
 from regkit.engine.views import zoom_for
 from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import centre_of, nearest_rotation, project
@@ -178,14 +178,11 @@ class Problem:
         """
         scoring, space, box = self._scoring, self._space, self._shift_box()
         self._tally.paths.add("all-shifts")
-        self._tally.evaluations += math.prod(map(len, axes))
         turning = np.array([parameter.kind == "angle" for parameter in landscape.parameters], bool)
         others = (landscape.start[at : at + 1] if turning[at] else axis for at, axis in enumerate(axes))
         poses = [landscape.matrix(np.array(x)) for x in itertools.product(*others)]
-        angles = np.array(list(itertools.product(*itertools.compress(axes, turning))))
-        turns = self._rotations(
-            landscape, np.radians((angles - landscape.start[turning]) * landscape.units[turning])
-        )
+        turns = self._turns(landscape, list(itertools.compress(axes, turning)), turning)
+        self._tally.evaluations += len(poses) * len(turns.copies) * len(turns.spins)
         search = ShiftSearch(
             self.reference,
             self.moving,
@@ -200,14 +197,18 @@ class Problem:
             peaks = [(score, space.matrix(space.nearest(matrix))) for score, matrix in peaks]
         return [Candidate(linear(matrix), score, space.model) for score, matrix in peaks]
 
-    def _rotations(self, landscape: Landscape, radians: Array) -> Array:
-        """The rotation of the reference's pixels for each row of changes in the landscape's angles."""
+    def _turns(self, landscape: Landscape, axes: list[Vector], turning: Array) -> Turns:
+        """The rotations of the reference's pixels that a lattice over the landscape's angles stands for."""
+        units = np.radians(landscape.units[turning])
+        if len(axes) == 3 and all(len(axis) > 2 for axis in axes):
+            steps = np.array([axis[1] - axis[0] for axis in axes]) * units
+            if (steps * list(map(len, axes)) > 1.99 * math.pi).all():
+                return Turns.all_in_space(float(steps.mean()))
+        radians = (np.array(list(itertools.product(*axes))) - landscape.start[turning]) * units
         if self.moving.ndim == 2:
-            cos, sin = np.cos(radians.sum(1)), np.sin(radians.sum(1))
-            return np.stack([cos, -sin, sin, cos], axis=1).reshape(-1, 2, 2)
+            return Turns.in_plane(radians.sum(1))
         about = np.eye(3)[[each.axis or 0 for each in landscape.parameters if each.kind == "angle"]]
-        axes = nearest_rotation(self._space.physical[:-1, :-1])
-        return np.array([axes.T @ cv2.Rodrigues(vector)[0] @ axes for vector in radians @ about])
+        return Turns.in_space(radians @ about @ nearest_rotation(self._space.physical[:-1, :-1]))
 
     def _shift_box(self) -> ShiftBox | None:
         space, parameters = self._space, list(self._space.parameters.values())

@@ -21,7 +21,16 @@ from regkit.engine.problem import Optimizer, Problem
 from regkit.engine.stage import Stage, StageRecord
 from regkit.geometry.bspline import linear_part
 from regkit.geometry.limits import Limits
-from regkit.geometry.matrices import centre_of, inverted, lattice, local_linear, scaling, translation
+from regkit.geometry.matrices import (
+    centre_of,
+    homogeneous,
+    identity,
+    inverted,
+    lattice,
+    local_linear,
+    scaling,
+    translation,
+)
 from regkit.geometry.parameters import Parameter
 from regkit.geometry.transform import Linear, Transform
 from regkit.protocols import Model, parameters_of
@@ -64,11 +73,13 @@ class Runner:
         self.reference, self.moving, self.limits, self.mirror = reference, moving, limits, mirror
         self.records: list[StageRecord] = []
         self._centre, self.conform, self._seed = centre_of(moving.shape), conform, seed
-        self._centred = translation(*(centre_of(reference.shape) - self._centre))
-        self.start = self._centred if start is None else linear_part(start, moving.shape)
         # A volume's model acts in millimetres. An image's acts in square pixels; its limits count its own.
-        volume = reference.ndim == 3
-        self._physical = reference.image.frame.affine @ inverted(reference.from_image) if volume else None
+        volume, upright = reference.ndim == 3, identity(reference.ndim)
+        self._physical = reference.to_world if volume else None
+        if self._physical is not None:
+            upright = homogeneous((inverted(self._physical) @ moving.to_world)[:-1, :-1])
+        self._centred = translation(*centre_of(reference.shape)) @ upright @ translation(*-self._centre)
+        self.start = self._centred if start is None else linear_part(start, moving.shape)
         self._stretch = [] if volume else reference.from_image.diagonal()[:-1].tolist()
 
     def on(self, reference: Picture, moving: Picture) -> "Runner":

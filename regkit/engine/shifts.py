@@ -18,6 +18,7 @@ from regkit.base.progress import track
 from regkit.base.threads import in_parallel
 from regkit.engine.picture import Picture
 from regkit.engine.spectra import RotatedSpectra, features
+from regkit.engine.turns import Turns
 from regkit.engine.views import View, half_turned, quick_view, rounded, zoom_for
 from regkit.geometry.matrices import (
     homogeneous,
@@ -36,7 +37,11 @@ _SMALLEST = 20  # pixels across; a smaller footprint matches anything
 _THINNEST = 3.6  # a pose that squeezes one direction more than this leaves too little to match
 _LONG = 4  # times the square of its size: a picture with such an area is a strip
 _STRIPS_REACH = 2.5  # ratio of two strips' widths; a search of wider ratios would take minutes
-_FFT_SIZES = (16, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512)  # few, so that spectra are shared
+# Few, so that spectra are shared.
+_FFT_SIZES = {
+    2: (16, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512),
+    3: (12, 16, 20, 24, 32, 40, 48, 64),
+}
 _HEAVY = 200_000  # samples in a pose's transforms; with fewer, threads only wait on each other
 _CHUNK = 2**17  # values in one batch of inverse transforms: what stays in the processor's cache
 
@@ -85,25 +90,21 @@ class ShiftSearch:
     _lock: threading.Lock = attrs.Factory(threading.Lock)
 
     def best(
-        self, poses: Sequence[Matrix], rotations: Array, count: int, reach: tuple[float, float], enough: float
+        self, poses: Sequence[Matrix], turns: Turns, count: int, reach: tuple[float, float], enough: float
     ) -> list[tuple[float, Matrix]]:
-        """The `count` highest peaks among the poses, each followed by each of the rotations."""
-        # Round a whole circle, turning the still image upside down stands in for half the turned copies.
-        half = len(rotations) // 2
-        both_ways = not len(rotations) % 2 and np.allclose(rotations[half:], -rotations[:half])
-        turns = rotations[:half] if both_ways else rotations
-        pictures = self.reference, self.moving
+        """The `count` highest peaks among the poses, each followed by each of the turns."""
+        pictures, angles = (self.reference, self.moving), len(turns.copies) * len(turns.spins)
         if strips := all(each.area > _LONG * each.size**each.ndim for each in pictures):
             reach = reach[0], min(reach[1], _STRIPS_REACH)
         poses = sorted((pose for pose in poses if self._reaches(pose, reach)), key=self._unlikeliness)
         thinnest = max(_THINNEST, min((squeeze_of(pose[:-1, :-1]) for pose in poses), default=0))
         poses = [pose for pose in poses if squeeze_of(pose[:-1, :-1]) <= thinnest]
-        if poses and strips and not (crossing := self._crossing(poses, turns)).all():
-            turns = turns[~crossing]
-        each, peaks = math.ceil(count / max(len(poses) * len(rotations), 1)), []
-        heavy = len(rotations) * (self.resolution or 0) ** self.moving.ndim * reach[1] > _HEAVY
+        if poses and strips and not (crossing := self._crossing(poses, turns.copies)).all():
+            turns = turns._replace(copies=turns.copies[~crossing])
+        each, peaks = math.ceil(count / max(len(poses) * angles, 1)), []
+        heavy = angles * (self.resolution or 0) ** self.moving.ndim * reach[1] > _HEAVY
         found = (in_parallel if heavy else map)(
-            lambda pose: self._search(self._pair(pose, turns), both_ways, each), poses
+            lambda pose: self._search(self._pair(pose, turns), turns.spins, each), poses
         )
         for _, some in zip(track("searching", poses), found, strict=True):
             peaks += some
@@ -132,7 +133,7 @@ class ShiftSearch:
         ratio = self.moving.size * scale_of(pose[:-1, :-1]) / self.reference.size
         return abs(math.log(ratio)) + math.log(squeeze_of(pose[:-1, :-1]))
 
-    def _pair(self, pose: Matrix, rotations: Array) -> _Pairing:
+    def _pair(self, pose: Matrix, turns: Turns) -> _Pairing:
         reference, moving, step = self.reference, self.moving, self.decomposition.step
         turn, upper = split_turn(pose[:-1, :-1])
         scale, signs, ndim = scale_of(upper), np.sign(upper.diagonal()), moving.ndim
@@ -149,26 +150,29 @@ class ShiftSearch:
         key = turns_moving, own.tobytes(), (turn.round(9) + 0.0).tobytes()
         with self._lock:
             if key not in self._turned:
-                turns = rotations @ turn
-                picture, turns = (moving, turns) if turns_moving else (reference, turns.swapaxes(1, 2))
-                self._turned[key] = RotatedSpectra(picture, self.decomposition, self.measure, own, turns)
+                picture, copies = moving if turns_moving else reference, turns.copies
+                if not turns.whole:
+                    copies = copies @ turn if turns_moving else (copies @ turn).swapaxes(1, 2)
+                self._turned[key] = RotatedSpectra(picture, self.decomposition, self.measure, own, copies)
         return _Pairing(self._turned[key], other, turns_moving)
 
-    def _search(self, pairing: _Pairing, both_ways: bool, each: int) -> list[_Peak]:
+    def _search(self, pairing: _Pairing, spins: Array, each: int) -> list[_Peak]:
         picture = self.reference if pairing.turns_moving else self.moving
         views = [quick_view(picture, self.decomposition, pairing.linear)]
         if min(pairing.turned.area, int(np.count_nonzero(views[0].mask))) < 16:
             return []
-        if both_ways:
-            views.append(half_turned(views[0], picture, self.decomposition, pairing.linear))
+        for spin in spins[1:]:
+            if picture.ndim == 2:
+                views.append(half_turned(views[0], picture, self.decomposition, pairing.linear))
+            else:
+                views.append(quick_view(picture, self.decomposition, homogeneous(spin) @ pairing.linear))
         results = [self._correlate(pairing, view, each) for view in views]
         scores, shifts = (np.concatenate(parts) for parts in zip(*results, strict=True))
         wanted = scores > 0
-        if (
-            each == 1 and len(scores) > 2 and picture.ndim == 2
-        ):  # a peak shows at its neighbouring angles too, a little lower
-            around = np.concatenate([scores[-1:], scores, scores[:1]])
-            wanted &= (scores >= around[2:]) & (scores >= around[:-2])
+        if each == 1 and len(scores) > 2 and (picture.ndim == 2 or len(spins) > 1):
+            # A peak shows at its neighbouring angles too, a little lower.
+            apart = 1 if picture.ndim == 2 else len(pairing.turned.matrices)
+            wanted &= (scores >= np.roll(scores, apart)) & (scores >= np.roll(scores, -apart))
         matrices = pairing.turned.matrices
         return [
             _Peak(
@@ -219,7 +223,9 @@ class ShiftSearch:
         filled, lengths = (turned.area / turned.mask.size) ** (1 / len(still)), []
         for side, canvas in zip(still, turned.mask.shape, strict=True):
             needed = max(side, canvas, side + canvas * filled - 2 * self.overlap * min(side, canvas * filled))
-            lengths.append(next((n for n in _FFT_SIZES if n >= needed), cv2.getOptimalDFTSize(int(needed))))
+            lengths.append(
+                next((n for n in _FFT_SIZES[len(still)] if n >= needed), cv2.getOptimalDFTSize(int(needed)))
+            )
         return tuple(lengths)
 
 

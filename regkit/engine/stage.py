@@ -9,6 +9,7 @@ from regkit.geometry.limits import Limits
 from regkit.protocols import Model, is_curved
 
 When: TypeAlias = Literal["always", "doubt", "failure", "rework", "curved"]
+Only: TypeAlias = Literal["images", "volumes"]
 
 
 @attrs.frozen(kw_only=True)
@@ -24,6 +25,7 @@ class Stage(Scoring):
             best candidates so far. A "curved" stage runs only if the result's model is curved, after all
             the planar ones.
         then: Names of earlier stages that refine the candidates of a stage that is not always run.
+        only: What it is run on, if not on both images and volumes.
         name: What `then` and the result's record call it.
     """
 
@@ -32,7 +34,11 @@ class Stage(Scoring):
     limits: Limits = attrs.field(factory=Limits)
     when: When = "always"
     then: tuple[str, ...] = ()
+    only: Only | None = None
     name: str = ""
+
+    def takes(self, ndim: int) -> bool:
+        return self.only in (None, "images" if ndim == 2 else "volumes")
 
     @property
     def has_curved_model(self) -> bool:

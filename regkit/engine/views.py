@@ -31,7 +31,7 @@ _OCTAVE = 3  # views per doubling of scale: more fit each pose better, fewer ser
 _SLANT = 0.2  # the same trade for shear and stretch
 _ROUGH_SLANT = 0.5  # and for a search, which can bear edges that are a few degrees off
 _SIZE = 128  # pixels across one of those views
-_FEWEST = 28  # samples across; a smaller image is enlarged, since measures need this many
+_FEWEST = {2: 28, 3: 12}  # samples across; a smaller image is enlarged, since measures need this many
 
 
 class View(NamedTuple):
@@ -47,7 +47,7 @@ def zoom_for(reference: Picture, moving: Picture, scale: float, resolution: int 
     footprint = min(reference.size, moving.size * scale)
     sharpest = min(1.0, 1 / scale)  # neither image is shown finer than the coarser one's pixels
     wanted = math.inf if resolution is None else resolution * step / footprint
-    return min(wanted, max(sharpest, _FEWEST * step / footprint))
+    return min(wanted, max(sharpest, _FEWEST[reference.ndim] * step / footprint))
 
 
 def decompose(

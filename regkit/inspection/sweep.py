@@ -95,7 +95,7 @@ def landscape(
         steps: Values of each parameter. By default, 101 of one or 41 of two.
     """
     values, held = _lattice(Limits.of(over), steps)
-    chosen = _stage(load_pipeline(pipeline).stages, stage)
+    chosen = _stage([each for each in load_pipeline(pipeline).stages if each.takes(2)], stage)
     pictures = pictures_of(reference, moving)
     frames = {"reference": pictures[0].image.frame, "moving": pictures[1].image.frame}
     start = start_from(*frames.values()) if initial is None else as_initial(initial, **frames)

@@ -1,13 +1,13 @@
 """Building stages from what a user wrote, and checking that they can run in their order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 
 from regkit.base.checking import at, checked, mistake
 from regkit.base.errors import SpecError, unknown
-from regkit.engine.stage import Stage, When
+from regkit.engine.stage import Only, Stage, When
 from regkit.geometry.limits import Limits
 from regkit.protocols import is_curved
 from regkit.spec import parts
@@ -24,6 +24,7 @@ SETTINGS: dict[str, Any] = {
     "overlap": float,
     "when": When,
     "then": tuple[str, ...],
+    "only": Only | None,
     "name": str,
 }
 
@@ -42,8 +43,10 @@ class Spec:
         return len(self.stages) == 1 and not self.stages[0].limits
 
     def for_dimension(self, ndim: int) -> "Spec":
-        """The same, with each plugin in its form for images or for volumes."""
-        stages = tuple(_for_dimension(stage, ndim) for stage in self.stages)
+        """Its stages for images or for volumes, with each plugin in its form for them."""
+        stages = tuple(_for_dimension(stage, ndim) for stage in self.stages if stage.takes(ndim))
+        if not any(stage.when == "always" for stage in stages):
+            raise SpecError(f"the pipeline has no stage for {'images' if ndim == 2 else 'volumes'}")
         return Spec(
             stages, self.limits, tuple(parts.for_dimension("evidence", e, ndim) for e in self.evidence)
         )
@@ -123,11 +126,18 @@ def check_first(stage: Stage, place: str) -> None:
 def check_order(stages: Sequence[Stage]) -> None:
     if not stages:
         raise SpecError("a cascade needs at least one stage")
-    check_first(stages[0], "stage[0]")
-    earlier: set[str] = set()
-    for index, stage in enumerate(stages):
+    for ndim in 2, 3:
+        own = {index: stage for index, stage in enumerate(stages) if stage.takes(ndim)}
+        if any(stage.when != "curved" or not index for index, stage in own.items()):
+            _check_order(own)
+
+
+def _check_order(stages: Mapping[int, Stage]) -> None:
+    check_first(stages[min(stages)], f"stage[{min(stages)}]")
+    earlier, bent = set[str](), False
+    for index, stage in stages.items():
         planar = stage.when not in ("always", "curved") or not all(map(is_curved, stage.models))
-        if planar and any(before.has_curved_model for before in stages[:index]):
+        if planar and bent:
             raise SpecError(
                 f"stage[{index}]: a planar stage would undo the curved one before it; put it first"
             )
@@ -136,5 +146,6 @@ def check_order(stages: Sequence[Stage]) -> None:
         for name in stage.then:
             if name not in earlier:
                 raise SpecError(f"stage[{index}].then: {unknown('earlier stage', name, earlier)}")
+        bent |= stage.has_curved_model
         if stage.name:
             earlier.add(stage.name)

@@ -37,6 +37,7 @@ def _table(stage: Stage) -> dict[str, Any]:
         "overlap": stage.overlap,
         "when": stage.when,
         "then": list(stage.then),
+        "only": stage.only,
     }
     return {key: value for key, value in table.items() if value}
 

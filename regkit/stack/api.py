@@ -99,7 +99,9 @@ def align_stack(
     reference, method = checked(reference, Reference, "reference"), load_pipeline(pipeline)
     wider = None if fallback is None or fallback == NONE else load_pipeline(fallback)
     # The fallback must answer in the same family as the pipeline.
-    model = options.model or next(stage.models[-1] for stage in reversed(method.stages) if stage.models)
+    model = options.model or next(
+        stage.models[-1] for stage in reversed(method.stages) if stage.models and stage.takes(2)
+    )
     channel_axis = options.channel_axis
     options = attrs.evolve(options, model=model, channel_axis=frame_channel_axis(channel_axis))
     chosen = None if mask is None else as_image(mask, role="mask")

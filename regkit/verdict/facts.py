@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 import attrs
 
 from regkit.base.arrays import Array, Points, Vector
+from regkit.base.wording import Ruler
 from regkit.geometry.parameters import Parameter
 from regkit.geometry.transform import Transform
 from regkit.protocols import Bending
@@ -91,6 +92,7 @@ class SearchFacts:
         freedom: How many of them the model has of its own, whatever the limits.
         motions: Given places in the reference, how each free one moves what lands there: (n, ndim, free).
         tolerance: The mean error, in reference pixels, that the answer must be under.
+        ruler: What puts lengths into words.
         limited: Whether any limit bore on the model.
         pressed: The parameters that are at the end of their limit's range.
         mirror: Whether mirror images were tried.
@@ -104,6 +106,7 @@ class SearchFacts:
     freedom: int
     motions: Callable[[Points], Array]
     tolerance: float
+    ruler: Ruler = attrs.Factory(Ruler)
     limited: bool = False
     pressed: tuple[str, ...] = ()
     mirror: bool = False

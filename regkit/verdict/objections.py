@@ -32,9 +32,13 @@ def chance(facts: SearchFacts) -> Objection:
 def imprecise(error: float, facts: SearchFacts) -> Objection | None:
     if error <= facts.tolerance:
         return None
+    found, allowed = map(facts.ruler.length, (error, facts.tolerance))
+    curved = f"{option('model', 'bspline')} if the scene is not flat"
+    if facts.transform.ndim == 3:
+        curved = f"{option('model', 'deformable')} if the shape has changed"
     return Objection(
-        f"The error may be {error:.2g} px, past the tolerance of {facts.tolerance:.2g} px; raise "
-        f"{option('tolerance')}, or try {option('model', 'bspline')} if the scene is not flat."
+        f"The error may be {found}, past the tolerance of {allowed}; "
+        f"raise {option('tolerance')}, or try {curved}."
     )
 
 
@@ -80,7 +84,7 @@ def rivalled(
         return None
     linear, shift = ties[0]
     cosine = (np.trace(nearest_rotation(linear)) - len(linear) + 2) / 2
-    how = f"moved by ({', '.join(f'{part:z.0f}' for part in shift)}) px"
+    how = f"moved by {facts.ruler.shift(shift)}"
     if np.linalg.det(linear) < 0:
         how = "mirrored"
     elif (degrees := math.degrees(math.acos(np.clip(cosine, -1, 1)))) > _TURNED:
@@ -172,8 +176,8 @@ def too_stiff(tiles: BlockMatches, facts: SearchFacts, matched: bool) -> Objecti
     if best.size <= tolerance or not residuals.predicts_better(tiles, best.losses, still):
         return None
     remedy = f"the model is too stiff, so {remedy}" if facts.bend else remedy
-    misfit = f"A misfit of about {best.size:.1f} px remains, past the tolerance of {tolerance:.1f} px"
-    return Objection(f"{misfit}; {remedy}.")
+    misfit, allowed = map(facts.ruler.length, (best.size, tolerance))
+    return Objection(f"A misfit of about {misfit} remains, past the tolerance of {allowed}; {remedy}.")
 
 
 def _simplest_correction(
@@ -182,8 +186,8 @@ def _simplest_correction(
     """The stiffest family's fit that explains the tiles, and what to do about it."""
     families = Family.nested(tiles.centres.shape[1])
     fits = [(f.name, f.freedom, residuals.fit(tiles, f.motions(tiles.centres))) for f in families]
-    name, freedom, best = fits[0]
-    for looser in *fits[1:], ("polynomial", facts.freedom + 1, richest):
+    (name, freedom, best), curved = fits[0], "polynomial" if facts.transform.ndim == 2 else "deformable"
+    for looser in *fits[1:], (curved, facts.freedom + 1, richest):
         further = np.linalg.norm(looser[2].moves - best.moves, axis=1).mean()
         if further > facts.tolerance / 3 and residuals.predicts_better(tiles, looser[2].losses, best.losses):
             name, freedom, best = looser

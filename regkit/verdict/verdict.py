@@ -51,7 +51,7 @@ class Verdict:
         confidence: From 0 to 1. It is 0.5 or more exactly when the status is "aligned".
         overlap: The shared area, as a share of the smaller image's valid area.
         error: An estimate, erring high, of the mean error over the overlap, in the reference's pixels.
-            It is infinite if there is nothing to base one on.
+            For volumes it is in millimetres. It is infinite if there is nothing to base one on.
         covariance: That error as a covariance of the overlap's shift, whose trace is its square.
         rivals: The next best answers, strongest first.
         tiles: The local evidence.

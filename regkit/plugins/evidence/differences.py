@@ -145,10 +145,10 @@ def _torn(overlap: Overlap, cells: Cells, reference: Picture) -> Objection | Non
     if parts is None:
         return None
     first, second, jump = parts
-    share, shift = len(second) / (len(first) + len(second)), ", ".join(f"{-part:z.0f}" for part in jump)
+    share, shift = len(second) / (len(first) + len(second)), reference.ruler.shift(-jump)
     return Objection(
         f"Two parts move differently: {share:.0%} of the overlap, "
-        f"{_where(tiles.centres[second], reference)}, lies ({shift}) px from the rest; "
+        f"{_where(tiles.centres[second], reference)}, lies {shift} from the rest; "
         f"choose one with {option('reference_mask')}.",
         "ambiguous",
     )

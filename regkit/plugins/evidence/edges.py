@@ -9,7 +9,7 @@ import numpy as np
 from regkit.plugin import Findings, Orientation, Overlap, Picture, Transform, block_sums
 
 # For images, and for volumes.
-_RESOLUTION = {2: 128, 3: 40}  # samples across; finer tells near misses from hits, coarser forgives parallax
+_RESOLUTION = {2: 128, 3: 32}  # samples across; finer tells near misses from hits, coarser forgives parallax
 _BLOCK = {2: 12, 3: 6}  # samples along the side of a block whose vote is independent of its neighbours'
 _VOTES = 1.3  # puts the blocks' vote on the scale of the correlation's test, for unrelated images
 
