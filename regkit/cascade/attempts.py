@@ -179,8 +179,8 @@ class Attempts:
         plan, shunned = self._plan, _AT_REST * size
         if seed:
             plan, shunned = plan.from_a_start(), min(shunned, _motion(seed, points) / 5)
-        elif found.verdict.ok and _motion(found.best.transform, points) > shunned:
-            return None
+        elif found.verdict.ok and (plan.curved or _motion(found.best.transform, points) > shunned):
+            return None  # it has left the pattern behind, or what is unexplained is the bend
         # Where nothing speaks against the answer in hand, only a quick look is due.
         plan, self._may_redraw = plan.first_attempt() if found.verdict.ok else plan, False
         other = Attempts(plan, runner, self._evidence, self._tolerance, shunned).answer(seed)
