@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from regkit.base.arrays import Matrix
+from regkit.base.arrays import Grey, Matrix
 from regkit.base.checking import plain
 from regkit.base.errors import InputError
 from regkit.engine.stage import StageRecord
@@ -19,6 +19,7 @@ from regkit.files.faults import PathLike
 from regkit.files.rasters import read_raster
 from regkit.files.saved import save_transform
 from regkit.files.volumes import read_volume
+from regkit.geometry.matrices import identity
 from regkit.geometry.transform import Linear, Transform
 from regkit.images.image import Image
 from regkit.images.volume import Volume
@@ -90,6 +91,13 @@ class Result:
     def error(self) -> float:
         """An estimate, erring high, of the mean error, in `unit`. Infinite if unknown."""
         return self.verdict.error
+
+    def error_map(self) -> Grey:
+        """For the `deformable` model, `error` at each of the reference's pixels, and NaN off the overlap."""
+        frame, spread = self.transform.reference, self.verdict.spread
+        if spread is None or frame is None:
+            raise InputError('only a match that was found with model="deformable" has a map of its error')
+        return spread.on(frame.shape, identity(frame.ndim)) * np.float32(self.error)
 
     @property
     def unit(self) -> str:

@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, cast
 
 import attrs
 import numpy as np
 
 from regkit.base.arrays import Points
+from regkit.cascade.bending import Bender
 from regkit.cascade.examiner import Examiner
 from regkit.cascade.models import ModelChooser
 from regkit.cascade.plan import Plan
@@ -54,7 +55,6 @@ class Attempts:
         self._examiner = Examiner(runner, evidence, partial(_refined_rival, plan, runner))
         self._ranker = CandidateRanker(runner, self._examiner)
         self._models = ModelChooser(plan, runner, self._examiner, self._ranker)
-        self._sketches: dict[Transform, Candidate] = {}
         self._finished: dict[Candidate, list[Candidate]] = {}
         self._may_redraw, self._shunned = not shunned, shunned
 
@@ -191,33 +191,32 @@ class Attempts:
             return other if _motion(seed.inverse @ other.best.transform, points) < _NEAR * size else None
         return other if spread_of(tiles.centres[tiles.agree]) > _BROAD * shared else None
 
-    def _lacks_only_a_bend(self, candidate: Candidate) -> bool:
-        return is_overwhelming(self._examiner.examine(self._sketch(candidate).transform))
+    @cached_property
+    def _bender(self) -> Bender:
+        return Bender(self._plan.curved, self._runner)
 
-    def _sketch(self, candidate: Candidate) -> Candidate:
-        """The candidate after the first curved stage."""
-        if candidate.transform not in self._sketches:
-            first = self._plan.curved[0]
-            self._sketches[candidate.transform] = self._runner.run(first, first.models[0], [candidate])[0]
-        return self._sketches[candidate.transform]
+    def _lacks_only_a_bend(self, candidate: Candidate) -> bool:
+        return is_overwhelming(self._examiner.examine(self._bender.sketch(candidate).transform))
 
     def _bent(self, found: Answer) -> Answer:
         """Run the curved stages, if there are any, on the linear answer."""
         if not self._plan.curved:
             return found
         (flat, beneath), limits = found, self._runner.limits
-        best = self._sketch(flat)
-        for before, stage in itertools.pairwise(self._plan.curved):
-            best = self._runner.run(stage, stage.models[0], [best], reached=before.resolution or math.inf)[0]
-        alone = not beneath.ok and is_overwhelming(self._examiner.examine(best.transform))
+        best, consistency = self._bender.bent(flat)
+        tested = self._bender.sketch(flat) if consistency and not beneath.ok else best
+        held_out = () if beneath.ok else self._examiner.examine(tested.transform)
+        alone = is_overwhelming(held_out)
         rivals = [attrs.evolve(flat, transform=r.transform) for r in beneath.rivals[: alone * _BENT_RIVALS]]
         bend = Bend(
             bending=cast(Bendable, best.model).bending(),
             least_area=cast(BSplineTransform, best.transform).least_area,
             beneath=beneath,
             held=bool(self._runner.space_of(flat, limits).pressed(flat.transform)),
+            consistency=consistency,
+            held_out=held_out if consistency else None,
         )
-        judged, others = attrs.evolve(best, model=flat.model), list(map(self._sketch, rivals))
+        judged, others = attrs.evolve(best, model=flat.model), list(map(self._bender.sketch, rivals))
         return Answer(best, self._examiner.verdict(judged, others, limits, self._tolerance, bend))
 
 

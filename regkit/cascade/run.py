@@ -119,6 +119,9 @@ def _for_images(verdict: Verdict, runner: Runner) -> Verdict:
         tiles = attrs.evolve(
             tiles, centres=project(back, tiles.centres), offsets=tiles.offsets @ back[:-1, :-1].T
         )
+    if verdict.spread:
+        spread = attrs.evolve(verdict.spread, matrix=back @ verdict.spread.matrix)
+        verdict = attrs.evolve(verdict, spread=spread)
     rivals = tuple(attrs.evolve(r, transform=_between_images(r.transform, runner)) for r in verdict.rivals)
     unit, covariance = runner.reference.ruler.millimetres, verdict.covariance
     if unit and covariance is not None:

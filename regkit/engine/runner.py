@@ -33,7 +33,7 @@ from regkit.geometry.matrices import (
 )
 from regkit.geometry.parameters import Parameter
 from regkit.geometry.transform import Linear, Transform
-from regkit.protocols import Model, parameters_of
+from regkit.protocols import Bending, Model, parameters_of
 
 _HOPELESS = 0.55  # of the best score; no finer look has been seen to lift such a candidate to the top
 _FIRST_RUNG, _RUNGS_APART = 480, 5  # samples across, and their ratio, by which a large image is climbed
@@ -88,6 +88,12 @@ class Runner:
         other.reference, other.moving = reference, moving
         return other
 
+    def reversed(self, pose: Linear) -> "Runner":
+        """A runner with the pictures swapped, which starts from the pose's inverse. They share records."""
+        other = Runner(self.moving, self.reference, start=pose.inverse, seed=self._seed)
+        other.records = self.records
+        return other
+
     def space(self, model: Model, limits: Limits, flip: int = 0, *, own: bool = True) -> ModelSpace:
         """The model's transforms about the start. `own` says that the result must be of its family."""
         base, shape = self.start, self.moving.shape
@@ -111,11 +117,19 @@ class Runner:
         return distinct(candidates, self.reference, self.moving, count, apart)
 
     def run(
-        self, stage: Stage, model: Model, starts: Sequence[Candidate], *, own: bool = True, reached: float = 0
+        self,
+        stage: Stage,
+        model: Model,
+        starts: Sequence[Candidate],
+        *,
+        own: bool = True,
+        reached: float = 0,
+        bending: Bending | None = None,
     ) -> list[Candidate]:
         """The stage's best distinct candidates, best first.
 
-        Only a "curved" stage bends its model. `reached` is the resolution up to which its starts are bent.
+        Only a "curved" stage bends its model. `reached` is the resolution up to which its starts are bent,
+        and `bending` replaces the model's own.
         """
         limits, bends = stage.limits & self.limits, stage.when == "curved"
         if limits.contradiction():
@@ -134,6 +148,7 @@ class Runner:
             problem = Problem(
                 self.reference, self.moving, stage, space, limits, self._seed, tally, bends=bends
             )
+            problem.bending = bending or problem.bending
             *coarser, last = _levels(problem, group, reached)
             with _blaming(stage, model):
                 if problem.bending and problem.bending.dense:

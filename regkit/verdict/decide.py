@@ -9,6 +9,7 @@ import numpy as np
 from regkit.geometry.transform import Transform
 from regkit.verdict import objections, residuals
 from regkit.verdict.block_matching import BlockMatches
+from regkit.verdict.consistency import CoarseMap
 from regkit.verdict.facts import THRESHOLDS, SearchFacts, Thresholds
 from regkit.verdict.findings import Findings, Objection
 from regkit.verdict.verdict import Rival, Tiles, Verdict
@@ -35,8 +36,12 @@ def decide(
     others = {transform: found[kind] for transform, found in rivals.items() if found[kind].overlap}
     correction, bar = residuals.correction(tiles), thresholds.bar(facts.poses, len(facts.free))
     matched = bool(lead.significance >= bar and tiles.agree.mean() >= thresholds.agreeing)
-    left = residuals.fit(tiles, residuals.bumps(tiles.centres)) if facts.bend else correction
+    consistency, spread = facts.bend and facts.bend.consistency, None
+    loose = facts.bend and not consistency  # which tells of a misfit far better than tiles can
+    left = residuals.fit(tiles, residuals.bumps(tiles.centres)) if loose else correction
     error = _error(answer, tiles, left) if matched else math.inf
+    if consistency and matched:
+        error, spread = _spread(error, consistency.gaps, tiles)
 
     def doubts() -> Iterator[Objection | None]:
         yield objections.mirrored(lead, others, facts, thresholds)
@@ -45,6 +50,7 @@ def decide(
         yield from raised
         if facts.bend and facts.bend.least_area <= 0:
             yield Objection("The mapping folds over itself; use a stiffer model.")
+        yield objections.crumpled(consistency.growths, thresholds) if consistency else None
         if lead.correlation > thresholds.alike:  # in a weak match, noise hides how firmly each motion is held
             yield objections.free_motion(lead, facts, thresholds)
         if matched or lead.correlation > thresholds.alike:
@@ -68,10 +74,12 @@ def decide(
         covariance=residuals.covariance(tiles, error) if matched else None,
         rivals=_listed(others, lead),
         tiles=Tiles(tiles.centres, -tiles.offsets, tiles.agree, tiles.side),
+        spread=spread,
     )
     # A bend is fitted to the same edges that judge it, and lifts even unrelated images past the bar.
-    if facts.bend and (facts.bend.beneath.ok or facts.bend.held or not is_overwhelming(answer, thresholds)):
-        return _resting_on(facts.bend.beneath, verdict)
+    bend = facts.bend
+    if bend and (bend.beneath.ok or bend.held or not is_overwhelming(bend.held_out or answer, thresholds)):
+        return _resting_on(bend.beneath, verdict)
     return verdict
 
 
@@ -80,6 +88,16 @@ def _error(answer: Sequence[Findings], tiles: BlockMatches, correction: residual
     most = min(findings.error[1] for findings in answer)
     error = most if most < math.inf else residuals.error_of(tiles, correction)
     return max(error, *(findings.error[0] for findings in answer))
+
+
+def _spread(seen: float, gaps: CoarseMap, tiles: BlockMatches) -> tuple[float, CoarseMap]:
+    """A dense bend's mean error where there is detail, and the map of the error as a multiple of that.
+
+    It leaves the tiles little to see, whether or not it is right. So the gaps to the way back count too.
+    """
+    errors = attrs.evolve(gaps, values=np.hypot(gaps.values, np.float32(max(seen, 1e-6))))
+    error = float(np.nan_to_num(errors.at(tiles.centres), nan=seen).mean())
+    return error, attrs.evolve(errors, values=errors.values / np.float32(max(error, 1e-6)))
 
 
 def tiles_of(answer: Sequence[Findings]) -> BlockMatches | None:
@@ -104,4 +122,4 @@ def _resting_on(beneath: Verdict, bent: Verdict) -> Verdict:
     if beneath.ok:
         return attrs.evolve(bent, confidence=min(beneath.confidence, bent.confidence), rivals=beneath.rivals)
     error = bent.error if math.isfinite(beneath.error) else math.inf
-    return attrs.evolve(beneath, overlap=bent.overlap, error=error, tiles=bent.tiles)
+    return attrs.evolve(beneath, overlap=bent.overlap, error=error, tiles=bent.tiles, spread=bent.spread)

@@ -1,7 +1,7 @@
 """What a decision needs besides the findings: how the answer was searched for, and where the bars are."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
@@ -10,6 +10,8 @@ from regkit.base.wording import Ruler
 from regkit.geometry.parameters import Parameter
 from regkit.geometry.transform import Transform
 from regkit.protocols import Bending
+from regkit.verdict.consistency import Consistency
+from regkit.verdict.findings import Findings
 from regkit.verdict.verdict import Verdict
 
 
@@ -36,6 +38,7 @@ class Thresholds:
         patchy: If the best tiles correlate like the first, the second share of all must agree.
         bent_agreeing: The share that an overwhelming match needs: an outline alone can be bent to fit.
         pressed: Pixels that the tiles must ask for, before an answer at a limit counts as held back.
+        crumpled: A dense bend may change areas by this factor in no more than this share of the overlap.
     """
 
     significant: float = 7.0
@@ -53,6 +56,7 @@ class Thresholds:
     patchy: tuple[float, float] = (0.62, 0.35)
     bent_agreeing: float = 0.75
     pressed: float = 0.5
+    crumpled: tuple[float, float] = (4.0, 0.1)
 
     def bar(self, poses: float, parameters: int) -> float:
         """The significance that trust needs, for an answer among so many poses, with so many parameters."""
@@ -72,12 +76,16 @@ class Bend:
         least_area: The least factor by which it changes an area.
         beneath: The verdict on the linear answer that was bent.
         held: Whether that was at one of its limits, past which a bend can go.
+        consistency: If it is dense, how it agrees with the way back.
+        held_out: Likewise, the findings on a bend that was fitted without the detail that they rest on.
     """
 
     bending: Bending
     least_area: float
     beneath: Verdict
     held: bool = False
+    consistency: Consistency | None = None
+    held_out: Sequence[Findings] | None = None
 
 
 @attrs.frozen(kw_only=True)

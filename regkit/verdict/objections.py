@@ -12,6 +12,7 @@ from regkit.geometry.matrices import nearest_rotation
 from regkit.geometry.transform import Transform
 from regkit.verdict import residuals
 from regkit.verdict.block_matching import BlockMatches
+from regkit.verdict.consistency import CoarseMap
 from regkit.verdict.facts import SearchFacts, Thresholds
 from regkit.verdict.findings import Findings, Objection
 
@@ -36,10 +37,22 @@ def imprecise(error: float, facts: SearchFacts) -> Objection | None:
     curved = f"{option('model', 'bspline')} if the scene is not flat"
     if facts.transform.ndim == 3:
         curved = f"{option('model', 'deformable')} if the shape has changed"
+    if facts.bend and facts.bend.consistency:
+        curved = "a higher stiffness, or masks over what only one image shows"
     return Objection(
         f"The error may be {found}, past the tolerance of {allowed}; "
         f"raise {option('tolerance')}, or try {curved}."
     )
+
+
+def crumpled(growths: CoarseMap, thresholds: Thresholds) -> Objection | None:
+    """A dense bend squeezes or swells much of the overlap, as one does that matches unlike things."""
+    (factor, most), known = thresholds.crumpled, growths.values[np.isfinite(growths.values)]
+    share = np.count_nonzero((known > factor) | (known < 1 / factor)) / max(len(known), 1)
+    if share <= most:
+        return None
+    seen = f"The mapping shrinks or swells {share:.0%} of the overlap by more than {factor:g} times"
+    return Objection(f"{seen}; raise the model's stiffness, or mask what only one image shows.")
 
 
 def mirrored(

@@ -7,6 +7,7 @@ import numpy as np
 
 from regkit.base.arrays import Array, Points
 from regkit.geometry.transform import Transform
+from regkit.verdict.consistency import CoarseMap
 
 Status: TypeAlias = Literal["aligned", "ambiguous", "failed"]
 
@@ -55,6 +56,7 @@ class Verdict:
         covariance: That error as a covariance of the overlap's shift, whose trace is its square.
         rivals: The next best answers, strongest first.
         tiles: The local evidence.
+        spread: For a dense bend, the error at each place, as a multiple of `error`.
     """
 
     status: Status
@@ -65,6 +67,7 @@ class Verdict:
     covariance: Array | None = attrs.field(default=None, repr=False)
     rivals: tuple[Rival, ...] = ()
     tiles: Tiles = attrs.field(factory=Tiles, repr=False)
+    spread: CoarseMap | None = attrs.field(default=None, repr=False)
 
     @property
     def ok(self) -> bool:

@@ -1,0 +1,75 @@
+"""Running the curved stages, and the further fits by which a dense bend is checked."""
+
+import math
+from collections.abc import Sequence
+from typing import cast
+
+import attrs
+
+from regkit.engine.candidate import Candidate, scale_at_centre
+from regkit.engine.runner import Runner
+from regkit.engine.stage import Stage
+from regkit.geometry.bspline import BSplineTransform
+from regkit.geometry.limits import Limits
+from regkit.geometry.transform import Transform
+from regkit.protocols import Bendable, Bending
+from regkit.verdict.consistency import Consistency, consistency_of
+
+# For images, and for volumes.
+_SKETCH = {2: (64, 3.0), 3: (20, 0.3)}  # resolution and stiffness: half the samples that the evidence has
+_BACKWARD = {2: 256, 3: 40}  # samples across for the way back, at most
+_COARSER = 0.1  # the stiffness that gives the same bend on half as many samples across, as a share
+
+
+class Bender:
+    """The curved stages of one registration."""
+
+    def __init__(self, stages: Sequence[Stage], runner: Runner) -> None:
+        self._stages, self._runner, self._model = stages, runner, stages[0].models[0]
+        self._bending = cast(Bendable, self._model).bending()
+        self._sketches: dict[Transform, Candidate] = {}
+
+    def sketch(self, flat: Candidate) -> Candidate:
+        """A quick bend of a linear candidate, by which to judge whether the images are related.
+
+        A dense one could fit any edges that it saw, so the evidence's finest are held out from it.
+        """
+        if flat.transform not in self._sketches:
+            stage, bending = self._stages[0], None
+            if self._bending.dense:
+                resolution, stiffness = _SKETCH[flat.transform.ndim]
+                stage = attrs.evolve(stage, name=f"{stage.name}-sketch", resolution=resolution)
+                bending = attrs.evolve(self._bending, stiffness=stiffness, reach=0)
+            self._sketches[flat.transform] = self._runner.run(stage, self._model, [flat], bending=bending)[0]
+        return self._sketches[flat.transform]
+
+    def bent(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
+        """The candidate after all the stages and, if it is dense, how it agrees with the way back."""
+        runner, fits, reached = self._runner, [flat], 0.0
+        for stage in self._stages:
+            sketched = not (reached or self._bending.dense)
+            model = stage.models[0]
+            fits += [self.sketch(flat)] if sketched else runner.run(stage, model, fits[-1:], reached=reached)
+            reached = stage.resolution or math.inf
+        if not all(fit.bending for fit in fits[1:]):
+            return fits[-1], None
+        backward = self._backward(fits[1:]).transform
+        return fits[-1], consistency_of(runner.reference, runner.moving, fits[-1].transform, backward)
+
+    def _backward(self, fits: Sequence[Candidate]) -> Candidate:
+        """The stages again, with the images swapped, each as stiff as it chose. The last is coarser."""
+        flat = cast(BSplineTransform, fits[-1].transform).planar
+        reference, moving = self._runner.reference, self._runner.moving
+        scale = scale_at_centre(moving, flat)
+        finest = min(reference.size, moving.size * scale) / max(scale, 1)
+        runner, best, reached = self._runner.reversed(flat), Candidate(flat.inverse, 0.0, self._model), 0.0
+        for stage, fit in zip(self._stages, fits, strict=True):
+            bending, resolution = cast(Bending, fit.bending), stage.resolution
+            if fit is fits[-1]:
+                resolution = round(min(min(resolution or math.inf, finest) / 2, _BACKWARD[flat.ndim]))
+                resolution = max(resolution, min(round(reached), _BACKWARD[flat.ndim]))
+                bending = attrs.evolve(bending, stiffness=(bending.stiffness or 1) * _COARSER)
+            stage = attrs.evolve(stage, name=f"{stage.name}-back", resolution=resolution, limits=Limits())
+            (best,) = runner.run(stage, stage.models[0], [best], reached=reached, bending=bending)
+            reached = resolution or finest
+        return best

@@ -1,0 +1,78 @@
+"""What a dense bend says of itself: whether the way back agrees with it, and how far it squeezes."""
+
+import attrs
+import numpy as np
+
+from regkit.base.arrays import Array, Grey, Matrix, Points, Shape
+from regkit.engine.picture import Picture
+from regkit.geometry.matrices import indices, inverted, project, scaling, translation
+from regkit.geometry.spline import determinants
+from regkit.geometry.transform import Transform, linear
+from regkit.kernels import kernels_for
+
+_ACROSS = {2: 64, 3: 22}  # samples across the overlap, for images and for volumes
+_OWN = {2: 1.0, 3: 0.6}  # the share of a gap that is laid to the bend: a volume's way back is far rougher
+_BLUR = 1.0  # samples: two fits also agree by accident, at single places
+
+
+@attrs.frozen(eq=False)
+class CoarseMap:
+    """Values on a coarse grid over the reference, which are NaN outside the overlap.
+
+    Attributes:
+        matrix: From its samples to the reference's pixels.
+    """
+
+    values: Grey
+    matrix: Matrix
+
+    def at(self, points: Points) -> Array:
+        """The nearest value to each point of the reference."""
+        places = np.rint(project(inverted(self.matrix), points)).astype(int)
+        return np.asarray(self.values[*np.clip(places[:, ::-1], 0, np.array(self.values.shape) - 1).T])
+
+    def on(self, shape: Shape, to_reference: Matrix) -> Grey:
+        """The values on a grid of this shape, which a matrix places on the reference."""
+        known = np.isfinite(self.values)
+        sums, weights = kernels_for(len(shape)).resample(
+            [np.nan_to_num(self.values), known.astype(np.float32)],
+            inverted(self.matrix) @ to_reference,
+            shape,
+        )
+        return np.divide(sums, weights, out=np.full(shape, np.nan, np.float32), where=weights > 0.5)
+
+
+@attrs.frozen(eq=False)
+class Consistency:
+    """A dense bend, held against one that was fitted the other way round, on coarser samples.
+
+    Attributes:
+        gaps: How far from its start each point of the reference ends, after going there by one and back
+            by the other, less the other's own part in that.
+        growths: The factor by which the bend changes the area or volume there.
+    """
+
+    gaps: CoarseMap
+    growths: CoarseMap
+
+
+def consistency_of(
+    reference: Picture, moving: Picture, forward: Transform, backward: Transform
+) -> Consistency:
+    """`forward` takes the moving picture to the reference, and `backward` the reference to it."""
+    ndim, kernels, flat = reference.ndim, kernels_for(reference.ndim), getattr(forward, "planar", forward)
+    (low, high), (least, most) = reference.bounds(), moving.bounds(flat.matrix)
+    low, high = np.maximum(low, least), np.minimum(high, most)
+    sides = np.maximum(high - low, 1)
+    step = float(sides.prod() ** (1 / ndim)) / _ACROSS[ndim]
+    shape = tuple((sides / step + 2).astype(int).tolist()[::-1])
+    matrix = translation(*low) @ scaling(step, ndim=ndim)
+    points, there = project(matrix, indices(shape)), (forward.inverse @ linear(matrix)).map_pixels(shape)
+    inside = (reference.covers(points) & moving.covers(there.reshape(-1, ndim))).reshape(shape)
+    gaps = np.linalg.norm(backward.inverse(there) - points.reshape(there.shape), axis=-1)
+    gaps *= _OWN[ndim]
+    total, weight = (kernels.blur(each.astype(np.float32), _BLUR) for each in (gaps * inside, inside))
+    bent = np.moveaxis(flat(there), -1, 0) / step
+    growths = determinants([np.gradient(bent, axis=ndim - axis) for axis in range(ndim)])
+    maps = (np.where(inside, each, np.nan) for each in (total / np.maximum(weight, 1e-6), growths))
+    return Consistency(*(CoarseMap(each.astype(np.float32), matrix) for each in maps))
