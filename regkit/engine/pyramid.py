@@ -13,6 +13,7 @@ from regkit.kernels.interface import followed_by, gaussian
 
 _NATIVE = 0.25  # variance, in pixels squared, of the blur that any sharp image is taken to have
 _WANTED = 0.5  # that of every sampled image: more loses detail, less lets interpolation bias a shift
+_SHARP = 0.35  # the same for a volume at its finest, which has few samples across any detail
 _HALVED = 0.33  # that of a halved level
 
 Level = tuple[int, ...]
@@ -61,8 +62,9 @@ class Pyramid:
         level = tuple(max(int(math.log2(reach * rate)), 0) for rate in self._rates)
         source, weight = self._level(level)
         mapping = followed_by(mapping, scaling(*(0.5**count for count in level)) @ self._matrix)
+        wanted = _SHARP if exact and kernels.ndim == 3 else _WANTED
         variances = [
-            _WANTED * max(stride * rate / 2**count, 1) ** 2 - (_HALVED if count else _NATIVE)
+            wanted * max(stride * rate / 2**count, 1) ** 2 - (_HALVED if count else _NATIVE)
             for rate, count in zip(self._rates, level, strict=True)
         ]
         if exact and kernels.ndim == 2 and not any(level) and max(variances) < 0.4:

@@ -24,10 +24,12 @@ _ORDER = 3  # of the derivatives that cost: a thin plate's 2 lets more noise thr
 _KNEE = 0.28  # radians a sample: at a stiffness of 1, a wave this short costs what the images can pay
 _TETHER = 2.0  # sizes of the overlap: longer waves all cost alike, so that a bend dies away from evidence
 _CELL = 1.4  # radians of the wave at the knee, from one control point to the next
-_CELLS = {2: (3.0, 12.0), 3: (1.5, 6.0)}  # samples from one to the next, least and most
+_CELLS = {2: (3.0, 12.0), 3: (1.6, 6.0)}  # samples from one to the next, least and most
 _FEWEST_CELLS = 6  # across the overlap
 _MARGIN = 0.12  # of the overlap's size: room about it for the moving image to be drawn into
 _DAMPING = 0.02  # of the mean firmness: holds back the control points that have next to no evidence
+_ROUNDS = 6, 2  # of conjugate gradients, and on a fine grid, where more would only fit the noise sooner
+_FINE = 2.5  # samples from one control point to the next
 _LONGEST = 1.0  # samples that one step may move a control point along an axis
 
 
@@ -105,7 +107,8 @@ class DenseParametrization(Parametrization):
         return (slopes - pull).ravel(), Hessian(self._modes, firmness, self._costs)
 
     def step(self, x: Vector, gradient: Vector, curvature: Hessian, damping: float, boost: float) -> Vector:
-        step = np.clip(curvature.solve(gradient, max(damping, _DAMPING), boost), -_LONGEST, _LONGEST)
+        step = curvature.solve(gradient, max(damping, _DAMPING), boost, _ROUNDS[self._cell < _FINE])
+        np.clip(step, -_LONGEST, _LONGEST, out=step)
         cells = (x.reshape(self._shape) + step) / np.float32(self._cell)
         return eased(cells, corner_areas(cells)).ravel() * np.float32(self._cell) - x
 

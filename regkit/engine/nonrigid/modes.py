@@ -11,7 +11,6 @@ import numpy as np
 from regkit.base.arrays import Array, Shape
 from regkit.geometry.separable import separably
 
-_ROUNDS = {2: 6, 3: 4}  # of conjugate gradients; the next of Newton's steps makes up what they leave
 
 
 class Modes:
@@ -62,13 +61,13 @@ class Hessian(NamedTuple):
     def _held(self, field: Array) -> Array:
         return np.asarray(np.einsum("ij...,j...->i...", self.firmness, field))
 
-    def solve(self, gradient: Array, damping: float, boost: float) -> Array:
+    def solve(self, gradient: Array, damping: float, boost: float, rounds: int) -> Array:
         """Newton's step, roughly. `damping` adds that share of the firmness, which `boost` divides."""
         modes, usual = self.modes, np.float32(mean_firmness(self.firmness))
         costs = self.costs * np.float32(boost) + np.float32(damping) * usual
         left, ease = modes.of(gradient.reshape(self.firmness.shape[1:])), 1 / (costs + usual)
         step, direction, before = np.zeros_like(left), np.zeros_like(left), np.float32(1)
-        for _ in range(_ROUNDS[len(left)]):
+        for _ in range(rounds):
             eased = left * ease
             if not (now := np.vdot(left, eased)) > 0:
                 break

@@ -16,4 +16,4 @@ def test_the_step_solves_the_equations():
     modes, slopes = Modes((12, 14)), RANDOM.normal(0, 0.3, (2, 12, 14))
     firmness = np.float32(slopes[:, None] * slopes + np.eye(2)[..., None, None])
     hessian, gradient = Hessian(modes, firmness, modes.waves**3), np.float32(RANDOM.normal(size=2 * 12 * 14))
-    np.testing.assert_allclose(hessian @ hessian.solve(gradient, 0, 1).ravel(), gradient, atol=0.01)
+    np.testing.assert_allclose(hessian @ hessian.solve(gradient, 0, 1, 8).ravel(), gradient, atol=0.01)
