@@ -49,7 +49,7 @@ def register(
         moving_mask: Nonzero where the moving image is to be used.
         initial: Where to start: a transform, a matrix, the path of a saved transform or an ITK .tfm, or
             landmarks as `{"moving": points, "reference": points}`, each (n, 2) with rows (x, y). A pair
-            `(moving_points, reference_points)` means the same.
+            `(moving_points, reference_points)` means the same. They go on guiding a `deformable` model.
         mirror: Whether the moving image may be a mirror image.
         channel_axis: Which axis of an array holds its channels, where its shape does not tell.
         seed: For optimizers that draw random numbers. The same seed gives the same answer.

@@ -12,7 +12,7 @@ from regkit.cascade.run import run
 from regkit.engine.binning import factors_for
 from regkit.engine.picture import Picture
 from regkit.engine.stage import Stage
-from regkit.files.initial import as_initial
+from regkit.files.initial import as_initial, landmarks_in
 from regkit.files.rasters import as_raster, check_pair
 from regkit.geometry.limits import Limits
 from regkit.images.image import Image
@@ -79,11 +79,16 @@ class Prepared:
         check_pair(self.reference.frame, image.frame)
         frames = {"reference": self.reference.frame, "moving": image.frame}
         initial = None if options.initial is None else as_initial(options.initial, **frames)
+        landmarks = landmarks_in(options.initial)
         options = attrs.evolve(options, limits=self.spec.limits | options.limits, initial=initial)
         stages = _able_to_bend(self.stages) if is_curved(options.model) else self.stages
         spec = Spec(stages, options.limits, self.spec.evidence)
         outcome = run(
-            spec, self._picture or Picture(self.reference), Picture(image, self.reference.frame), options
+            spec,
+            self._picture or Picture(self.reference),
+            Picture(image, self.reference.frame),
+            options,
+            landmarks,
         )
         return Result(
             transform=outcome.transform,

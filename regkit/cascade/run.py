@@ -6,10 +6,12 @@ from typing import cast
 import attrs
 import numpy as np
 
+from regkit.base.arrays import Points
 from regkit.base.errors import InputError
 from regkit.cascade.attempts import Attempts
 from regkit.cascade.plan import Plan
 from regkit.engine.candidate import Candidate
+from regkit.engine.nonrigid.landmarks import Landmarks
 from regkit.engine.picture import Picture
 from regkit.engine.runner import Runner
 from regkit.engine.stage import StageRecord
@@ -39,8 +41,17 @@ class Outcome:
     records: tuple[StageRecord, ...]
 
 
-def run(spec: Spec, reference: Picture, moving: Picture, options: Options) -> Outcome:
-    """Register one pair. A start in `options` must be a transform, and its limits replace the spec's."""
+def run(
+    spec: Spec,
+    reference: Picture,
+    moving: Picture,
+    options: Options,
+    landmarks: tuple[Points, Points] | None = None,
+) -> Outcome:
+    """Register one pair. A start in `options` must be a transform, and its limits replace the spec's.
+
+    `landmarks` are those that the start was made from, in the moving image and in the reference.
+    """
     ndim = reference.ndim
     if moving.ndim != ndim:
         raise InputError("one of these is an image and the other a volume; take a slice of the volume")
@@ -62,6 +73,8 @@ def run(spec: Spec, reference: Picture, moving: Picture, options: Options) -> Ou
         conform=options.initial is not None or (start is not None and len(plan.family) > 1),
         mirror=options.mirror,
         seed=options.seed,
+        landmarks=landmarks
+        and Landmarks(*map(project, (moving.from_image, reference.from_image), landmarks)),
     )
     tolerance = _TOLERANCE[ndim] * math.prod(reference.shape) ** (1 / ndim)
     if options.tolerance:

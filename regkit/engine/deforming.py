@@ -15,6 +15,7 @@ import numpy as np
 from regkit.engine.candidate import Candidate
 from regkit.engine.nonrigid import matching
 from regkit.engine.nonrigid.dense import settled
+from regkit.engine.nonrigid.landmarks import through_landmarks
 from regkit.engine.problem import Optimizer, Problem
 from regkit.geometry.bspline import BSplineTransform
 from regkit.geometry.transform import Linear
@@ -27,6 +28,8 @@ _LOOSEST = {2: -1.0, 3: -3.5}
 _STIFFEST = 4.0
 _FINER = 1.0  # what the next level adds: in samples half the size, the same bend is smoother
 _CLEARLY = {2: 0.15, 3: 0.0}  # the share of the score that local matches must add
+_CLICK = 0.005  # of the image's size: how far off a landmark may be placed
+_MISSED = 20.0  # what landmarks cost that are missed by all of that size, on average
 _PRICE = {2: 0.05, 3: 0.0145}  # the share of the score that a stiffness of 1 must earn; looser ones, more
 
 
@@ -53,6 +56,10 @@ class _Climb:
         start, last, asked = self._start, self._last, self._bending.stiffness
         before = start.bending or Bending(stiffness=None)
         usual, reach = min(_USUAL[self._ndim], math.log10(before.stiffness or math.inf)), before.reach
+        if last.landmarks and isinstance(start.transform, Linear):
+            guided = through_landmarks(last.landmarks, start.transform, last.reference.shape)
+            start = self._start = attrs.evolve(start, transform=guided)
+            usual = _MATCHED[self._ndim]
         trial = self._through(self._coarser, start, usual)
         if (rival := self._from_local_matches()) and self._beats(rival, trial):
             trial, reach = rival, self._bending.reach
@@ -64,7 +71,6 @@ class _Climb:
         if self._coarser and isinstance(start.transform, BSplineTransform):  # it may have seen finer detail
             trial = trial._replace(fit=max(trial.fit, start, key=self._judge))
         best = self._fit(last, *trial).fit
-        last.note(f"stiffness {10**trial.power:.2g}")
         if not isinstance(bend := best.transform, BSplineTransform):  # there was too little to go by
             landscape = last.around(best)
             bend = cast(BSplineTransform, landscape.transform(landscape.start))
@@ -84,8 +90,11 @@ class _Climb:
         return trial
 
     def _worth(self, trial: _Trial) -> float:
-        """The logarithm of a coarse fit's score on the last level, less the price of its freedom."""
-        price = _PRICE[self._ndim] * math.pow(10, -trial.power / 4)
+        """A coarse fit's log score on the last level, less a price for freedom and missed landmarks."""
+        price, bend = _PRICE[self._ndim] * math.pow(10, -trial.power / 4), trial.fit.transform
+        if (landmarks := self._last.landmarks) and isinstance(bend, BSplineTransform):
+            misses = np.linalg.norm(landmarks.misses(bend, bend.planar), axis=1) / self._last.reference.size
+            price += _MISSED * float(np.maximum(misses - _CLICK, 0).mean())
         return math.log(max(self._judge(trial.fit), 1e-12)) - price
 
     def _beats(self, rival: _Trial, plain: _Trial) -> bool:

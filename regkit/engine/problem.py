@@ -15,6 +15,7 @@ from regkit.engine.landscape import Landscape
 from regkit.engine.linear import LinearParametrization
 from regkit.engine.model_space import ModelSpace
 from regkit.engine.nonrigid.dense import DenseParametrization
+from regkit.engine.nonrigid.landmarks import Landmarks
 from regkit.engine.objective import Objective, Tally
 from regkit.engine.parametrization import Parametrization
 from regkit.engine.picture import Picture
@@ -25,7 +26,7 @@ from regkit.engine.views import zoom_for
 from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import centre_of, nearest_rotation, project
 from regkit.geometry.transform import Linear, Transform, linear
-from regkit.protocols import Bendable, Bending, Decomposition, Measure
+from regkit.protocols import Bendable, Decomposition, Measure
 
 
 @attrs.frozen(kw_only=True)
@@ -56,6 +57,7 @@ class Problem:
         model: The stage's model.
         bends: Whether its landscapes bend. Otherwise a curved model is only its linear part.
         bending: How they may bend, if they do.
+        landmarks: The caller's, which guide a dense bend.
         random: The only source of randomness that an optimizer may use.
     """
 
@@ -73,6 +75,8 @@ class Problem:
     ) -> None:
         self.reference, self.moving, self.limits, self.bends = reference, moving, limits, bends
         self.model = space.model
+        self.landmarks: Landmarks | None = None
+        self._box: tuple[Array, Array] | None = None
         self.bending = cast(Bendable, space.model).bending() if bends else None
         self.resolution, self.keep = scoring.resolution, scoring.keep
         self._scoring, self._space, self._tally, self._seed = scoring, space, tally, seed
@@ -96,6 +100,21 @@ class Problem:
         other = copy.copy(self)
         other.resolution = resolution
         return other
+
+    def within(self, low: Array, high: Array) -> Self:
+        """The same problem, in one box of the reference."""
+        other = copy.copy(self)
+        other._box = low, high
+        if self.landmarks:
+            inside = ((self.landmarks.reference >= low) & (self.landmarks.reference <= high)).all(1)
+            other.landmarks = (
+                Landmarks(*(points[inside] for points in self.landmarks)) if inside.any() else None
+            )
+        return other
+
+    def rate(self, start: Candidate) -> float:
+        """Samples for each pixel of the reference, near a candidate."""
+        return self._objective(self._nearest(start.transform)).grid.rate
 
     def stiffened(self, stiffness: float) -> Self:
         """The same problem, bending with another stiffness."""
@@ -235,6 +254,7 @@ class Problem:
             pose,
             roam=roam,
             bends=self.bends,
+            within=self._box,
         )
         # A bend leaves out the overlap's rim, which must not make a narrow one too small.
         return Objective(grid, scoring.measure, scoring.overlap / (1 + self.bends), self._tally)
@@ -244,23 +264,18 @@ class Problem:
         objective = self._objective(vector, roam=roam)
         family: Parametrization
         family = beneath = LinearParametrization(objective.grid, self._space, vector)
-        if self.bending:
-            family = _bends_for(self.bending)(objective, beneath, self.bending, start)
+        if self.bending and self.bending.dense:
+            family = DenseParametrization(objective, beneath, self.bending, start, self.landmarks)
+        elif self.bending:
+            from regkit.engine.nonrigid.parametrizations import BasisParametrization, SplineParametrization
+
+            kind = BasisParametrization if self.bending.motions else SplineParametrization
+            family = kind(objective, beneath, self.bending, start)
         return Landscape(objective, family, model)
 
     def _noise(self, start: Candidate) -> float:
         """The score that is worth one unit of log-likelihood near a candidate."""
         return self._objective(self._nearest(start.transform)).noise(start.transform)
-
-
-def _bends_for(bending: Bending) -> Callable[..., Parametrization]:
-    if bending.dense:
-        return DenseParametrization
-    from regkit.engine.nonrigid import parametrizations  # scipy is slow to import
-
-    return (
-        parametrizations.BasisParametrization if bending.motions else parametrizations.SplineParametrization
-    )
 
 
 @runtime_checkable

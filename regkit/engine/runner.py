@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import cast
 
 import attrs
 import cv2
@@ -15,9 +16,11 @@ from regkit.base.errors import BudgetError, PluginError, RegkitError
 from regkit.engine.candidate import Candidate, distinct
 from regkit.engine.deforming import deform
 from regkit.engine.model_space import ModelSpace
+from regkit.engine.nonrigid.landmarks import Landmarks
 from regkit.engine.objective import Tally
 from regkit.engine.picture import Picture
 from regkit.engine.problem import Optimizer, Problem
+from regkit.engine.slides import refined
 from regkit.engine.stage import Stage, StageRecord
 from regkit.geometry.bspline import linear_part
 from regkit.geometry.limits import Limits
@@ -57,6 +60,7 @@ class Runner:
         conform: Whether the start is brought into the result's family. If not, the model describes the
             change from it.
         mirror: Whether the moving image may be a mirror image.
+        landmarks: They guide a dense bend.
     """
 
     def __init__(
@@ -69,9 +73,11 @@ class Runner:
         conform: bool = False,
         mirror: bool = False,
         seed: int = 0,
+        landmarks: Landmarks | None = None,
     ) -> None:
         self.reference, self.moving, self.limits, self.mirror = reference, moving, limits, mirror
         self.records: list[StageRecord] = []
+        self._landmarks = landmarks
         self._centre, self.conform, self._seed = centre_of(moving.shape), conform, seed
         # A volume's model acts in millimetres. An image's acts in square pixels; its limits count its own.
         volume, upright = reference.ndim == 3, identity(reference.ndim)
@@ -90,7 +96,8 @@ class Runner:
 
     def reversed(self, pose: Linear) -> "Runner":
         """A runner with the pictures swapped, which starts from the pose's inverse. They share records."""
-        other = Runner(self.moving, self.reference, start=pose.inverse, seed=self._seed)
+        swapped = Landmarks(*self._landmarks[::-1]) if self._landmarks else None
+        other = Runner(self.moving, self.reference, start=pose.inverse, seed=self._seed, landmarks=swapped)
         other.records = self.records
         return other
 
@@ -148,11 +155,11 @@ class Runner:
             problem = Problem(
                 self.reference, self.moving, stage, space, limits, self._seed, tally, bends=bends
             )
-            problem.bending = bending or problem.bending
+            problem.bending, problem.landmarks = bending or problem.bending, self._landmarks
             *coarser, last = _levels(problem, group, reached)
             with _blaming(stage, model):
                 if problem.bending and problem.bending.dense:
-                    found.append(deform([*coarser, last], stage.optimizer, *group))
+                    found.append(_deformed(problem, [*coarser, last], stage.optimizer, *group))
                     continue
                 for level in coarser:
                     group = problem.best(_solve(level, stage.optimizer, group), stage.keep) or group
@@ -210,6 +217,16 @@ def _levels(problem: Problem, starts: Sequence[Candidate], reached: float) -> li
     while first / 2 >= max(coarsest, math.sqrt(2) * reached):
         first /= 2
     return [*problem.levels(first, 2, starts[0]), problem]
+
+
+def _deformed(
+    problem: Problem, levels: Sequence[Problem], optimizer: Optimizer, start: Candidate
+) -> Candidate:
+    """Fit a dense bend on levels that can be scored whole. An image with finer ones goes on in windows."""
+    best, reached = deform(levels, optimizer, start), levels[-1].resolution
+    problem.note(f"stiffness {cast(Bending, best.bending).stiffness:.2g}")
+    goes_on = reached and levels[-1] is not problem and problem.moving.ndim == 2 and math.isfinite(best.score)
+    return refined(problem, reached, optimizer, best) if reached and goes_on else best
 
 
 def _solve(problem: Problem, optimizer: Optimizer, starts: Sequence[Candidate]) -> Sequence[Candidate]:

@@ -79,11 +79,13 @@ class SamplingGrid:
         whole: bool = False,
         bends: bool = False,
         afresh: bool = False,
+        within: tuple[Array, Array] | None = None,
     ) -> None:
         """With `roam`, the grid covers the whole reference, and the moving image may go anywhere.
 
         A large overlap is scored in a few patches, unless `whole` is set. With `bends`, the poses
         will be curved, and the whole overlap is scored. With `afresh`, bands are never warped.
+        `within` is a box of the reference that is to stand for all of the overlap.
         """
         self.reference, self.moving, self.decomposition = reference, moving, decomposition
         self._fades = decomposition.step > 1 or not getattr(decomposition, "margin", 1)
@@ -110,8 +112,13 @@ class SamplingGrid:
                 np.maximum(low, (least - margin) * self._zoom),
                 np.minimum(high, (most + margin) * self._zoom),
             )
+        self.within, self._scale, self._sampled = within, scale, 1.0
+        if within:
+            self._sampled = float(
+                np.prod(within[1] - within[0]) / np.prod(np.maximum(high - low, 1) / self._zoom)
+            )
+            low, high = np.maximum(low, within[0] * self._zoom), np.minimum(high, within[1] * self._zoom)
         boxes = [(low, high)] if (high > low + 2 * decomposition.step).all() else []
-        self._scale, self._sampled = scale, 1.0
         if boxes and not (roam or whole or bends) and np.prod(high - low) > MOST_SAMPLES[self._ndim]:
             boxes, area = choose_patches(reference, moving, pose, self._zoom, low, high)
             self._sampled = sum(float(np.prod(end - start)) for start, end in boxes) / max(area, 1)

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from regkit.base.arrays import Points
 from regkit.base.errors import InputError
 from regkit.files.saved import load_transform
 from regkit.geometry.fitting import fit_landmarks
@@ -40,16 +41,23 @@ def _convert(initial: Any, reference: Frame, moving: Frame) -> Transform:
         return initial
     if isinstance(initial, str | os.PathLike):
         return load_transform(initial, reference=reference, moving=moving)
-    if isinstance(initial, Mapping):
-        if set(initial) != {"moving", "reference"}:
-            raise InputError(f"landmarks need the keys 'moving' and 'reference', not {list(initial)}")
-        return _from_landmarks(initial["moving"], initial["reference"], reference, moving)
-    if _is_pair_of_tables(initial):
-        return _from_landmarks(initial[0], initial[1], reference, moving)
+    if landmarks := landmarks_in(initial):
+        return _from_landmarks(*landmarks, reference, moving)
     try:
         return linear(numbers(initial, "a transform's matrix"))
     except InputError as error:
         raise InputError(f'{error}; give landmarks as {{"moving": points, "reference": points}}') from error
+
+
+def landmarks_in(initial: Any) -> tuple[Points, Points] | None:
+    """The moving image's landmarks and the reference's, if that is what a start is."""
+    if isinstance(initial, Mapping):
+        if set(initial) != {"moving", "reference"}:
+            raise InputError(f"landmarks need the keys 'moving' and 'reference', not {list(initial)}")
+        initial = initial["moving"], initial["reference"]
+    elif not _is_pair_of_tables(initial):
+        return None
+    return numbers(initial[0], "landmarks"), numbers(initial[1], "landmarks")
 
 
 def _is_pair_of_tables(value: Any) -> bool:
@@ -60,8 +68,7 @@ def _is_pair_of_tables(value: Any) -> bool:
         return False
 
 
-def _from_landmarks(moving_points: Any, reference_points: Any, reference: Frame, moving: Frame) -> Transform:
-    of, to = numbers(moving_points, "landmarks"), numbers(reference_points, "landmarks")
+def _from_landmarks(of: Points, to: Points, reference: Frame, moving: Frame) -> Transform:
     if reference.ndim == 3 and of.shape[1:] == to.shape[1:] == (3,):
         # A few points fix only a similarity, and that is one in millimetres, not in oblong voxels.
         world = fit_landmarks(project(moving.affine, of), project(reference.affine, to))

@@ -152,8 +152,9 @@ def border(zeros: bool) -> int:
 
 def reach_of(mapping: Matrix | Array, shape: Shape) -> Array:
     """The least and greatest coordinates that a grid of this shape is mapped to."""
-    if mapping.ndim > 2:
-        places = np.moveaxis(mapping, -1, 0)
+    if mapping.ndim > 2:  # whole rows first, since numpy is slow along a short axis
+        rims = np.array([extreme.reduce(mapping) for extreme in (np.fmin, np.fmax)])
+        places = np.moveaxis(rims, -1, 0)
     else:
         corners = np.indices((2,) * len(shape)).reshape(len(shape), -1) * np.array(shape[::-1])[:, None]
         mapped = mapping[:, :-1] @ corners + mapping[:, -1:]

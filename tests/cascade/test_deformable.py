@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 import regkit
+from regkit.engine import runner, slides
 from regkit.files.saved import save_transform
 from regkit.geometry.matrices import lattice
 from regkit.testing.scenes import texture
@@ -101,3 +102,68 @@ def test_a_part_that_slid_far_is_found_by_the_local_search():
         errors[reach] = np.linalg.norm(found(inside) - inside - (0, 8), axis=1).mean()
     assert errors[0.125] < 0.5
     assert errors[0] > 5
+
+
+def test_landmarks_lead_it_where_the_images_cannot():
+    """Cells in a lattice match as well one row off, and the middle has moved by a row."""
+    y, x = np.indices((160, 160), float)
+    lift = 10 * np.exp(-((x - 80) ** 2 + (y - 80) ** 2) / (2 * 30**2))
+    reference, moving = (np.cos(0.63 * x) * np.cos(0.63 * rows) for rows in (y, y + lift))
+    marks, checked = lattice((129, 129), 5) + 16, lattice((41, 41), 5) + 60
+
+    def truth(points):
+        return points + np.outer(lift[*points.T[::-1].astype(int)], (0, 1))
+
+    clicks = truth(marks) + np.random.default_rng(0).normal(0, 0.7, marks.shape)
+    options = {"model": "deformable", "limits": {"shift": 2, "angle": 1, "scale": (0.98, 1.02)}}
+    guided = regkit.register(reference, moving, initial=(marks, clicks), **options).transform
+    assert np.linalg.norm(guided(checked) - truth(checked), axis=1).mean() < 0.3
+
+
+def test_landmarks_hold_it_where_there_is_nothing_to_see():
+    case = pair(bends.flat)
+    fading = np.clip((70 - np.arange(128)) / 8, 0, 1)
+    marks = lattice((97, 97), 4) + 16
+    clicks = marks + np.outer(marks[:, 0] > 100, (0, 1)) * (6 - abs(marks[:, 1:] - 64) / 4)
+    images = case.reference * fading, case.moving * fading
+    found = regkit.register(*images, model="deformable", initial=(marks, clicks)).transform
+    assert np.linalg.norm(found(marks) - clicks, axis=1).max() < 1.5
+
+
+def test_what_is_masked_does_not_pull():
+    case, (y, x) = pair(bends.flat), np.indices((128, 128))
+    away = np.hypot(x - 65, y - 65)
+    reference = ndimage.map_coordinates(case.reference, [y, x + 3 * np.exp(-((away / 18) ** 2))])
+    mask = away > 36
+    near = np.flatnonzero((np.abs(case.places - 65) < 12).all(1))
+    inner = case._replace(points=case.points[near], places=case.places[near])
+    masked, plain = (
+        regkit.register(reference, case.moving, model="deformable", reference_mask=each).transform
+        for each in (mask, None)
+    )
+    assert inner.error(masked) < 0.3 < 1 < inner.error(plain)
+
+
+def test_the_error_is_mapped_and_is_greatest_where_the_images_say_least():
+    case = pair(bends.waves)
+    moving = case.moving.copy()
+    moving[30:70, 70:110] = texture((40, 40), 5)
+    result = regkit.register(case.reference, moving, model="deformable", tolerance=5)
+    errors = result.error_map()
+    assert errors.shape == (128, 128)
+    assert np.nanmean(errors) == pytest.approx(result.error, rel=0.35)
+    assert errors[40:60, 80:100].mean() > 3 * errors[80:110, 20:50].mean()
+    with pytest.raises(regkit.InputError, match="deformable"):
+        regkit.register(*pair(bends.flat)[:2]).error_map()
+
+
+def test_a_large_image_is_refined_in_windows(monkeypatch):
+    case = pair(lambda points: bends.waves(points) + 0.15 * bends.waves(3 * points), shape=(300, 340))
+    monkeypatch.setitem(runner._MOST_BENT, 2, 80**2)
+    monkeypatch.setattr(slides, "_SIDE", 120)
+    result = regkit.register(case.reference, case.moving, model="deformable")
+    assert any("windows" in stage.paths for stage in result.stages)
+    assert case.error(result.transform) < 0.05
+    assert result.transform.least_area > 0.5
+    monkeypatch.setattr(slides, "_MOST", 80**2)
+    assert case.error(regkit.register(case.reference, case.moving, model="deformable").transform) > 0.15

@@ -9,9 +9,11 @@ import numpy as np
 from regkit.base.arrays import Array, Matrix, Vector
 from regkit.engine.linear import LinearParametrization
 from regkit.engine.nonrigid.folds import corner_areas, eased, unfolded
+from regkit.engine.nonrigid.landmarks import Landmarks, Springs
 from regkit.engine.nonrigid.modes import Hessian, Modes, mean_firmness
 from regkit.engine.objective import Objective, ScoreDerivatives, axis_pairs
 from regkit.engine.parametrization import Parametrization
+from regkit.engine.sampling_grid import SamplingGrid
 from regkit.geometry.bspline import BSplineTransform
 from regkit.geometry.matrices import inverted
 from regkit.geometry.parameters import Parameter
@@ -30,6 +32,7 @@ _MARGIN = 0.12  # of the overlap's size: room about it for the moving image to b
 _DAMPING = 0.02  # of the mean firmness: holds back the control points that have next to no evidence
 _ROUNDS = 6, 2  # of conjugate gradients, and on a fine grid, where more would only fit the noise sooner
 _FINE = 2.5  # samples from one control point to the next
+_LANDMARK = 10.0  # samples along the side of a usual patch that holds as firmly as one landmark
 _LONGEST = 1.0  # samples that one step may move a control point along an axis
 
 
@@ -43,7 +46,12 @@ class DenseParametrization(Parametrization):
     momentum = 0.5
 
     def __init__(
-        self, objective: Objective, beneath: LinearParametrization, bending: Bending, start: Transform | None
+        self,
+        objective: Objective,
+        beneath: LinearParametrization,
+        bending: Bending,
+        start: Transform | None,
+        landmarks: Landmarks | None = None,
     ) -> None:
         self._rate, self.samples = objective.grid.rate, beneath.samples
         bent = start if isinstance(start, BSplineTransform) else None
@@ -51,7 +59,7 @@ class DenseParametrization(Parametrization):
         ndim, knee = self._planar.ndim, _KNEE * (bending.stiffness or 1) ** (-0.5 / _ORDER)
         least, most = _CELLS[ndim]
         self._cell = max(min(_CELL / knee, most, self.samples / _FEWEST_CELLS), least)
-        self._grid = self._over(*beneath.box, objective.grid.reference.shape)
+        self._grid = self._over(*beneath.box, objective.grid)
         self._shape, self._modes = self._grid.shape, Modes(self._grid.shape[1:])
         shifts = np.zeros(self._shape, np.float32)
         if bent:
@@ -63,11 +71,15 @@ class DenseParametrization(Parametrization):
         self._first = self._bent(self.start)
         self._known = self._pooled(derivatives := objective.remembered(self._first)), derivatives
         waves = self._modes.waves / self._cell**2 + (2 * math.pi / _TETHER / self.samples) ** 2
-        self._costs = (mean_firmness(self._known[0][1]) * (waves / knee**2) ** _ORDER).astype(np.float32)
+        usual = mean_firmness(self._known[0][1])
+        self._costs = (usual * (waves / knee**2) ** _ORDER).astype(np.float32)
+        self._springs = Springs(landmarks, self._planar, self._grid, self._rate) if landmarks else None
+        self._spring = np.float32(usual * (_LANDMARK / self._cell) ** ndim)
 
-    def _over(self, low: Array, high: Array, shape: tuple[int, ...]) -> ControlGrid:
+    def _over(self, low: Array, high: Array, sampling: SamplingGrid) -> ControlGrid:
         margin, spacing = _MARGIN * self.samples / self._rate, self._cell / self._rate
-        low, high = np.maximum(low - margin, -0.5), np.minimum(high + margin, np.array(shape[::-1]) - 0.5)
+        least, most = sampling.within or (-0.5, np.array(sampling.reference.shape[::-1]) - 0.5)
+        low, high = np.maximum(low - margin, least), np.minimum(high + margin, most)
         counts = np.maximum(np.ceil((high - low) / spacing), 1).astype(int).tolist()
         firsts = (low + high - (np.array(counts) + 2) * spacing) / 2
         return ControlGrid(*(Knots(at, spacing, count + 3) for at, count in zip(firsts, counts, strict=True)))
@@ -87,8 +99,9 @@ class DenseParametrization(Parametrization):
         return BSplineTransform(self._planar, self._grid, shifts)
 
     def penalty(self, transform: Transform) -> float:
-        amounts = self._modes.of(cast(BSplineTransform, transform).shifts)
-        return float(np.vdot(amounts, amounts * self._costs)) * self._rate**2 / 2
+        shifts = cast(BSplineTransform, transform).shifts * np.float32(self._rate)
+        amounts, stretched = self._modes.of(shifts), self._springs.energy(shifts) if self._springs else 0
+        return float(np.vdot(amounts, amounts * self._costs) / 2 + self._spring * stretched)
 
     def _pooled(self, derivatives: Sequence[ScoreDerivatives]) -> tuple[Array, Array]:
         """The score's slope at each control point, and its firmness."""
@@ -103,6 +116,10 @@ class DenseParametrization(Parametrization):
     def equations(self, x: Vector, derivatives: Sequence[ScoreDerivatives]) -> tuple[Vector, Hessian]:
         # The slopes are along the bent axes. Taking those for the straight ones changes the steps a little.
         slopes, firmness = self._known[0] if derivatives is self._known[1] else self._pooled(derivatives)
+        if self._springs:
+            force, hold = self._springs.pull(x.reshape(self._shape))
+            slopes = slopes + self._spring * force
+            firmness = firmness + np.multiply.outer(np.eye(len(force), dtype=np.float32), self._spring * hold)
         pull = self._modes.field(self._costs * self._modes.of(x.reshape(self._shape)))
         return (slopes - pull).ravel(), Hessian(self._modes, firmness, self._costs)
 

@@ -12,7 +12,6 @@ from regkit.base.arrays import Array, Shape
 from regkit.geometry.separable import separably
 
 
-
 class Modes:
     """The shapes in which a grid of control points bends. Its edges are free, so a tilt is no bend.
 
