@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -201,7 +202,7 @@ class Result:
         """The result as data that strict JSON can hold. A curved transform's "matrix" is None.
 
         With a georeferenced reference, "ground" holds the correction and the tie points' errors, in metres.
-        Between volumes, "world" is the matrix in LPS millimetres.
+        Between volumes, "world" is the matrix in LPS millimetres. The radial model adds its "lens".
         """
         names = ("ok", "status", "reason", "model", "confidence", "overlap", "error", "score")
         facts = {
@@ -215,6 +216,11 @@ class Result:
         }
         if isinstance(self.transform, Linear) and self.transform.ndim == 3:
             facts["world"] = self.transform.world
+        if self.model == "radial":
+            from regkit.exports.lens import to_lens
+
+            with suppress(InputError):  # a failed fit may have none
+                facts["lens"] = to_lens(self.transform)
         if self._ground:
             facts["ground"] = self._ground
         return dict(plain(facts))

@@ -15,6 +15,7 @@ from regkit.cli.apply import trusted
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
 from regkit.files.atomic import atomic_write, check_outputs, write_text
 from regkit.files.faults import reading
+from regkit.files.rasters import write_raster
 from regkit.files.saved import load_record, load_transform
 from regkit.geometry.transform import Transform
 from regkit.verdict.verdict import Tiles
@@ -37,6 +38,8 @@ def export(
         "ras",
         "gdal",
         "field",
+        "jacobian",
+        "lens",
         "tie-points",
         "gcps",
     ],
@@ -52,7 +55,8 @@ def export(
         transform: A file written by `regkit register --transform`.
         to: The tool. ITK gets a .tfm, ANTs a .mat, elastix a parameter file, and Python's libraries their
             arguments as JSON. "fsl" is FLIRT's matrix, and "ras" the one that NiftyReg and greedy take.
-            "field" is a displacement field for ITK, as a .mha file, which holds a curved transform too.
+            "field" is a displacement field for ITK or ANTs, as .mha, .nii.gz or .nrrd, which holds a curved
+            transform too. "jacobian" is an image of its determinant, and "lens" a radial model's terms.
             "tie-points" are the matched tiles as GeoJSON, and "gcps" the same for gdal_translate --optfile.
         output: The file to write. Without it, the export is printed.
         inverse: Export the way back, from the reference to the moving image.
@@ -65,8 +69,9 @@ def export(
         raise InputError(f"{output}: ITK reads this format only from a name that ends with .tfm or .txt")
     if to == "ants" and not (output and output.suffix == ".mat"):
         raise InputError("ANTs' format is binary, and is known by its name; give one such as -o affine.mat")
-    if to == "field" and not output:
-        raise InputError("a displacement field cannot be printed; name a file, as in -o field.mha")
+    if to in ("field", "jacobian") and not output:
+        what = "a displacement field" if to == "field" else "an image"
+        raise InputError(f"{what} cannot be printed; name a file, as in -o {to}.mha")
     if to in ("tie-points", "gcps") and (inverse or scale is not None):
         raise InputError(f"{'--inverse' if inverse else '--scale'} does not apply to tie points")
     if not (force or trusted(transform, output)):
@@ -76,6 +81,9 @@ def export(
     mapping = mapping.inverse if inverse else mapping
     if to == "field" and output:
         exports.write_field(output, mapping, overwrite=overwrite)
+        return ALIGNED
+    if to == "jacobian" and output:
+        write_raster(output, exports.jacobian_determinant(mapping), overwrite=overwrite, labels=False)
         return ALIGNED
     if to == "ants" and output:
         with atomic_write(output, overwrite=overwrite) as draft:

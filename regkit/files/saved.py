@@ -14,6 +14,7 @@ from regkit.base.checking import plain
 from regkit.base.errors import InputError
 from regkit.files.atomic import write_text
 from regkit.files.faults import PathLike, reading
+from regkit.files.fields import is_field_name, read_field
 from regkit.files.foreign import read_foreign
 from regkit.files.formats import OTHER, check_ending, named_by
 from regkit.files.mappings import dump_mapping, load_mapping
@@ -69,10 +70,11 @@ def save_transform(
 def load_transform(
     path: PathLike, *, reference: Frame | None = None, moving: Frame | None = None
 ) -> Transform:
-    """Read a transform that `save_transform` wrote, or a linear one from another tool.
+    """Read a transform that `save_transform` wrote, or one from another tool.
 
     Args:
-        path: The file: regkit's JSON, ITK's `.tfm`, ANTs' `.mat` or elastix's parameters. After the name of a
+        path: The file: regkit's JSON, ITK's `.tfm`, ANTs' `.mat`, elastix's parameters, or a
+            displacement field of ITK or ANTs. After the name of a
             bare 4x4 matrix, "#fsl" or "#ras" says what it means.
         reference: The grid of the reference that it will be used with.
         moving: That of the moving image. Another tool's transform needs both. A saved
@@ -80,6 +82,8 @@ def load_transform(
             carried to any grids in the same two physical spaces.
     """
     with reading(path, "a saved transform"):
+        if is_field_name(Path(path)):
+            return read_field(Path(path), reference, moving)
         _refuse_image(path)
         if foreign := read_foreign(Path(path), reference, moving):
             return foreign

@@ -112,7 +112,7 @@ class ControlGrid:
     def with_jacobian(self, shifts: Array, points: Points) -> tuple[Points, list[Array]]:
         """The same, and the columns, each (ndim, n), of the derivative of a point plus the field there."""
         values, *columns = self._near(shifts, points, slopes=True)
-        return values.T, _plus_identity(columns)
+        return values.T, plus_identity(columns)
 
     def _near(self, shifts: Array, points: Points, *, slopes: bool) -> Array:
         """The field, and then its slope along each axis if they are wanted: each is (ndim, n)."""
@@ -176,7 +176,7 @@ class ControlGrid:
             )
             for axis in range(len(self.axes))
         ]
-        return determinants(_plus_identity(slopes))
+        return determinants(plus_identity(slopes))
 
     def shaping(self, where: Array) -> Array:
         """True for the control points that bear on the marked ones of the `areas`."""
@@ -194,7 +194,8 @@ def _summed(values: Array, weights: Array) -> Array:
     return np.asarray(np.einsum("...in,in->...n", values, np.ascontiguousarray(weights.T)))
 
 
-def _plus_identity(slopes: list[Array]) -> list[Array]:
+def plus_identity(slopes: list[Array]) -> list[Array]:
+    """Turn a field's slopes, in place, into the columns of its mapping's derivative."""
     for axis, column in enumerate(slopes):
         column[axis] += 1
     return slopes
