@@ -99,6 +99,7 @@ class Pipeline(Method):
             curved, after all the planar ones.
         then: Names of earlier stages that refine a "doubt", "failure" or "rework" stage's candidates.
         only: In a cascade, "images" or "volumes", if the stage is not for both.
+        stiffness: Makes a "curved" stage one for slight bends, as in a movie: one fit, at least this stiff.
         name: What `then` and the result's record call this stage.
         evidence: What judges the answer, whatever found it. None is the built-in kinds.
     """
@@ -121,11 +122,19 @@ class Pipeline(Method):
         when: When = "always",
         then: str | Sequence[str] = (),
         only: Only | None = None,
+        stiffness: float | None = None,
         name: str = "",
         evidence: Sequence[Part[Evidence]] | None = None,
     ) -> None:
-        settings = {"resolution": resolution, "keep": keep, "overlap": overlap, "when": when, "then": then}
-        stage = stage_of(decomposition, measure, optimizer, model, only=only, name=name, **settings)
+        settings: dict[str, Any] = {
+            "resolution": resolution,
+            "keep": keep,
+            "overlap": overlap,
+            "when": when,
+            "then": then,
+        }
+        settings |= {"only": only, "stiffness": stiffness}
+        stage = stage_of(decomposition, measure, optimizer, model, name=name, **settings)
         self.__attrs_init__(stage, Limits.of(limits), evidence_of(evidence))
 
     @property

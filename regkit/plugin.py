@@ -11,6 +11,7 @@ from regkit.engine.landscape import Landscape
 from regkit.engine.orientation import Orientation
 from regkit.engine.picture import Picture
 from regkit.engine.problem import Optimizer, Problem
+from regkit.engine.regression import CellFit, CellRegression
 from regkit.geometry.families import Family
 from regkit.geometry.parameters import Parameter
 from regkit.geometry.terms import compose, compose_3d, decompose, nearest_similarity
@@ -34,6 +35,8 @@ __all__ = [
     "BlockMatches",
     "BudgetError",
     "Candidate",
+    "CellFit",
+    "CellRegression",
     "Cells",
     "Decomposition",
     "Evidence",

@@ -17,7 +17,7 @@ from regkit.files.rasters import as_raster, check_pair
 from regkit.geometry.limits import Limits
 from regkit.images.image import Image
 from regkit.images.volume import Volume
-from regkit.protocols import is_curved
+from regkit.protocols import is_curved, is_open
 from regkit.result import Result
 from regkit.spec import reading
 from regkit.spec.options import Options
@@ -81,7 +81,7 @@ class Prepared:
         initial = None if options.initial is None else as_initial(options.initial, **frames)
         landmarks = landmarks_in(options.initial)
         options = attrs.evolve(options, limits=self.spec.limits | options.limits, initial=initial)
-        stages = _able_to_bend(self.stages) if is_curved(options.model) else self.stages
+        stages = _able_to_bend(self.stages, options.model) if is_curved(options.model) else self.stages
         spec = Spec(stages, options.limits, self.spec.evidence)
         outcome = run(
             spec,
@@ -103,9 +103,11 @@ class Prepared:
         )
 
 
-def _able_to_bend(stages: tuple[Stage, ...]) -> tuple[Stage, ...]:
+def _able_to_bend(stages: tuple[Stage, ...], model: object) -> tuple[Stage, ...]:
     """The stages, and then the default's curved ones if they have none of their own."""
-    if any(stage.when == "curved" or stage.has_curved_model for stage in stages):
+    if any((stage.when == "curved" and not stage.stiffness) or stage.has_curved_model for stage in stages):
+        return stages
+    if is_open(model) and any(stage.stiffness for stage in stages):
         return stages
     return *stages, *(stage for stage in reading.load(reading.DEFAULT).stages if stage.when == "curved")
 

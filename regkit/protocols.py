@@ -87,6 +87,16 @@ class Differentiable(Protocol):
         """
 
 
+class Cellwise(Protocol):
+    """The same fast path for a measure that fits the reference to the moving image cell by cell."""
+
+    def against(self, reference: Bands, mask: Mask) -> Callable[[Bands, Mask], Any]:
+        """Do the reference's share of the work, once for all the images that are aligned to it.
+
+        The function that is returned takes the moving bands and the shared mask, and gives a `CellFit`.
+        """
+
+
 @runtime_checkable
 class Model(Protocol):
     """Turns parameters into a mapping."""
@@ -134,6 +144,8 @@ class Bending:
         dense: Without `motions`, whether the control points may be only a few samples apart, however
             many that makes. Only such a model bends volumes.
         reach: If it is `dense`, the share of the overlap's size within which local matches are sought first.
+        slight: Set by the core, in a stage that has a stiffness of its own: the bend is fitted on one level,
+            and is stiffer than `stiffness` as far as the images are noisy.
     """
 
     motions: Callable[[Points], Mapping[str, Points]] | None = None
@@ -141,6 +153,7 @@ class Bending:
     stiffness: float | None = 1.0
     dense: bool = False
     reach: float = 0.0
+    slight: bool = False
 
 
 class Bendable(Protocol):
@@ -153,6 +166,11 @@ class Bendable(Protocol):
 def is_curved(model: object) -> bool:
     """Whether a model is `Bendable`."""
     return hasattr(model, "bending")
+
+
+def is_open(model: Any) -> bool:
+    """Whether a model bends densely, and leaves its stiffness to be chosen."""
+    return is_curved(model) and (bending := model.bending()).dense and bending.stiffness is None
 
 
 class Selective(Protocol):

@@ -44,14 +44,20 @@ class Bender:
         return self._sketches[flat.transform]
 
     def bent(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
-        """The candidate after all the stages and, if it is dense, how it agrees with the way back."""
+        """The candidate after all the stages and, if it was checked, how it agrees with the way back."""
         runner, fits, reached = self._runner, [flat], 0.0
         for stage in self._stages:
             sketched = not (reached or self._bending.dense)
             model = stage.models[0]
-            fits += [self.sketch(flat)] if sketched else runner.run(stage, model, fits[-1:], reached=reached)
+            if stage.stiffness:
+                slight = Bending(stiffness=stage.stiffness, dense=True, slight=True)
+                fits += runner.run(stage, model, fits[-1:], bending=slight)
+            else:
+                fits += (
+                    [self.sketch(flat)] if sketched else runner.run(stage, model, fits[-1:], reached=reached)
+                )
             reached = stage.resolution or math.inf
-        if not all(fit.bending for fit in fits[1:]):
+        if not all(fit.bending and not fit.bending.slight for fit in fits[1:]):
             return fits[-1], None
         backward = self._backward(fits[1:]).transform
         return fits[-1], consistency_of(runner.reference, runner.moving, fits[-1].transform, backward)

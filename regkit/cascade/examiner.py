@@ -9,6 +9,7 @@ import numpy as np
 from regkit.base.errors import PluginError, RegkitError
 from regkit.engine.candidate import Candidate
 from regkit.engine.runner import Runner
+from regkit.geometry.bspline import unbent
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.limits import Limits
 from regkit.geometry.matrices import project
@@ -27,6 +28,7 @@ RIVALS = 4
 _PROMISING = 0.6  # of the answer's correlation: a rival that the evidence puts forward with less is dropped
 _DISTINCT = 64  # poses across the image that chance tries independently
 _EARLIER = 30  # and along each parameter, that a caller's start is taken to have been chosen from
+_SLIGHT = 0.04  # of the image's size: a smaller bend adds nothing to that count
 _SETTLED = 2  # of those are refined
 
 
@@ -73,9 +75,8 @@ class Examiner:
         """How many distinct poses of its model lie as near to the start as a candidate does."""
         runner, free = self._runner, sum(each.free for each in parameters_of(candidate.model).values())
         points, ndim = runner.moving.probes, runner.moving.ndim
-        gaps = (candidate.transform(points) - project(runner.start, points)) * (
-            _DISTINCT / runner.reference.size
-        )
+        transform = unbent(candidate.transform, runner.conform * _SLIGHT * runner.reference.size)
+        gaps = (transform(points) - project(runner.start, points)) * (_DISTINCT / runner.reference.size)
         shift = gaps.mean(0)
         rest = np.linalg.norm(gaps - shift, axis=1).mean()
         count = (2 * np.linalg.norm(shift) + 1) ** ndim * (2 * rest + 1) ** max(free - ndim, 0)

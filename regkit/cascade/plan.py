@@ -9,7 +9,7 @@ from regkit.base.errors import SpecError
 from regkit.engine.stage import Stage
 from regkit.geometry.limits import Limits
 from regkit.geometry.parameters import by_name
-from regkit.protocols import Model, is_curved, parameters_of
+from regkit.protocols import Model, is_curved, is_open, parameters_of
 
 _AFRESH = "doubt", "failure"
 
@@ -40,6 +40,8 @@ class Plan:
             linear = [stage for stage in stages if stage.when != "curved"]
             return cls(linear, [], (asked,) if asked else _naming(linear)[-1].models, asked)
         linear, curved, bent = [], [], False
+        slight = is_open(model) and any(stage.stiffness for stage in stages)
+        stages = [stage for stage in stages if stage.when != "curved" or bool(stage.stiffness) == slight]
         for index, stage in enumerate(stages):
             if stage.has_curved_model:
                 model, bent = asked or stage.models[0], True

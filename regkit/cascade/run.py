@@ -26,6 +26,7 @@ from regkit.verdict.verdict import Verdict
 
 _SMALLEST = 12  # pixels across; the search is made for 32 and more
 _NARROWEST = 0.02  # overlap that a start may bring the stages down to
+_ROUGH = 0.25  # by which a glance may miss that overlap
 _LOOKS = 1600  # points at which that overlap is measured
 _TOLERANCE = {2: 0.01, 3: 0.02}  # of the reference's size; a volume is fewer samples across
 
@@ -82,7 +83,7 @@ def run(
     found, flaw = None, _flaw(reference, "reference") or _flaw(moving, "moving")
     if not flaw:
         if start:
-            plan = plan.from_a_start().down_to(max(_overlap(runner) / 2, _NARROWEST))
+            plan = plan.from_a_start().down_to(max(_overlap(runner, plan) / 2, _NARROWEST))
         found = Attempts(plan, runner, spec.evidence, tolerance).answer()
     if found:
         best, verdict = found
@@ -106,8 +107,11 @@ def _flaw(picture: Picture, role: str) -> str | None:
     return None
 
 
-def _overlap(runner: Runner) -> float:
-    """The share of the smaller image that the start lays on the other."""
+def _overlap(runner: Runner, plan: Plan) -> float:
+    """The share of the smaller image that the start lays on the other, or less if that is enough."""
+    wanted, probes = 2 * max(stage.overlap for stage in plan.linear), runner.moving.probes
+    if runner.reference.covers(project(runner.start, probes)).mean() > wanted + _ROUGH:
+        return wanted
     pairs = (
         (runner.moving, runner.start, runner.reference),
         (runner.reference, inverted(runner.start), runner.moving),

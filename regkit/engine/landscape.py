@@ -82,7 +82,7 @@ class Landscape:
 
     def newton(self, x: Vector) -> tuple[float, Vector, Curvature]:
         """The score, its gradient, and a positive matrix that stands for minus its Hessian."""
-        if not hasattr(self._objective.measure, "terms"):
+        if not self._objective.has_terms:
             return self._differences(x)
         self._scored, transform = x.copy(), self.transform(x)
         score, derivatives = self._objective.derivatives(transform)

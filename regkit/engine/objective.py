@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import attrs
@@ -11,6 +11,7 @@ import numpy as np
 
 from regkit.base.arrays import Array, Bands, Mask, Matrix
 from regkit.base.threads import in_parallel
+from regkit.engine.regression import CellFit
 from regkit.engine.sampling_grid import Pair, SamplingGrid
 from regkit.geometry.transform import Transform
 from regkit.kernels import kernels_for
@@ -34,7 +35,7 @@ class ScoreDerivatives(NamedTuple):
 
     Attributes:
         fields: The curvatures for each of the `axis_pairs`, and then the slopes along each axis.
-        matrix: From the reference's pixels to the window's samples.
+        matrix: From the reference's pixels to the window's samples, or to the cells that they are summed in.
     """
 
     fields: Array
@@ -64,6 +65,8 @@ class Objective:
     def __init__(self, grid: SamplingGrid, measure: Measure, least_overlap: float, tally: Tally) -> None:
         self.grid, self.measure = grid, measure
         self._least_overlap, self._tally = least_overlap, tally
+        self.has_terms = hasattr(measure, "terms") or hasattr(measure, "against")
+        self._fitters: dict[int, Callable[[Bands, Mask], CellFit]] = {}
         self._known: tuple[Transform, Any, list[ScoreDerivatives]] | None = None
         self._trained: dict[int, tuple[Bands, Callable[[Bands], Bands]]] = {}
         self._last: tuple[list[Pair], list[float], float, float] = [], [], 0.0, -math.inf
@@ -80,6 +83,9 @@ class Objective:
                 encode = encoder(self.measure, pair.reference, self.grid.windows[index].mask)
                 self._trained[index] = encode(pair.reference), encoder(self.measure, pair.moving, pair.mask)
             reference, encode = self._trained[index]
+            if (against := getattr(self.measure, "against", None)) and id(reference) not in self._fitters:
+                make = partial(against, reference, self.grid.windows[index].mask)
+                self._fitters[id(reference)] = self.grid.shared(self.measure, make)
             pairs.append(Pair(reference, encode(pair.moving), pair.mask, pair.matrix))
             counts.append(count)
         overlap = self.grid.overlap(sum(counts), pose)
@@ -97,10 +103,14 @@ class Objective:
     def score(self, pose: Transform) -> float:
         """The measure's own score."""
         pairs, shares, overlap = self._pairs(pose)
-        return self._finish(pairs, shares, overlap, [self.measure.score(*pair[:3]) for pair in pairs])
+        scores = [self._fit(pair).score if self._fitters else self.measure.score(*pair[:3]) for pair in pairs]
+        return self._finish(pairs, shares, overlap, scores)
+
+    def _fit(self, pair: Pair) -> CellFit:
+        return self._fitters[id(pair.reference)](pair.moving, pair.mask)
 
     def derivatives(self, pose: Transform) -> tuple[float, list[ScoreDerivatives]]:
-        """The score, and how it changes as samples move. The measure must have `terms`."""
+        """The score, and how it changes as samples move. It needs `has_terms`."""
         if self._known and self._known[0] is pose:  # a prior is fitted at the pose where a climb begins
             _, self._last, found = self._known
             return self._last[-1], found
@@ -109,6 +119,9 @@ class Objective:
 
         def differentiate(index: int) -> tuple[float, ScoreDerivatives]:
             pair, share = pairs[index], np.float32(shares[index])
+            if self._fitters:
+                fit = self._fit(pair)
+                return fit.score, ScoreDerivatives(fit.fields * share, fit.matrix @ pair.matrix)
             score, slope, curvature = self.measure.terms(*pair[:3])  # type: ignore[attr-defined]
             fields = _fields(pair.moving, slope, curvature)
             if share != 1:
@@ -127,12 +140,12 @@ class Objective:
     def noise(self, pose: Transform) -> float:
         """The score that is worth one unit of log-likelihood: the slopes' variance, over their curvature."""
         samples, ndim = 1 + sum(window.mask.size for window in self.grid.windows), pose.ndim
-        if not hasattr(self.measure, "terms"):
+        if not self.has_terms:
             self.score(pose)
             return max(self.merit() * _BLOCK**ndim, _QUIETEST) / samples
-        squares, curvature = 0.0, 1e-30
+        squares, curvature, block = 0.0, 1e-30, 1 if hasattr(self.measure, "against") else _BLOCK
         for fields, _ in self.remembered(pose):
-            blocks = tuple(max(side // _BLOCK, 1) for side in fields.shape[1:])
+            blocks = tuple(max(side // block, 1) for side in fields.shape[1:])
             means = np.array([kernels_for(ndim).pool(slope, blocks) for slope in fields[-ndim:]], float)
             squares += (means**2).sum() * (fields[0].size / means[0].size) ** 2
             curvature += sum(fields[at].sum() for at, (a, b) in enumerate(axis_pairs(ndim)) if a == b)

@@ -18,13 +18,15 @@ from regkit.engine.nonrigid.dense import DenseParametrization
 from regkit.engine.nonrigid.landmarks import Landmarks
 from regkit.engine.objective import Objective, Tally
 from regkit.engine.parametrization import Parametrization
+from regkit.engine.peaks import correlated, likeliest, remoteness, shifts_of
 from regkit.engine.picture import Picture
 from regkit.engine.sampling_grid import SamplingGrid
-from regkit.engine.shifts import ShiftBox, ShiftSearch
+from regkit.engine.shifts import ShiftBox, ShiftSearch, allowed
+from regkit.engine.spectra import features
 from regkit.engine.turns import Turns
 from regkit.engine.views import zoom_for
 from regkit.geometry.limits import Limits
-from regkit.geometry.matrices import centre_of, nearest_rotation, project
+from regkit.geometry.matrices import centre_of, inverted, nearest_rotation, project, translation
 from regkit.geometry.transform import Linear, Transform, linear
 from regkit.protocols import Bendable, Decomposition, Measure
 
@@ -91,7 +93,7 @@ class Problem:
 
     @property
     def has_all_shifts(self) -> bool:
-        """Whether `best_shifts` can be used: the measure correlates, and the model shifts."""
+        """Whether `best_shifts` and `best_shift` will work: the measure correlates, and the model shifts."""
         shifts = len(self._shifts) == self.moving.ndim and not self.bends
         return shifts and hasattr(self._scoring.measure, "features")
 
@@ -215,6 +217,34 @@ class Problem:
         if box is not None:  # a peak may lie up to a sample past a limit
             peaks = [(score, space.matrix(space.nearest(matrix))) for score, matrix in peaks]
         return [Candidate(linear(matrix), score, space.model) for score, matrix in peaks]
+
+    def best_shift(self, start: Candidate | None = None) -> tuple[Candidate, float]:
+        """A candidate, or the initial pose, at its likeliest further shift within the limits.
+
+        It is the quick form of `best_shifts`, for one pose that is near its answer: it reaches half the
+        overlap, and is good to a fraction of a sample. Returned with it is how many standard deviations its
+        peak stands out by.
+        """
+        scoring, space = self._scoring, self._space
+        pose = space.transform(self._nearest(start.transform if start else None))
+        self._tally.paths.add("all-shifts")
+        self._tally.evaluations += 1
+        grid = SamplingGrid(
+            self.reference, self.moving, scoring.decomposition, self.resolution, pose, whole=True
+        )
+        pair = next(grid.at(pose), None)
+        count = 0 if pair is None else int(np.count_nonzero(pair.mask))
+        if pair is None or (overlap := grid.overlap(count, pose)) < scoring.overlap:
+            return Candidate(pose, -math.inf, space.model), 0.0
+        surface = correlated(*(features(scoring.measure, bands, pair.mask) for bands in pair[:2]))
+        cost, placed = remoteness(surface.shape), pair.matrix @ pose.matrix
+        if box := self._shift_box():
+            along = [each.ravel() for each in shifts_of(surface.shape)]
+            cost = np.where(allowed(box, placed, pair.matrix, True, along), cost, np.inf)
+        (shift,), (height,), (clearness,) = likeliest(surface[None], cost)
+        matrix = inverted(pair.matrix) @ translation(*shift) @ placed
+        found = space.transform(space.nearest(matrix)) if box else linear(matrix)
+        return Candidate(found, float(height) / count * math.sqrt(overlap), space.model), float(clearness)
 
     def _turns(self, landscape: Landscape, axes: list[Vector], turning: Array) -> Turns:
         """The rotations of the reference's pixels that a lattice over the landscape's angles stands for."""

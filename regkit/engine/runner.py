@@ -78,6 +78,7 @@ class Runner:
         self.reference, self.moving, self.limits, self.mirror = reference, moving, limits, mirror
         self.records: list[StageRecord] = []
         self._landmarks = landmarks
+        self._spaces: list[tuple[object, ModelSpace]] = []
         self._centre, self.conform, self._seed = centre_of(moving.shape), conform, seed
         # A volume's model acts in millimetres. An image's acts in square pixels; its limits count its own.
         volume, upright = reference.ndim == 3, identity(reference.ndim)
@@ -103,14 +104,21 @@ class Runner:
 
     def space(self, model: Model, limits: Limits, flip: int = 0, *, own: bool = True) -> ModelSpace:
         """The model's transforms about the start. `own` says that the result must be of its family."""
+        key = id(model), limits, flip, own
+        for known, space in self._spaces:
+            if known == key:
+                return space
         base, shape = self.start, self.moving.shape
         if own and self.conform:
             # A start that is itself a mirror image stays one.
             home = self._flipped(self._centred, int(self._is_mirrored(base)))
             family = ModelSpace(model, Limits(), home, shape, self._physical)
             base = family.matrix(family.nearest(base, lattice(shape, 4)))
-        limits = limits.stretched(self._stretch)
-        return ModelSpace(model, limits, self._flipped(base, flip), shape, self._physical)
+        space = ModelSpace(
+            model, limits.stretched(self._stretch), self._flipped(base, flip), shape, self._physical
+        )
+        self._spaces.append((key, space))
+        return space
 
     def space_of(self, candidate: Candidate, limits: Limits) -> ModelSpace:
         """The space that a candidate lies in."""
@@ -208,6 +216,8 @@ def _levels(problem: Problem, starts: Sequence[Candidate], reached: float) -> li
     most = smaller.size * (_MOST_BENT[smaller.ndim] / float(np.prod(high - low + 1))) ** (1 / smaller.ndim)
     if problem.finest(starts[0]) > most:
         problem = problem.at(int(most))
+    if problem.bending and problem.bending.slight:
+        return [problem]
     first = problem.finest(starts[0])
     coarsest: float = _COARSEST_BEND
     if problem.bending and problem.bending.dense:

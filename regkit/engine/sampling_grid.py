@@ -1,8 +1,8 @@
 """Both images' bands on one grid."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from regkit.engine.views import (
     View,
     can_turn,
     decompose,
+    fingerprint,
     moved,
     nearest_view,
     rounded,
@@ -34,6 +35,8 @@ from regkit.geometry.matrices import (
 from regkit.geometry.transform import Linear, Transform, linear
 from regkit.kernels import kernels_for
 from regkit.protocols import Decomposition
+
+T = TypeVar("T")
 
 _OCTAVE = 3  # grids per doubling of scale: more fit each pose better, fewer serve more candidates
 _MARGIN = 0.12  # of the footprint, left around it for the optimizer to move in
@@ -105,7 +108,7 @@ class SamplingGrid:
         self.detail = (
             1.0 if resolution is None else min(pixels / min(decomposition.step, 2) / resolution, 1.0)
         )
-        low, high = reference.bounds(self._zoomed)
+        low, high = everything = reference.bounds(self._zoomed)
         if not roam:
             margin = _MARGIN * min(reference.size, moving.size * scale)
             low, high = (
@@ -122,13 +125,21 @@ class SamplingGrid:
         if boxes and not (roam or whole or bends) and np.prod(high - low) > MOST_SAMPLES[self._ndim]:
             boxes, area = choose_patches(reference, moving, pose, self._zoom, low, high)
             self._sampled = sum(float(np.prod(end - start)) for start, end in boxes) / max(area, 1)
+        self._is_whole = len(boxes) == 1 and np.array_equal(boxes[0], everything)
         self._boxes, self._pose, self._afresh = boxes, pose, afresh or bends
         self._middle, self._reach = (low + high) / 2 / self._zoom, (high - low) / 2 / self._zoom
 
     @cached_property
     def windows(self) -> list[View]:
         """The reference's bands."""
-        return [self._window(*box) for box in self._boxes]
+        return self.shared(None, lambda: [self._window(*box) for box in self._boxes])
+
+    def shared(self, plugin: object, make: Callable[[], T]) -> T:
+        """What a plugin makes of the reference's bands. If they are all of it, that is done only once."""
+        if not self._is_whole:
+            return make()
+        key = fingerprint(plugin), fingerprint(self.decomposition), self._zoom, self._exact
+        return self.reference.remember(key, make)
 
     @cached_property
     def _to_reference(self) -> list[Matrix]:

@@ -212,7 +212,7 @@ class ShiftSearch:
             maps *= weight
             if self.box is not None:
                 for values, matrix in zip(maps, turned.matrices[some], strict=True):
-                    values *= _allowed(self.box, matrix, view.matrix, pairing.turns_moving, shifts)
+                    values *= allowed(self.box, matrix, view.matrix, pairing.turns_moving, shifts)
             found.append(_peaks(maps, each))
         scores, places = (np.concatenate(parts) for parts in zip(*found, strict=True))
         along = zip(shifts, np.unravel_index(places, shape), strict=True)
@@ -229,19 +229,19 @@ class ShiftSearch:
         return tuple(lengths)
 
 
-def _allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, shifts: list[Array]) -> Array:
+def allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, shifts: list[Array]) -> Array:
     """Which shifts between the two grids keep the moving image within the limits, give or take a sample."""
     on_grid, off_grid = (turned, inverted(still)) if turns_moving else (still, inverted(turned))
     off_grid = box.physical @ off_grid
     along = off_grid[:-1, :-1] * (1 if turns_moving else -1)
     slack, steps = 0.75 * np.linalg.norm(along[0]), np.ix_(*shifts)[::-1]
-    allowed: Array = np.array(True)
+    within: Array = np.array(True)
     for landed, row, low, high in zip(
         project(off_grid @ on_grid, box.point), along, box.low, box.high, strict=True
     ):
         places = sum(map(np.multiply, row, steps), landed)
-        allowed = allowed & (places >= low - slack) & (places <= high + slack)
-    return allowed
+        within = within & (places >= low - slack) & (places <= high + slack)
+    return within
 
 
 def _peaks(maps: Array, count: int) -> tuple[Array, Array]:

@@ -26,6 +26,8 @@ class Stage(Scoring):
             the planar ones.
         then: Names of earlier stages that refine the candidates of a stage that is not always run.
         only: What it is run on, if not on both images and volumes.
+        stiffness: A "curved" stage that has one is for slight bends, as in a movie. If a dense model leaves
+            its stiffness open, such stages replace the other curved ones, and otherwise they are left out.
         name: What `then` and the result's record call it.
     """
 
@@ -35,6 +37,7 @@ class Stage(Scoring):
     when: When = "always"
     then: tuple[str, ...] = ()
     only: Only | None = None
+    stiffness: float | None = None
     name: str = ""
 
     def takes(self, ndim: int) -> bool:

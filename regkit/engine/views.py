@@ -110,13 +110,13 @@ def whole_view(
 ) -> View:
     """The bands of all of the picture after the map `linear`, computed once."""
     linear = linear.round(9) + 0.0  # the same view, however its factor was arrived at
-    key = _fingerprint(decomposition), linear.tobytes(), exact
+    key = fingerprint(decomposition), linear.tobytes(), exact
     return picture.remember(
         key, lambda: view_within(picture, decomposition, linear, picture.bounds(linear), exact=exact)
     )
 
 
-def _fingerprint(plugin: Any) -> Hashable:
+def fingerprint(plugin: Any) -> Hashable:
     """What tells a plugin's work from any other's: the values of all its fields, even those that it hides."""
     values = attrs.astuple(plugin, recurse=False) if attrs.has(type(plugin)) else (plugin,)
     return type(plugin), *map(_as_key, values)

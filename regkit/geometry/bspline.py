@@ -1,5 +1,7 @@
 """Curved transforms: a linear map, and a smooth bend of the reference's plane or space."""
 
+from typing import cast
+
 import attrs
 import cv2
 import numpy as np
@@ -138,6 +140,12 @@ def linear_part(transform: Transform, shape: Shape) -> Matrix:
         return transform.matrix
     points = lattice(shape, 5)
     return fit_landmarks(points, transform(points))
+
+
+def unbent(transform: Transform, within: float) -> Transform:
+    """The transform or, if it bends by under `within` pixels, its linear part: that maps far sooner."""
+    slight = isinstance(transform, BSplineTransform) and np.abs(transform.shifts).max() < within
+    return cast(BSplineTransform, transform).planar if slight else transform
 
 
 def rescaled(transform: Transform, reference: Matrix, moving: Matrix) -> Transform:

@@ -132,6 +132,11 @@ class Kernels(ABC):
         """The reverse of `spectrum`."""
         return np.fft.irfftn(spectrum, shape, range(-self.ndim, 0), norm="ortho")
 
+    def correlate(self, first: Bands, second: Bands, shape: Shape) -> Array:
+        """The sum of the bands' products for every shift of `second`, which wraps around in this shape."""
+        products = (self.spectrum(first, shape) * self.spectrum(second, shape).conj()).sum(0)
+        return self.from_spectrum(products, shape) * math.sqrt(math.prod(shape))
+
 
 @lru_cache(256)
 def gaussian(sigma: float, reach: int | None = None) -> Array:

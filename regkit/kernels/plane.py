@@ -1,12 +1,12 @@
 """The kernels for images: each is one call to OpenCV."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
 
 import cv2
 import numpy as np
 
-from regkit.base.arrays import Array, Grey, Mask, Matrix, Points, Shape
+from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape
 from regkit.kernels.interface import LONGEST, Kernels, border, reach_of
 
 GRAIN = 1 / 32 if cv2.__version__.startswith("4.") else 0.0
@@ -47,6 +47,15 @@ class PlaneKernels(Kernels):
 
     def double(self, values: Grey, shape: Shape) -> Grey:
         return cv2.pyrUp(values, dstsize=shape[::-1])
+
+    def correlate(self, first: Bands, second: Bands, shape: Shape) -> Array:
+        padded = np.zeros((2, len(first), *shape), np.float32)
+        for own, bands in zip(padded, (first, second), strict=True):
+            own[:, : bands.shape[1], : bands.shape[2]] = bands
+        products = (
+            cv2.mulSpectrums(cv2.dft(a), cv2.dft(b), 0, conjB=True) for a, b in zip(*padded, strict=True)
+        )
+        return np.asarray(cv2.idft(reduce(np.add, products), flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT))
 
     def hull(self, mask: Mask) -> Points:
         outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)

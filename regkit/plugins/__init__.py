@@ -18,11 +18,13 @@ MEASURES = {
     "conditional-entropy": "ConditionalEntropy",
     "hidden-state": "HiddenState",
     "joint-entropy": "JointEntropy",
+    "least-squares": "LeastSquares",
     "mi": "MutualInformation",
     "ncc": "Ncc",
 }
 OPTIMIZERS = {
     "annealing": "Annealing",
+    "correlation": "Correlation",
     "gauss-newton": "GaussNewton",
     "tiles": "Tiles",
     "grid": "Grid",
@@ -43,6 +45,7 @@ EVIDENCE = {
     "detail": "Detail",
     "fixed-pattern": "FixedPattern",
     "differences": "Differences",
+    "motion": "Motion",
 }
 
 

@@ -25,6 +25,7 @@ SETTINGS: dict[str, Any] = {
     "when": When,
     "then": tuple[str, ...],
     "only": Only | None,
+    "stiffness": float | None,
     "name": str,
 }
 
@@ -110,6 +111,8 @@ def _check_settings(stage: Stage) -> None:
         raise mistake(
             "then", 'only a "doubt", "failure" or "rework" stage takes it; any other hands on to the next'
         )
+    if stage.stiffness is not None and not (stage.when == "curved" and stage.stiffness > 0):
+        raise mistake("stiffness", 'only a "curved" stage takes it, and it must be above 0')
     if stage.when == "curved" and stage.models:
         raise mistake("model", 'a "curved" stage takes the model that is asked for; leave this or `when` out')
     if stage.has_curved_model and (len(stage.models) > 1 or stage.when != "always"):

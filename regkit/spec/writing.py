@@ -38,6 +38,7 @@ def _table(stage: Stage) -> dict[str, Any]:
         "when": stage.when,
         "then": list(stage.then),
         "only": stage.only,
+        "stiffness": stage.stiffness,
     }
     return {key: value for key, value in table.items() if value}
 

@@ -34,12 +34,11 @@ def decide(
         remark = Objection("The images share no area with detail in both; check the masks, limits and start.")
         return Verdict(status=[*raised, remark][0].status, reason=[*raised, remark][0].reason)
     others = {transform: found[kind] for transform, found in rivals.items() if found[kind].overlap}
-    correction, bar = residuals.correction(tiles), thresholds.bar(facts.poses, len(facts.free))
+    bar = thresholds.bar(facts.poses, len(facts.free))
     matched = bool(lead.significance >= bar and tiles.agree.mean() >= thresholds.agreeing)
     consistency, spread = facts.bend and facts.bend.consistency, None
-    loose = facts.bend and not consistency  # which tells of a misfit far better than tiles can
-    left = residuals.fit(tiles, residuals.bumps(tiles.centres)) if loose else correction
-    error = _error(answer, tiles, left) if matched else math.inf
+    loose = bool(facts.bend and not consistency)  # which tells of a misfit far better than tiles can
+    error = _error(answer, tiles, loose) if matched else math.inf
     if consistency and matched:
         error, spread = _spread(error, consistency.gaps, tiles)
 
@@ -55,7 +54,7 @@ def decide(
             yield objections.free_motion(lead, facts, thresholds)
         if matched or lead.correlation > thresholds.alike:
             yield objections.rivalled(lead, others, facts, thresholds)
-        yield objections.held_back(lead, correction, facts, thresholds)
+        yield objections.held_back(lead, tiles, facts, thresholds)
         yield objections.too_stiff(tiles, facts, matched)
         yield objections.patchy(tiles, thresholds) if matched else objections.chance(facts)
         yield objections.imprecise(error, facts)
@@ -83,10 +82,11 @@ def decide(
     return verdict
 
 
-def _error(answer: Sequence[Findings], tiles: BlockMatches, correction: residuals.Fit) -> float:
+def _error(answer: Sequence[Findings], tiles: BlockMatches, loose: bool) -> float:
     """What the tiles say, brought within what any closer look has found."""
-    most = min(findings.error[1] for findings in answer)
-    error = most if most < math.inf else residuals.error_of(tiles, correction)
+    if (error := min(findings.error[1] for findings in answer)) == math.inf:
+        left = residuals.fit(tiles, residuals.bumps(tiles.centres)) if loose else None
+        error = residuals.error_of(tiles, left)
     return max(error, *(findings.error[0] for findings in answer))
 
 

@@ -158,11 +158,11 @@ def _direction(unit: Array) -> str:
 
 
 def held_back(
-    answer: Findings, correction: residuals.Fit, facts: SearchFacts, thresholds: Thresholds
+    answer: Findings, tiles: BlockMatches, facts: SearchFacts, thresholds: Thresholds
 ) -> Objection | None:
     """The answer is at one of its limits, and the tiles would move it further."""
-    content = answer.significance >= thresholds.significant and correction.size < thresholds.pressed
-    if not facts.pressed or content:
+    significant = answer.significance >= thresholds.significant
+    if not facts.pressed or (significant and residuals.correction(tiles).size < thresholds.pressed):
         return None
     return Objection(
         f"The answer is pressed against the limit on {facts.pressed[0]}; widen it in {option('limits')}."

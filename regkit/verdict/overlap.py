@@ -12,6 +12,7 @@ from regkit.base.arrays import Array, Bands, Grey, trailing
 from regkit.engine.objective import axis_pairs
 from regkit.engine.picture import Picture
 from regkit.engine.sampling_grid import Pair, SamplingGrid
+from regkit.geometry.bspline import unbent
 from regkit.geometry.matrices import inverted, translation
 from regkit.geometry.transform import Transform, linear
 from regkit.kernels import kernels_for
@@ -22,6 +23,7 @@ from regkit.verdict.findings import Findings, Firmness
 from regkit.verdict.rivals import may_repeat, repeats, symmetries
 
 _FEWEST = 64  # samples in the overlap; fewer are no evidence
+_SLIGHT = 0.04  # of the reference's size: a bend under this stays well within the grid's margin
 _REPEATS = 4  # other shifts that are put forward as rivals, at most
 _CROWD = 9  # samples along the side of the window in which energy counts as in one place
 _CELL = 6  # samples along the side of a cell in which firmness is pooled
@@ -54,9 +56,9 @@ class Overlap:
         afresh: bool = False,
     ) -> None:
         """With `afresh`, the warped image is decomposed, and not its bands warped: slower, and truer."""
-        grid = SamplingGrid(
-            reference, moving, decomposition, resolution, transform, whole=True, afresh=afresh
-        )
+        near = unbent(transform, _SLIGHT * reference.size)
+        afresh |= near is not transform
+        grid = SamplingGrid(reference, moving, decomposition, resolution, near, whole=True, afresh=afresh)
         self._take(grid, transform, next(grid.at(transform), None))
 
     @classmethod
@@ -88,9 +90,7 @@ class Overlap:
     def shifted(self) -> Array:
         """The correlation at every further shift of the moving image, wrapped around."""
         shape = tuple(cv2.getOptimalDFTSize(side + side // 8) for side in self.mask.shape)
-        first, second = (self._kernels.spectrum(bands, shape) for bands in (self.first, self.second))
-        products = self._kernels.from_spectrum((first * second.conj()).sum(0), shape)
-        return products * (math.sqrt(products.size) / self._norm)
+        return self._kernels.correlate(self.first, self.second, shape) / self._norm
 
     @cached_property
     def spread(self) -> float:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Points
@@ -132,5 +133,5 @@ def bumps(points: Points) -> Array:
 
 def covariance(tiles: BlockMatches, error: float) -> Array:
     """That of the overlap's shift: larger along the directions that the tiles hold weakly."""
-    shape = np.linalg.pinv(np.tensordot(_trust(tiles), tiles.precisions, 1), hermitian=True)
+    shape = cv2.invert(np.einsum("n,nij->ij", _trust(tiles), tiles.precisions), flags=cv2.DECOMP_SVD)[1]
     return np.asarray(shape * (error**2 / shape.trace()))

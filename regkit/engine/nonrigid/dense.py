@@ -29,6 +29,8 @@ _CELL = 1.4  # radians of the wave at the knee, from one control point to the ne
 _CELLS = {2: (3.0, 12.0), 3: (1.6, 6.0)}  # samples from one to the next, least and most
 _FEWEST_CELLS = 6  # across the overlap
 _MARGIN = 0.12  # of the overlap's size: room about it for the moving image to be drawn into
+_QUIET = 20.0  # the variance of one sample's own offset, past which a slight bend stiffens in proportion
+_MOMENTUM = 0.5  # a slight bend has none, nor any boost: it is within a step's reach, and would be overshot
 _DAMPING = 0.02  # of the mean firmness: holds back the control points that have next to no evidence
 _ROUNDS = 6, 2  # of conjugate gradients, and on a fine grid, where more would only fit the noise sooner
 _FINE = 2.5  # samples from one control point to the next
@@ -43,8 +45,6 @@ class DenseParametrization(Parametrization):
     the same with any measure. Steps only lean away from folds: `settled` removes them.
     """
 
-    momentum = 0.5
-
     def __init__(
         self,
         objective: Objective,
@@ -54,6 +54,7 @@ class DenseParametrization(Parametrization):
         landmarks: Landmarks | None = None,
     ) -> None:
         self._rate, self.samples = objective.grid.rate, beneath.samples
+        self._slight, self.momentum = bending.slight, 0.0 if bending.slight else _MOMENTUM
         bent = start if isinstance(start, BSplineTransform) else None
         self._planar = bent.planar if bent else linear(beneath.matrix(beneath.start))
         ndim, knee = self._planar.ndim, _KNEE * (bending.stiffness or 1) ** (-0.5 / _ORDER)
@@ -72,7 +73,8 @@ class DenseParametrization(Parametrization):
         self._known = self._pooled(derivatives := objective.remembered(self._first)), derivatives
         waves = self._modes.waves / self._cell**2 + (2 * math.pi / _TETHER / self.samples) ** 2
         usual = mean_firmness(self._known[0][1])
-        self._costs = (usual * (waves / knee**2) ** _ORDER).astype(np.float32)
+        noisy = objective.noise(self._first) * self._cell**ndim / _QUIET if bending.slight else 0
+        self._costs = (max(usual, noisy) * (waves / knee**2) ** _ORDER).astype(np.float32)
         self._springs = Springs(landmarks, self._planar, self._grid, self._rate) if landmarks else None
         self._spring = np.float32(usual * (_LANDMARK / self._cell) ** ndim)
 
@@ -124,7 +126,8 @@ class DenseParametrization(Parametrization):
         return (slopes - pull).ravel(), Hessian(self._modes, firmness, self._costs)
 
     def step(self, x: Vector, gradient: Vector, curvature: Hessian, damping: float, boost: float) -> Vector:
-        step = curvature.solve(gradient, max(damping, _DAMPING), boost, _ROUNDS[self._cell < _FINE])
+        damping, boost = (damping, 1) if self._slight else (max(damping, _DAMPING), boost)
+        step = curvature.solve(gradient, damping, boost, _ROUNDS[self._cell < _FINE])
         np.clip(step, -_LONGEST, _LONGEST, out=step)
         cells = (x.reshape(self._shape) + step) / np.float32(self._cell)
         return eased(cells, corner_areas(cells)).ravel() * np.float32(self._cell) - x

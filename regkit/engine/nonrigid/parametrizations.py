@@ -56,7 +56,7 @@ class _OnControlPoints(Parametrization):
         ).least_area < 1.5 * LEAST_AREA:  # another grid's bend, or model's
             self.start[self._linear :] *= 0.9
         self._first, self._noise = first, objective.noise(first)
-        derivatives = objective.derivatives(first)[1] if hasattr(objective.measure, "terms") else []
+        derivatives = objective.derivatives(first)[1] if objective.has_terms else []
         self._prior = self._equations.sum(((bending.stiffness or 1) * self._noise, self._cost(derivatives)))
 
     @abstractmethod
