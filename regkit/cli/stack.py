@@ -13,7 +13,7 @@ from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, SEARCH, WARPING
 from regkit.job.options import Search
 from regkit.spec.reading import DEFAULT, is_path
 from regkit.stack import StackResult, apply_table
-from regkit.stack.api import PIPELINE, align_stack
+from regkit.stack.api import align_stack
 from regkit.stack.folder import files_in, is_folder
 from regkit.stack.sources import open_stack
 from regkit.stack.writing import rehearse
@@ -32,10 +32,10 @@ def stack(
     plot: Annotated[Path | None, OUTPUTS] = None,
     overwrite: Annotated[bool, OUTPUTS] = False,
     transforms: Annotated[Path | None, SEARCH, Parameter(metavar="TABLE")] = None,
-    reference: Annotated[str, SEARCH, Parameter(metavar="WHICH", allow_leading_hyphen=True)] = "first",
+    reference: Annotated[str, SEARCH, Parameter(metavar="WHICH", allow_leading_hyphen=True)] = "auto",
     search: Search = DEFAULTS,
     mask: Annotated[Path | None, SEARCH] = None,
-    pipeline: Annotated[str, SEARCH] = PIPELINE,
+    pipeline: Annotated[str | None, SEARCH] = None,
     fallback: Annotated[str, SEARCH] = DEFAULT,
     channel: Annotated[int | str | None, READING, CHANNEL] = None,
     axis: Annotated[str | None, READING, Parameter(metavar="LETTER")] = None,
@@ -51,14 +51,14 @@ def stack(
         more: Further files, each with one frame or the next of many. They are taken in the order given.
         output: The aligned stack, or a folder for frames that are a file each.
         table: A CSV of each frame's verdict and transform. By default it goes beside the output.
-        plot: A plot of the drift, as .png, .pdf or .svg. By default it goes beside the output.
+        plot: The mean before and after, and the drift, as .png, .pdf or .svg. It goes beside the output.
         overwrite: Replace outputs that exist. An input is never replaced.
         transforms: Search for nothing, and move the frames by the table that another stack was given.
-        reference: What each frame is compared with: first, previous, template, or a frame's number from 0.
+        reference: What each frame is compared with: auto, first, template, previous, or a frame's number.
         search.model: The answers' family. By default it is the pipeline's: rigid.
         mask: An image that is nonzero where every frame is to be used.
         search.limits: Ranges about the neighbour's answer, as in angle=2,shift=20.
-        pipeline: The preset or spec file that refines a neighbour's answer.
+        pipeline: The preset or spec file that refines a neighbour's answer. By default, motion or drift.
         fallback: The one that searches widely for a frame in doubt, or none.
         channel: Fit on this channel: its number from 0, or its name. All channels are warped.
         axis: The axis that holds the frames, such as Z: by default T, or else the first. With "file", each
@@ -76,8 +76,8 @@ def stack(
         idle = [name for name, value in searching.items() if value is not None]
         idle += search.changed("model", "limits", "seed", "tolerance")
         usual = {
-            "reference": (reference, "first"),
-            "pipeline": (pipeline, PIPELINE),
+            "reference": (reference, "auto"),
+            "pipeline": (pipeline, None),
             "fallback": (fallback, DEFAULT),
         }
         if idle := idle + [name for name, (value, default) in usual.items() if value != default]:
@@ -96,7 +96,7 @@ def stack(
         raise SpecError(f"{idle[0]} bears on the aligned stack, so it needs an output (-o)")
     check_ending(table, ".csv")
     with open_stack(frames, axis=axis, channel_axis=search.channel_axis) as source:
-        inputs = [*source.files, mask, *filter(is_path, (pipeline, fallback))]
+        inputs = [*source.files, mask, *filter(is_path, (pipeline or DEFAULT, fallback))]
         if output:
             rehearse(output, source, **drawing)
         folder, single = (output, None) if output and is_folder(output) else (None, output)

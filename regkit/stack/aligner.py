@@ -8,27 +8,53 @@ import attrs
 
 from regkit.files.start import carried_over
 from regkit.geometry.bspline import linear_part
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.transform import Linear, Transform, linear
 from regkit.images.image import Image
+from regkit.images.volume import Volume
+from regkit.images.windows import is_huge
 from regkit.pipeline import Method
 from regkit.prepared import Prepared
 from regkit.result import Result
 from regkit.spec import parts
 from regkit.spec.options import Options
+from regkit.stack.noise import is_featureless
+from regkit.stack.planes import Levels
 from regkit.verdict.verdict import Verdict
 
+_SEARCHES = 4  # wide ones that may fail in a row
 
-def as_planar(transform: Transform) -> Planar:
-    """The transform or, if it is curved, its planar part."""
-    if isinstance(transform, Planar):
+
+def as_linear(transform: Transform) -> Linear:
+    """The transform or, if it is curved, its linear part."""
+    if isinstance(transform, Linear):
         return transform
-    matrix = linear_part(transform, transform.moving.shape if transform.moving else (2, 2))
-    return Planar(matrix, reference=transform.reference, moving=transform.moving)
+    matrix = linear_part(transform, transform.moving.shape if transform.moving else (2,) * transform.ndim)
+    return linear(matrix, reference=transform.reference, moving=transform.moving)
 
 
 def is_matched(result: Result) -> bool:
     """Whether the frame was found at all. It may have been, and still not be trusted."""
     return result.status != "failed" or math.isfinite(result.error)
+
+
+@attrs.define
+class Budget:
+    """How many more wide searches may fail. Each costs as much as a hundred frames that need none.
+
+    Attributes:
+        pace: The frames after which one more may.
+    """
+
+    pace: int
+    left: float = _SEARCHES
+
+    def earn(self) -> None:
+        """Count one more frame."""
+        self.left = min(self.left + 1 / self.pace, _SEARCHES)
+
+    def spend(self, result: Result) -> None:
+        """Count a search. One that succeeds shows that they are worth making."""
+        self.left = _SEARCHES if result.ok else self.left - 1
 
 
 @attrs.frozen
@@ -40,12 +66,14 @@ class Recipe:
         pipeline: It starts from a neighbour's answer.
         fallback: It is tried on frames that `pipeline` leaves in doubt.
         options: For each registration.
+        budget: For the `fallback`, over the whole stack.
     """
 
-    read: Callable[[int], Image]
+    read: Callable[[int], Image | Volume]
     pipeline: Method
     fallback: Method | None
     options: Options
+    budget: Budget
 
     def unreadable(self, error: Exception, start: Transform) -> Result:
         """The result for a frame that cannot be read."""
@@ -62,28 +90,38 @@ class Recipe:
 class Aligner:
     """Aligns frames to one image, which is prepared once. Its results hold no images."""
 
-    def __init__(self, recipe: Recipe, reference: Image) -> None:
+    def __init__(self, recipe: Recipe, reference: Image | Volume) -> None:
         self.recipe, self.reference = recipe, reference
-        self._quick = recipe.pipeline.prepare(reference)
+
+    @cached_property
+    def _quick(self) -> Prepared:
+        return self.recipe.pipeline.prepare(self.reference)
 
     @cached_property
     def _wide(self) -> Prepared | None:
         return None if self.recipe.fallback is None else self.recipe.fallback.prepare(self.reference)
 
-    def quickly(self, frame: Image, start: Transform) -> Result:
+    def quickly(self, frame: Image | Volume, start: Transform) -> Result:
         """Refine from `start`. Several threads may call this at once."""
         return self._register(self._quick, frame, start)
 
-    def surely(self, frame: Image, start: Transform, attempt: Result | None = None) -> Result:
+    def surely(self, frame: Image | Volume, start: Transform, attempt: Result | None = None) -> Result:
         """Refine from `start`, unless that `attempt` has been made, and then search widely if in doubt."""
         quick = self.quickly(frame, start) if attempt is None else attempt
-        if quick.ok or self._wide is None:
+        if quick.ok or self._wide is None or self.recipe.budget.left < 1:
+            return quick
+        if any(map(_is_empty, (frame, self.reference))):
             return quick
         wide = self._register(self._wide, frame, start)
+        self.recipe.budget.spend(wide)
         return wide if is_matched(wide) or not is_matched(quick) else quick
 
-    def _register(self, prepared: Prepared, frame: Image, start: Transform) -> Result:
+    def _register(self, prepared: Prepared, frame: Image | Volume, start: Transform) -> Result:
         known = start if start.moving else start.between(reference=None, moving=self.reference.frame)
-        initial = carried_over(as_planar(known), frame.frame)
+        initial = carried_over(as_linear(known), frame.frame)
         result = prepared.run(frame, attrs.evolve(self.recipe.options, initial=initial))
         return attrs.evolve(result, reference=None, moving=None)
+
+
+def _is_empty(frame: Image | Volume) -> bool:
+    return not is_huge(frame.frame.shape) and is_featureless(Levels.of(frame).plane(frame))

@@ -9,6 +9,7 @@ from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
 from regkit.geometry.frame import Frame
 from regkit.result import Result
+from regkit.stack.means import Means
 from regkit.stack.sources import StackLike, open_stack
 from regkit.stack.table import write_table
 from regkit.stack.writing import write_aligned
@@ -23,12 +24,14 @@ class StackResult(Sequence[Result]):
 
     Attributes:
         anchor: The frame that every transform leads to.
+        means: Small pictures of the frames' mean, `before` and `after` they were aligned.
         axis: The axis of a file that was said to hold the frames.
         channel_axis: Where an array's channels were said to be.
     """
 
     _results: tuple[Result, ...]
     anchor: int
+    means: Means | None = attrs.field(default=None, kw_only=True, eq=False)
     axis: str | None = attrs.field(default=None, kw_only=True)
     channel_axis: int | None = attrs.field(default=None, kw_only=True)
 
@@ -90,7 +93,7 @@ class StackResult(Sequence[Result]):
         write_table(path, self, self.anchor, overwrite=overwrite)
 
     def figure(self, into: "Figure | None" = None) -> "Figure":
-        """The drift along the stack, as a matplotlib figure, or `into` one such as `pyplot.figure()`."""
+        """The means and the drift, as a matplotlib figure, or `into` one such as `pyplot.figure()`."""
         from regkit.stack.plot import drift_figure
 
-        return drift_figure(self, into)
+        return drift_figure(self, self.means, into)

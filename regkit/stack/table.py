@@ -17,7 +17,7 @@ from regkit.geometry.transform import Planar
 from regkit.protocols import is_curved
 from regkit.result import Result
 from regkit.spec import parts
-from regkit.stack.aligner import as_planar
+from regkit.stack.aligner import as_linear
 from regkit.stack.sources import StackLike, open_stack
 from regkit.stack.writing import write_aligned
 
@@ -31,7 +31,7 @@ def write_table(path: PathLike, results: Sequence[Result], anchor: int, *, overw
     columns = ("frame", *_VERDICT, *TRANSFORM_COLUMNS, *ground.values(), "reason", *_SIZE)
     rows: list[Sequence[object]] = [columns]
     for index, result in enumerate(results):
-        facts, planar = result.to_dict(), as_planar(result.transform)
+        facts, planar = result.to_dict(), as_linear(result.transform)
         cells = transform_cells(planar.parameters, planar.matrix.tolist())
         cells += map(facts.get("ground", {}).get, ground)
         size = planar.moving.shape if planar.moving else (None, None)

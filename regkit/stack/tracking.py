@@ -2,31 +2,37 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import attrs
 
 from regkit.base.errors import InputError
 from regkit.base.threads import delegated, room_for
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.frame import Frame
+from regkit.geometry.transform import Transform
 from regkit.images.image import Image
+from regkit.images.volume import Volume
 from regkit.result import Result
 from regkit.stack.aligner import Aligner, Recipe, is_matched
-from regkit.verdict.verdict import Rival
+from regkit.stack.planes import still
 
 # Frames in hand at once. More keep more cores busy, but start from a less near neighbour. It is fixed, so
 # that the answers do not depend on the number of threads.
 AHEAD = 4
+_HEAVY = 400**2  # pixels; smaller frames are taken one by one, as threads would only wait on each other
 
 
 def first_good(recipe: Recipe, count: int) -> int:
     """The first frame that another matches. One that is unreadable, blank or noise would spoil them all."""
 
-    def matches(first: int, frame: Image) -> bool:
-        return is_matched(Aligner(recipe, recipe.read(first)).surely(frame, Planar()))
+    def matches(first: int, frame: Image | Volume) -> bool:
+        aligner = Aligner(recipe, recipe.read(first))
+        return is_matched(aligner.surely(frame, still(aligner.reference.frame)))
 
     readable: list[int] = []
     for index in range(count):
@@ -40,59 +46,54 @@ def first_good(recipe: Recipe, count: int) -> int:
     return readable[0] if readable else 0
 
 
-def follow(aligner: Aligner, indices: Iterable[int]) -> Iterator[Result]:
-    """Align these frames to one image, each from the last trusted answer before it."""
-    last: Transform = Planar(reference=aligner.reference.frame, moving=aligner.reference.frame)
-    coming, held = iter(indices), deque[tuple[Image, Transform, Future[Result]] | InputError]()
-    with ThreadPoolExecutor(min(room_for(), AHEAD)) as pool:
+def follow(
+    aligner_for: Callable[[int], Aligner],
+    indices: Iterable[int],
+    recipe: Recipe,
+    grid: Frame,
+    known: Mapping[int, Result] | None = None,
+) -> Iterator[Result]:
+    """Align these frames to references on one grid, each from the last trusted answer before it.
+
+    A trusted result that is `known` already is taken as it is.
+    """
+    last: Transform = still(grid)
+    coming, held = iter(indices), deque[_Begun | Result | InputError]()
+    ahead = AHEAD if math.prod(grid.shape) >= _HEAVY else 1
+    with ThreadPoolExecutor(threads := min(room_for(), ahead)) as pool:
         while True:
-            for index in islice(coming, AHEAD - len(held)):
+            for index in islice(coming, ahead - len(held)):
+                if known and known.get(index):
+                    held.append(known[index])
+                    continue
                 try:
-                    frame = aligner.recipe.read(index)
+                    frame = recipe.read(index)
                 except InputError as error:
                     held.append(error)
                 else:
-                    held.append((frame, last, pool.submit(delegated(aligner.quickly), frame, last)))
+                    attempt = partial((aligner := aligner_for(index)).quickly, frame, last)
+                    outcome = pool.submit(delegated(attempt)).result if threads > 1 else attempt
+                    held.append(_Begun(aligner, frame, last, outcome))
             if not held:
                 return
-            if isinstance(next_up := held.popleft(), InputError):
-                yield aligner.recipe.unreadable(next_up, last)
+            recipe.budget.earn()
+            if isinstance(begun := held.popleft(), InputError):
+                yield recipe.unreadable(begun, last)
                 continue
-            frame, start, attempt = next_up
-            if not (result := attempt.result()).ok:
-                result = _steadied(aligner.surely(frame, last, result if start is last else None), last)
+            if isinstance(begun, Result):
+                result = begun
+            elif not (result := begun.outcome()).ok:
+                tried = result if begun.start is last else None
+                result = _steadied(begun.aligner.surely(begun.frame, last, tried), last)
             last = result.transform if result.ok else last
             yield result
 
 
-def chain(aligner: Aligner, indices: Iterable[int]) -> Iterator[Result]:
-    """Align each frame to the last trusted one, and add up the steps back to the aligner's image."""
-    recipe, grid, error = aligner.recipe, aligner.reference.frame, 0.0
-    last: Transform = Planar(reference=grid, moving=grid)
-    for index in indices:
-        try:
-            frame = recipe.read(index)
-        except InputError as fault:
-            yield recipe.unreadable(fault, last)
-            continue
-        step = aligner.surely(frame, Planar())
-        if not isinstance(step.transform, Planar):
-            raise InputError('curved steps cannot be added up; choose another reference than "previous"')
-        result = _steadied(rebased(step, last, error), last)
-        if result.ok:
-            aligner, last, error = Aligner(recipe, frame), result.transform, result.error
-        yield result
-
-
-def rebased(result: Result, onward: Transform, error: float) -> Result:
-    """The result, carried on from its reference by `onward`, whose own error this is."""
-    verdict = attrs.evolve(
-        result.verdict,
-        error=math.hypot(result.error, error),
-        rivals=tuple(Rival(onward @ rival.transform, rival.strength) for rival in result.rivals),
-        tiles=attrs.evolve(result.tiles, centres=onward(result.tiles.centres)),
-    )
-    return attrs.evolve(result, transform=onward @ result.transform, verdict=verdict)
+class _Begun(NamedTuple):
+    aligner: Aligner
+    frame: Image | Volume
+    start: Transform
+    outcome: Callable[[], Result]
 
 
 def _steadied(result: Result, last: Transform) -> Result:

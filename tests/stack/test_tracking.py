@@ -30,12 +30,22 @@ def test_the_first_good_frame_is_the_anchor(film, shifts, bad, anchor):
     assert shifts(results)[4] == pytest.approx(DRIFT[4] - DRIFT[anchor], abs=0.03)
 
 
-def test_only_the_frame_at_a_jump_is_searched_for(film, shifts):
+def test_a_jump_needs_no_wide_search(film, shifts):
     truth = [(0, 0), (1, 0), (30, 22), (31, 22), (32, 21)]
-    results = register_stack(film(truth))
+    results = register_stack(film(truth), fallback=None)
+    assert results.ok
     assert shifts(results) == pytest.approx(np.array(truth), abs=0.05)
-    assert [result.stages[0].name != "catch" for result in results] == [False, False, True, False, False]
-    assert register_stack(film(truth), fallback=None).flagged == [2, 3, 4]
+
+
+def test_only_the_frame_at_a_sudden_turn_is_searched_for(film):
+    frames = film(DRIFT[:7])
+    frames[4:] = frames[4:, ::-1, ::-1]
+    results = register_stack(frames)
+    assert [abs(r.transform.parameters["angle"]) for r in results] == pytest.approx(
+        [0] * 4 + [180] * 3, abs=0.05
+    )
+    assert [index for index, result in enumerate(results) if result.stages[0].name != "catch"] == [4]
+    assert register_stack(frames, reference="first", fallback=None).flagged == [4, 5, 6]
 
 
 def test_previous_follows_a_scene_that_becomes_another(film, shifts):

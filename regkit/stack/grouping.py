@@ -1,0 +1,89 @@
+"""Shifting many small frames on to each other at once, where no one of them is fit to be the reference."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from regkit.base.arrays import Array, Points, Shape
+from regkit.engine.band_pass import BandPass
+from regkit.engine.peaks import fft_shape, from_products, likeliest
+from regkit.kernels import kernels_for
+from regkit.stack.planes import Plane
+
+CLEAR = 5.0
+"""Standard deviations by which a frame's peak must stand out. Noise alone reaches about 4."""
+
+_PARTS = (
+    3  # of the frames, each moved on to the rest in turn; were all moved at once, two would change places
+)
+_ROUNDS = 8
+_SETTLED, _UNSETTLED = 0.3, 0.1  # samples, and the share of the frames that may still move further
+_WEAK = 0.4  # of the usual peak's height: a frame with less has little to add to a mean
+
+
+def spectra_of(planes: Sequence[Plane], *, even: bool = True) -> tuple[Array, Shape]:
+    """The spectra of the planes' detail, and the shape that they were padded to."""
+    bands = np.array(
+        [BandPass(even).decompose(plane.painted(), plane.mask)[0] * plane.mask for plane in planes]
+    )
+    shape = fft_shape(bands.shape[1:])
+    return kernels_for(len(shape)).spectrum(bands, shape), shape
+
+
+def ramps(shifts: Points, shape: Shape) -> Array:
+    """For each shift, what moves an array by it if its spectrum is multiplied by this."""
+    waves = np.ix_(*map(np.fft.fftfreq, shape[:-1]), np.fft.rfftfreq(shape[-1]))
+    turns = (np.multiply.outer(along, wave) for along, wave in zip(shifts.T[::-1], waves, strict=True))
+    return np.asarray(
+        reduce(np.multiply, (np.exp(-2j * np.pi * each).astype(np.complex64) for each in turns))
+    )
+
+
+class Group:
+    """Each plane's shift on to the mean of the others.
+
+    Attributes:
+        shifts: (n, ndim), in samples. Their median is zero.
+        matched: (n,), True where a plane clearly belongs there.
+        likeness: (n,), each one's correlation with the others.
+        spectra: Those of the planes' detail, as they lie.
+        shape: The shape that the spectra stand for.
+    """
+
+    def __init__(self, planes: Sequence[Plane]) -> None:
+        self.spectra, self.shape = spectra_of(planes)
+        count = len(planes)
+        # One frame gives a start to those that it matches. The rest begin as they lie.
+        shifts, clearness = self._on(self.spectra[count // 2], slice(None))
+        self.shifts = shifts * (clearness > CLEAR)[:, None]
+        moved = self.spectra * ramps(self.shifts, self.shape)
+        parts = [slice(first, None, _PARTS) for first in range(min(_PARTS, count))]
+        sums = [moved[part].sum(0) for part in parts]
+        for _ in range(_ROUNDS):
+            before = self.shifts.copy()
+            for at, part in enumerate(parts):
+                self.shifts[part], clearness[part] = self._on(sum(sums) - sums[at], part)
+                moved[part] = self.spectra[part] * ramps(self.shifts[part], self.shape)
+                sums[at] = moved[part].sum(0)
+            if np.mean(np.abs(self.shifts - before).max(1) > _SETTLED) <= _UNSETTLED:
+                break
+        self.likeness = _likeness(moved.reshape(count, -1), clearness > CLEAR)
+        self.matched = (clearness > CLEAR) & (self.likeness > _WEAK * np.median(self.likeness))
+        self.shifts -= np.median(self.shifts[self.matched], axis=0) if self.matched.any() else 0
+
+    def _on(self, target: Array, which: slice) -> tuple[Points, Array]:
+        shifts, _, clearness = likeliest(from_products(target * self.spectra[which].conj(), self.shape), 0)
+        return shifts, clearness
+
+    @property
+    def holds(self) -> bool:
+        """Whether most of the planes match."""
+        return bool(self.matched.mean() > 0.5)
+
+
+def _likeness(spectra: Array, counted: Array) -> Array:
+    """Each one's correlation with the sum of the `counted` others."""
+    others = spectra[counted].sum(0) - spectra * counted[:, None]
+    powers = np.vecdot(spectra, spectra).real * np.vecdot(others, others).real
+    return np.asarray(np.vecdot(spectra, others).real / (np.sqrt(powers) + 1e-30))

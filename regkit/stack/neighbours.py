@@ -1,0 +1,245 @@
+"""Matching each frame to several before it, as for serial sections, and placing them all together."""
+
+import math
+import statistics
+from collections import Counter, deque
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from regkit.base.arrays import Matrix
+from regkit.base.errors import InputError
+from regkit.base.progress import track
+from regkit.geometry.families import Family
+from regkit.geometry.fitting import fit_landmarks
+from regkit.geometry.frame import Frame
+from regkit.geometry.matrices import homogeneous, inverted, lattice, nearest_rotation, project
+from regkit.geometry.transform import Linear, Transform, linear
+from regkit.images.image import Image
+from regkit.images.volume import Volume
+from regkit.protocols import is_curved
+from regkit.result import Result
+from regkit.stack.aligner import Aligner, Recipe, is_matched
+from regkit.stack.planes import still
+from regkit.stack.rebasing import rebased
+from regkit.verdict.verdict import Verdict
+
+_REACH = 3  # matched frames before it that each is compared with; more drift less, and cost as much more
+_STRAYS = 2  # frames since those, which have matched nothing, that it is compared with too
+_LEANING = 6  # the power of its error, over a step's, by which a longer match's variance is raised
+_TOLERANCE = 0.01  # of the frame's size: a loop of matches that misses by more holds a wrong one
+
+
+class Match(NamedTuple):
+    """A trusted result between two frames, and its linear part."""
+
+    reference: int
+    moving: int
+    result: Result
+    matrix: Matrix
+
+
+@attrs.define
+class Chain:
+    """The matches along a stack, and where the first of them put each frame.
+
+    Attributes:
+        poses: From each frame that could be read to one grid. Between groups they are only a guess.
+        groups: For each of those, the first frame that matches tie it to.
+        attempts: For each frame, a result that tells how it fared.
+    """
+
+    recipe: Recipe
+    links: int
+    matches: list[Match] = attrs.Factory(list)
+    poses: dict[int, Linear] = attrs.Factory(dict)
+    groups: dict[int, int] = attrs.Factory(dict)
+    attempts: dict[int, Result] = attrs.Factory(dict)
+
+    def add(self, index: int, frame: Image | Volume, neighbours: dict[int, Aligner]) -> None:
+        """Match a frame to these, the likeliest first. It is searched for widely until it is tied to them."""
+        guide = self.poses[next(iter(neighbours))] if neighbours else still(frame.frame)
+        self.poses[index], self.groups[index] = guide, index
+        enough = len(self.matches) + (self.links if _family(self.recipe, frame.frame.ndim) else 1)
+        for other, aligner in neighbours.items():
+            start, is_tied = self.poses[other].inverse @ self.poses[index], self.groups[index] != index
+            is_guessed = self.groups[other] != self.groups[index]
+            if not is_guessed and len(self.matches) >= enough:
+                continue
+            result = (aligner.surely if is_guessed else aligner.quickly)(frame, start)
+            step = _linear_part(result.transform, aligner.reference.frame, frame.frame)
+            if index not in self.attempts or (result.ok and not is_tied):
+                self.attempts[index] = result
+                if is_matched(result):
+                    self.poses[index] = _after(self.poses[other], step)
+            if result.ok:
+                self.matches.append(Match(other, index, result, step.matrix))
+                self._tie(other, index, step)
+        self.poses[index] = self.poses[index].between(reference=guide.reference, moving=frame.frame)
+
+    def _tie(self, other: int, index: int, step: Linear) -> None:
+        """Bring the later of two frames' groups into the earlier one."""
+        change = _after(_after(self.poses[other], step), self.poses[index].inverse)
+        earlier, later = sorted((self.groups[other], self.groups[index]))
+        if earlier != later:
+            change = change if later == self.groups[index] else change.inverse
+            for member in range(later, index + 1):
+                if self.groups.get(member) == later:
+                    self.poses[member], self.groups[member] = _after(change, self.poses[member]), earlier
+
+
+def chained(recipe: Recipe, count: int, *, links: int = _REACH) -> tuple[int, list[Result]]:
+    """The first frame of the most that are tied together, and each frame's result, which leads to it.
+
+    Once a frame has `links` matches, it is compared only with frames that it is not yet tied to.
+    """
+    chain, faults = Chain(recipe, links), dict[int, InputError]()
+    tied, strays = (deque[tuple[int, Aligner]](maxlen=most) for most in (_REACH, _STRAYS))
+    for index in track("frames", range(count)):
+        recipe.budget.earn()
+        try:
+            frame = recipe.read(index)
+        except InputError as fault:
+            faults[index] = fault
+            continue
+        chain.add(index, frame, dict([*reversed(tied), *reversed(strays)]))
+        aligner = Aligner(recipe, frame)
+        if not chain.attempts:
+            chain.attempts[index] = aligner.quickly(frame, still(frame.frame))
+        if chain.groups[index] == index:
+            strays.append((index, aligner))
+        else:
+            tied.extend([stray for stray in strays if chain.groups[stray[0]] == chain.groups[index]])
+            tied.append((index, aligner))
+            strays.clear()
+    if not chain.poses:
+        raise faults[0]
+    anchor, found = _placed(chain, count)
+    last, results = found[anchor].transform, []
+    for index in range(count):
+        results.append(recipe.unreadable(faults[index], last) if index in faults else found[index])
+        last = results[-1].transform
+    return anchor, results
+
+
+def _placed(chain: Chain, count: int) -> tuple[int, dict[int, Result]]:
+    poses, groups, matches = _solved(chain, count)
+    largest = Counter(groups.values()).most_common(1)[0][0]
+    anchor = min(index for index, group in groups.items() if group == largest)
+    grid, back = poses[anchor].moving, poses[anchor].inverse
+    transforms: dict[int, Transform] = {index: back @ pose for index, pose in poses.items()}
+    if is_curved(chain.recipe.options.model) and matches:
+        from regkit.stack.elastic import bent
+
+        flat = {index: _after(back, pose) for index, pose in poses.items() if groups[index] == largest}
+        transforms |= bent(flat, [(m.reference, m.moving, m.result.transform) for m in matches], anchor)
+    errors, results = _errors(matches, anchor, count), dict[int, Result]()
+    own = {match.moving: match for match in reversed(matches)}
+    own = {match.reference: match for match in reversed(matches)} | own
+    for index, transform in transforms.items():
+        result = chain.attempts[index]
+        if index in own:
+            result = rebased(own[index].result, transforms[own[index].reference], 0)
+        elif not is_matched(result) and results:  # its neighbour's place is the best guess
+            before = next(reversed(results.values())).transform
+            transform = before.between(reference=before.reference, moving=transform.moving)
+        if index != anchor:
+            result = attrs.evolve(result, verdict=_judged(result.verdict, transform, errors[index], anchor))
+        results[index] = attrs.evolve(result, transform=transform)
+    results[anchor] = attrs.evolve(results[anchor], transform=still(grid or Frame((2, 2))))
+    return anchor, results
+
+
+def _solved(chain: Chain, count: int) -> tuple[dict[int, Linear], dict[int, int], list[Match]]:
+    """The poses that agree best with all the matches, the groups that those tie, and those that are right."""
+    poses, grid = chain.poses, next(iter(chain.poses.values())).moving
+    if grid is None or not chain.matches or (family := _family(chain.recipe, grid.ndim)) is None:
+        return poses, chain.groups, chain.matches
+    from regkit.geometry.pose_graph import Link, solve_poses  # scipy is slow to import
+
+    square, unit = _squaring(grid), np.eye(grid.ndim)
+    corners, back = project(square, lattice(grid.shape, 2)), inverted(square)
+    links = [
+        Link(m.reference, m.moving, square @ m.matrix @ back, corners, unit * variance / grid.ndim)
+        for m, variance in zip(chain.matches, _variances(chain.matches), strict=True)
+    ]
+    size = math.prod(np.ptp(corners, axis=0).tolist()) ** (1 / grid.ndim)
+    solved = solve_poses(count, links, family, tolerance=chain.recipe.options.tolerance or _TOLERANCE * size)
+    kept = [match for match, keep in zip(chain.matches, solved.kept & ~solved.disputed, strict=True) if keep]
+    groups, placed = {index: int(solved.islands[index]) for index in poses}, dict[int, Linear]()
+    offsets, before = dict[int, Matrix](), next(iter(poses))
+    for index, pose in poses.items():
+        matrix = back @ solved.matrices[index] @ square
+        if groups[index] not in offsets:  # a new group lies from the frame before it as was first guessed
+            guess = placed[before] @ poses[before].inverse @ pose if placed else pose
+            offsets[groups[index]] = guess.matrix @ inverted(matrix)
+        placed[index] = linear(offsets[groups[index]] @ matrix, reference=pose.reference, moving=pose.moving)
+        before = index if chain.groups[index] != index else before
+    return placed, groups, kept
+
+
+def _variances(matches: list[Match]) -> list[float]:
+    """What each match is weighed by.
+
+    One that skips frames counts as much as a step if it is as sure. If it is not, the scene has changed
+    between them, as tissue does from section to section. That leans one way, so it then counts for little.
+    """
+    steps = [match.result.error for match in matches if match.moving - match.reference == 1]
+    usual = (statistics.median(steps) if steps else math.inf) + 1e-9
+    return [
+        result.error**2 * (max(result.error / usual, 1) ** _LEANING if moving - reference > 1 else 1)
+        for reference, moving, result, _ in matches
+    ]
+
+
+def _errors(matches: list[Match], anchor: int, count: int) -> list[float]:
+    """Each frame's, along the surest way to the anchor. It is infinite if there is none."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import dijkstra
+
+    ends = np.array([match[:2] for match in matches], np.int32).reshape(-1, 2).T
+    graph = coo_array(([match.result.error**2 + 1e-12 for match in matches], ends), shape=(count, count))
+    return list(np.sqrt(dijkstra(graph.tocsr(), directed=False, indices=[anchor])[0]).tolist())
+
+
+def _judged(verdict: Verdict, transform: Transform, error: float, anchor: int) -> Verdict:
+    """The verdict on a frame, from that on its match."""
+    if not verdict.ok:
+        return verdict
+    if error == math.inf:
+        reason = (
+            f"No run of matching frames ties it to frame {anchor}; align this part as a stack of its own."
+        )
+    elif getattr(transform, "least_area", 1) <= 0:
+        reason = "The mapping folds over itself; use a stiffer model."
+    else:
+        return attrs.evolve(verdict, error=error)
+    return attrs.evolve(verdict, status="failed", reason=reason, confidence=0.0, error=math.inf)
+
+
+def _family(recipe: Recipe, ndim: int) -> Family | None:
+    """That in which matches are solved together. Under any other model they are only added up."""
+    if is_curved(recipe.options.model):
+        return Family("rigid", ndim)
+    name = getattr(getattr(recipe.options.model, "family", None), "name", "homography")
+    return None if name == "homography" else Family(name, ndim)
+
+
+def _linear_part(transform: Transform, reference: Frame, moving: Frame) -> Linear:
+    """A curved transform's is the nearest rigid one: any stretch would add up along the stack."""
+    if isinstance(transform, Linear):
+        return transform
+    square, points = _squaring(reference), lattice(reference.shape, 7)
+    source, target = project(square, transform.inverse(points)), project(square, points)
+    matrix = homogeneous(nearest_rotation(fit_landmarks(source, target)[:-1, :-1]))
+    matrix[:-1, -1] = target.mean(0) - project(matrix, source.mean(0))
+    return linear(inverted(square) @ matrix @ square, reference=reference, moving=moving)
+
+
+def _squaring(frame: Frame) -> Matrix:
+    return homogeneous(np.eye(frame.ndim) if frame.squaring is None else frame.squaring)
+
+
+def _after(second: Linear, first: Linear) -> Linear:
+    return linear(second.matrix @ first.matrix, reference=second.reference, moving=first.moving)

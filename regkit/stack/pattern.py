@@ -1,0 +1,150 @@
+"""What is fixed to the camera: banding, hot pixels, dust, shading or an overlay.
+
+Each frame is taken as that pattern plus the scene, shifted. The two can be told apart as far as the scene
+moves, and what cannot be told apart stays with the scene.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from regkit.base.arrays import Array, Grey, Points, Shape
+from regkit.engine.peaks import fft_shape
+from regkit.geometry.matrices import indices, translation
+from regkit.geometry.transform import linear
+from regkit.kernels import kernels_for
+from regkit.stack.grouping import Group, ramps, spectra_of
+from regkit.stack.planes import Plane, Sum
+
+FEWEST, ENOUGH = 6, 40
+"""Frames that a pattern is estimated from."""
+
+_STILL = 0.4  # samples from the usual shift
+_HELD = 0.3  # share of the frames: if as many stand still, a pattern may be what holds them
+_STRONG = 0.04  # of the scene's energy: a weaker pattern is not worth its removal
+_SETTLINGS, _SETTLED = 3, 0.05  # rounds at most, and samples
+_ROUNDS = 10  # more take in broader parts of the pattern, and more of what changes in the scene
+_SAME = 0.25  # correlation
+_UNSEEN = 0.02  # share of a wave that motion must show, before the wave is credited to the scene
+_BETTER = 1.15  # factor by which a scene behind a pattern must explain more than the alternatives
+_PROMISING = 0.7  # share of that which it must reach before its shifts have settled
+_BROAD = 0.35  # share of the frame that it must spread over, or it is a thing that moves within the scene
+
+
+def shifts_behind(planes: Sequence[Plane], plain: Group) -> Group | None:
+    """If there is a pattern, the planes aligned by the scene behind it.
+
+    `plain` has aligned them as they are, and so may have aligned the pattern.
+    """
+    if np.count_nonzero(plain.matched) < FEWEST:
+        return None
+    shown = _shows(plain) and _persists(planes, plain)
+    is_held = np.mean(np.abs(plain.shifts[plain.matched]).max(1) < _STILL) > _HELD
+    return (_other_layer(planes, plain.shifts) if is_held else None) or (plain if shown else None)
+
+
+def _shows(group: Group) -> bool:
+    """Whether the frames agree better as they lie than at twice their shifts, as no scene makes them."""
+    spectra, turns = group.spectra[group.matched], ramps(group.shifts[group.matched], group.shape)
+    lying, aligned, beyond = (np.linalg.norm((spectra * turns**n).mean(0)) ** 2 for n in range(3))
+    lost = 2 * math.sqrt(2) * (group.shifts[group.matched].std(0) / group.shape[::-1]).sum()  # of the overlap
+    return bool(lying - beyond * (1 + lost) > _STRONG * aligned)
+
+
+def _persists(planes: Sequence[Plane], group: Group) -> bool:
+    """Whether the earlier frames and the later show the same pattern. What bends or changes leaves others."""
+    mask, halves = planes[0].mask, np.array_split(np.flatnonzero(group.matched), 2)
+    found = [
+        Plane(estimate([planes[at] for at in half], group.shifts[half], mask.shape), mask) for half in halves
+    ]
+    early, late = spectra_of(found)[0]
+    return bool(np.vdot(early, late).real > _SAME * np.linalg.norm(early) * np.linalg.norm(late))
+
+
+def settled(planes: Sequence[Plane], group: Group) -> Group:
+    """The planes, aligned again without the pattern until their shifts hold. It had drawn them to itself."""
+    for _ in range(_SETTLINGS):
+        if np.count_nonzero(kept := group.matched) < FEWEST:
+            break
+        pattern = estimate(list(itertools.compress(planes, kept)), group.shifts[kept], planes[0].mask.shape)
+        before, group = group, Group(_without(planes, pattern))
+        if np.median(np.abs(group.shifts - before.shifts)) < _SETTLED:
+            break
+    return group
+
+
+def _other_layer(planes: Sequence[Plane], shifts: Points) -> Group | None:
+    """A scene that moves otherwise than by these shifts, if one does."""
+    total = Sum(planes[0].mask.shape)
+    for plane in planes:
+        total.add(plane)
+    # Less their mean, the frames hold no pattern, and most of the fine detail of a scene that moves.
+    rough = Group(_without(planes, total.mean().values))
+    if not (rough.holds and np.mean(np.abs(rough.shifts).max(1) > _STILL) > _HELD):
+        return None
+    spectra, shape = spectra_of(planes, even=False)
+    changes = spectra - spectra.mean(0)
+    flat = changes.reshape(len(changes), -1)
+    # One picture that waxes and wanes, as in bleaching, can always be taken for motion along a line.
+    fading = np.linalg.eigvalsh((flat @ flat.conj().T).real)[-1]
+    bar = _BETTER * max(_explained(changes, ramps(shifts, shape)), fading)
+    if _explained(changes, ramps(rough.shifts, shape)) < _PROMISING * bar:
+        return None
+    found = settled(planes, rough)
+    is_better = found.holds and _explained(changes, ramps(found.shifts, shape)) > bar
+    return found if is_better and _is_broad(changes, found) else None
+
+
+def _without(planes: Sequence[Plane], pattern: Grey) -> list[Plane]:
+    return [Plane((values - pattern) * mask, mask) for values, mask in planes]
+
+
+def _explained(changes: Array, turns: Array) -> float:
+    """How much of the frames' changes the best scene would explain, if it moved so."""
+    shown = 1 + _UNSEEN - np.abs(turns.mean(0)) ** 2
+    return float(len(changes) * (np.abs((changes * turns).mean(0)) ** 2 / shown).sum())
+
+
+def _is_broad(changes: Array, group: Group) -> bool:
+    """Whether the detail that moves with the group is spread over the frame."""
+    shape, moved = group.shape, changes * ramps(group.shifts, group.shape)
+    first, second = (kernels_for(len(shape)).from_spectrum(moved[at::2].sum(0), shape) for at in (0, 1))
+    weights = np.maximum(kernels_for(len(shape)).blur(first * second, 3), 0).ravel()
+    weights = np.maximum(weights - 0.02 * weights.max(), 0) + 1e-30
+    spread = np.linalg.det(12 * np.cov(indices(shape).T, aweights=weights, ddof=0))
+    return bool(math.sqrt(abs(spread)) > _BROAD * math.prod(shape))
+
+
+def estimate(planes: Iterable[Plane], shifts: Points, shape: Shape) -> Grey:
+    """The pattern in planes of this shape whose scene has these shifts, by least squares."""
+    shifts = shifts - shifts.min(0)
+    canvas = fft_shape(tuple((np.ceil(shifts.max(0)[::-1]) + shape + 1).astype(int).tolist()))
+    scene, camera = Sum(canvas), Sum(shape)
+    for plane, shift in zip(planes, shifts, strict=True):
+        camera.add(plane)
+        scene.add(plane.moved(linear(translation(*shift)), canvas))
+    kernels, window = kernels_for(len(shape)), tuple(map(slice, shape))
+    path = kernels.spectrum(_visits(shifts, canvas), canvas) * math.sqrt(math.prod(canvas))
+
+    def along(values: Grey, path: Array) -> Grey:
+        return kernels.from_spectrum(kernels.spectrum(values, canvas) * path, canvas)
+
+    (still, valid), blurred = camera.mean(), scene.mean().values
+    cover = np.maximum(along(valid.astype(np.float32), path), 1e-3)
+    pattern = before = np.zeros_like(still)
+    for done in range(_ROUNDS):
+        ahead = pattern + done / (done + 3) * (pattern - before)  # Nesterov's momentum
+        seen = along(blurred - along(ahead, path) / cover, path.conj())[window]
+        before, pattern = pattern, (still - seen) * valid
+    return pattern
+
+
+def _visits(shifts: Points, shape: Shape) -> Grey:
+    """The share of the frames that has each whole shift, with the fractions shared among neighbours."""
+    visits, whole = np.zeros(shape, np.float32), np.floor(shifts)
+    for corner in indices((2,) * len(shape)):
+        weights = np.abs(1 - corner - (shifts - whole)).prod(1) / len(shifts)
+        np.add.at(visits, tuple((whole + corner).astype(int).T[::-1]), weights)
+    return visits

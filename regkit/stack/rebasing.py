@@ -1,0 +1,47 @@
+"""Carrying a result on from the reference that it was found against to the stack's anchor."""
+
+import math
+
+import attrs
+import numpy as np
+
+from regkit.base.arrays import Vector
+from regkit.geometry.bspline import BSplineTransform
+from regkit.geometry.matrices import translation
+from regkit.geometry.transform import Transform, linear
+from regkit.result import Result
+from regkit.stack.aligner import as_linear
+from regkit.verdict.verdict import Rival
+
+
+def rebased(result: Result, onward: Transform, error: float) -> Result:
+    """The result, carried on from its reference by `onward`, whose own error this is."""
+    verdict = attrs.evolve(
+        result.verdict,
+        error=math.hypot(result.error, error),
+        rivals=tuple(Rival(onward @ rival.transform, rival.strength) for rival in result.rivals),
+        tiles=attrs.evolve(result.tiles, centres=onward(result.tiles.centres)),
+    )
+    return attrs.evolve(result, transform=onward @ result.transform, verdict=verdict)
+
+
+class Rebasing:
+    """From a template to the anchor, whose own answer against it, and that answer's error, are given."""
+
+    def __init__(self, own: Transform, error: float) -> None:
+        self._own, self._error, self._back = own, error, as_linear(own).inverse
+        self._places = own(own.grid.nodes) if isinstance(own, BSplineTransform) else np.empty(0)
+
+    def __call__(self, result: Result, shift: Vector) -> Result:
+        """The result, after a `shift` within the template."""
+        onward = self._back @ linear(translation(*shift))
+        moved = rebased(result, onward, self._error)
+        if not isinstance(self._own, BSplineTransform) or not isinstance(result.transform, BSplineTransform):
+            return moved
+        # Two bends are made one, or each pixel that is drawn would have to be solved for.
+        grid, planar = self._own.grid, onward @ result.transform.planar
+        shifts = grid.fit(planar(result.transform.inverse(self._places - shift)) - grid.nodes)
+        bend = BSplineTransform(as_linear(planar), grid, shifts.astype(self._own.shifts.dtype))
+        return attrs.evolve(
+            moved, transform=bend.between(reference=self._own.moving, moving=result.transform.moving)
+        )

@@ -1,0 +1,90 @@
+"""What each frame is compared with, and how the answers all come to lead to one frame."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal, TypeAlias
+
+import attrs
+
+from regkit.base.progress import track
+from regkit.result import Result
+from regkit.stack import tracking
+from regkit.stack.aligner import Aligner, Recipe, is_matched
+from regkit.stack.neighbours import chained
+from regkit.stack.planes import Levels, still
+from regkit.stack.rebasing import Rebasing
+from regkit.stack.survey import Survey, evenly, readable
+from regkit.stack.template import SAMPLED, Template
+
+Reference: TypeAlias = Literal["auto", "first", "previous", "template"] | int
+
+_FEW = 4  # frames; so few cannot show a gradual change
+
+
+def align(recipe: Recipe, seen: Survey, reference: Reference, count: int) -> tuple[int, list[Result]]:
+    """The frame that all transforms lead to, and each frame's result."""
+    if reference == "previous":
+        return chained(recipe, count)
+    if reference == "template" or (reference == "auto" and seen.is_noisy and count > 2):
+        template = _template(recipe, seen, count)
+        if reference == "auto" and _changes(recipe, template.aligner_for, template.checked, count):
+            return chained(recipe, count, links=1)
+        return _on_a_template(template.refined(list(seen.poses) or evenly(count, SAMPLED)), count)
+    if isinstance(reference, str):
+        anchor = 0 if 0 in seen.poses else tracking.first_good(recipe, count)
+    else:
+        anchor = reference % count
+    aligner = Aligner(recipe, recipe.read(anchor))
+    grid = aligner.reference.frame
+    if reference == "auto" and seen.frame and not seen.poses and count > _FEW:
+        ends = readable(recipe.read, [count // 2, count - 1])
+        if _changes(
+            recipe, lambda _: aligner, {at: aligner.surely(each, still(grid)) for at, each in ends}, count
+        ):
+            return chained(recipe, count)
+    results = {anchor: attrs.evolve(aligner.quickly(aligner.reference, still(grid)), transform=still(grid))}
+    for indices in range(anchor + 1, count), range(anchor - 1, -1, -1):
+        found = tracking.follow(lambda _: aligner, indices, recipe, grid)
+        results |= zip(track("frames", indices), found, strict=True)
+    return anchor, [results[index] for index in range(count)]
+
+
+def _changes(
+    recipe: Recipe, aligner_for: Callable[[int], Aligner], checked: Mapping[int, Result], count: int
+) -> bool:
+    """Whether frames that do not match the reference do match their neighbours, as the scene has changed."""
+    lost = [index for index, result in checked.items() if not is_matched(result)]
+    if not lost or count <= _FEW:
+        return False
+    inwards = 1 if lost[0] < count / 2 else -1
+    near = dict(readable(recipe.read, [lost[0], lost[0] + inwards]))
+    if len(near) < 2:
+        return False
+    frame, beside = near.values()
+    if not Aligner(recipe, beside).quickly(frame, still(frame.frame)).ok:
+        return False
+    # Each step would hide the misfit of a model that is only too stiff, while it added up.
+    looser = attrs.evolve(recipe, options=attrs.evolve(recipe.options, model="affine"))
+    return not Aligner(looser, aligner_for(lost[0]).reference).quickly(frame, still(frame.frame)).ok
+
+
+def _template(recipe: Recipe, seen: Survey, count: int) -> Template:
+    if seen.poses and seen.frame and seen.levels:
+        return Template(recipe, seen.poses, seen.frame, seen.levels)
+    frame = recipe.read(first := tracking.first_good(recipe, count))  # it is to grow from this one
+    return Template(recipe, {first: still(frame.frame)}, frame.frame, Levels.of(frame))
+
+
+def _on_a_template(template: Template, count: int) -> tuple[int, list[Result]]:
+    found = tracking.follow(
+        template.aligner_for, range(count), template.recipe, template.grid, template.checked
+    )
+    results = [result for _, result in zip(track("frames", range(count)), found, strict=True)]
+    anchor = max(range(count), key=lambda index: (results[index].ok, is_matched(results[index])))
+    own = results[anchor]
+    grid, offsets = own.transform.moving or template.grid, template.offsets(results)
+    rebase = Rebasing(own.transform, own.error if is_matched(own) else 0)
+    results = [
+        rebase(result, offset - offsets[anchor]) for result, offset in zip(results, offsets, strict=True)
+    ]
+    results[anchor] = attrs.evolve(own, transform=still(grid))
+    return anchor, results

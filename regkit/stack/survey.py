@@ -1,0 +1,138 @@
+"""A first look at a sample of a movie's frames: their noise, their shifts, and the camera's own pattern."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+
+import attrs
+import numpy as np
+
+from regkit.base.arrays import Vector
+from regkit.base.errors import InputError
+from regkit.base.progress import track
+from regkit.geometry.frame import Frame
+from regkit.geometry.matrices import translation
+from regkit.geometry.transform import Transform, linear
+from regkit.images.image import Image
+from regkit.images.volume import Volume
+from regkit.stack import pattern
+from regkit.stack.camera import Camera, banded_along
+from regkit.stack.grouping import Group
+from regkit.stack.noise import noise_ratio
+from regkit.stack.planes import Levels, reduced
+
+_LARGEST = {2: 2600**2, 3: 256**3}  # pixels; a larger frame has signal to spare, and means would cost memory
+_SMALLEST = {2: 24, 3: 8}  # pixels along a side
+_ACROSS = {2: (96, 256), 3: (32, 64)}  # samples, tried in turn
+_SAMPLED = 16, 128  # frames, least and most
+_PER_NOISE = 8  # frames for each unit of `noise_ratio`
+_QUIET = 0.15  # the `noise_ratio` below which a mean of frames would add nothing to their precision
+_ALIKE = 0.6  # correlation: a first frame that is less like the others makes a poor reference
+
+
+@attrs.frozen(eq=False)
+class Survey:
+    """What a sample of the frames shows.
+
+    Attributes:
+        read: Gives a frame, without the camera's pattern if there is one.
+        levels: For making planes of those.
+        frame: Their grid.
+        poses: For the sampled frames that match each other, the shifts that bring them together. It is empty
+            if the stack is no movie: if its frames do not match so simply, or have grids of their own.
+        is_noisy: Whether a mean of frames makes a better reference than the first.
+        likeness: The usual correlation of one with the others.
+    """
+
+    read: Callable[[int], Image | Volume]
+    levels: Levels | None = None
+    frame: Frame | None = None
+    poses: dict[int, Transform] = attrs.Factory(dict)
+    is_noisy: bool = False
+    likeness: float = 0.0
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """Up to `most` of this many frames, from the first to the last."""
+    return list(np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist())
+
+
+def readable(
+    read: Callable[[int], Image | Volume], indices: Iterable[int]
+) -> Iterator[tuple[int, Image | Volume]]:
+    for index in indices:
+        with suppress(InputError):
+            yield index, read(index)
+
+
+def survey(read: Callable[[int], Image | Volume], count: int) -> Survey:
+    """Look at a sample of the frames, which is larger the noisier they are."""
+    probes = [frame for _, frame in readable(read, evenly(count, 3))]
+    if count < 2 or not probes or not all(_suits(probe.frame, probes[0].frame) for probe in probes):
+        return Survey(read)
+    grid, levels = probes[0].frame, Levels.of(*probes)
+    planes = list(map(levels.plane, probes))
+    noise = statistics.median_low(map(noise_ratio, planes))
+    wanted = evenly(count, int(np.clip(_PER_NOISE * noise, *_SAMPLED)))
+    small = [plane.pooled(reduced(grid, _ACROSS[grid.ndim][0])[0]) for plane in planes]
+    cameras = dict.fromkeys([Camera(levels, banded_along(small)), Camera(levels)])
+    samples = (_Sample(read, wanted, each, grid, across) for across in _ACROSS[grid.ndim] for each in cameras)
+    sample = next((each for each in samples if each.group and each.group.holds), None)
+    if sample is None or sample.group is None:
+        return Survey(read, levels, grid, is_noisy=noise > _QUIET)
+    camera, group = sample.camera, sample.group
+    if behind := pattern.shifts_behind(sample.planes, group):
+        if len(wanted) < min(count, pattern.ENOUGH):
+            sample = _Sample(read, evenly(count, pattern.ENOUGH), camera, grid, sample.across)
+            behind = sample.group and pattern.shifts_behind(sample.planes, sample.group)
+            group = sample.group or group
+        if behind:
+            shifts = sample.shifts(group := pattern.settled(sample.planes, behind))
+            whole = (camera.plane(read(index)) for index in shifts)
+            fixed = pattern.estimate(whole, np.array(list(shifts.values())), grid.shape)
+            camera = attrs.evolve(camera, pattern=fixed)
+    poses: dict[int, Transform] = {
+        index: linear(translation(*shift), reference=grid, moving=grid)
+        for index, shift in sample.shifts(group).items()
+    }
+    is_noisy = noise > _QUIET or bool(behind) or group.likeness[group.matched][0] < _ALIKE
+    return Survey(
+        lambda index: camera.undone(read(index)),
+        levels,
+        grid,
+        poses,
+        is_noisy,
+        float(np.median(group.likeness)),
+    )
+
+
+class _Sample:
+    """Some of the frames, made small and shifted on to each other."""
+
+    def __init__(
+        self,
+        read: Callable[[int], Image | Volume],
+        wanted: list[int],
+        camera: Camera,
+        grid: Frame,
+        across: int,
+    ) -> None:
+        self.camera, self.across = camera, across
+        shape, self._to_samples = reduced(grid, across)
+        frames = readable(read, track("survey", wanted))
+        small = {at: camera.plane(each).pooled(shape) for at, each in frames if _suits(each.frame, grid)}
+        self._indices, self.planes = list(small), list(small.values())
+        self.group = Group(self.planes) if len(small) > 1 else None
+
+    def shifts(self, group: Group) -> dict[int, Vector]:
+        """In pixels, for each frame that a grouping of the planes has matched."""
+        scale = self._to_samples.diagonal()[:-1]
+        return {self._indices[at]: group.shifts[at] / scale for at in np.flatnonzero(group.matched)}
+
+
+def _suits(frame: Frame, first: Frame) -> bool:
+    """Whether both come from one camera, as far as their grids tell, and are of a size to be averaged."""
+    fits = min(frame.shape) >= _SMALLEST[frame.ndim] and math.prod(frame.shape) <= _LARGEST[frame.ndim]
+    alike = (frame.shape, frame.geo, frame.sky) == (first.shape, first.geo, first.sky)
+    return fits and alike and not frame.geo
