@@ -28,7 +28,7 @@ _SMALLEST = 12  # pixels across; the search is made for 32 and more
 _NARROWEST = 0.02  # overlap that a start may bring the stages down to
 _ROUGH = 0.25  # by which a glance may miss that overlap
 _LOOKS = 1600  # points at which that overlap is measured
-_TOLERANCE = {2: 0.01, 3: 0.02}  # of the reference's size; a volume is fewer samples across
+_TOLERANCE = {2: 0.01, 3: 0.03}  # of the reference's size; a volume is fewer samples across
 
 
 @attrs.frozen(eq=False)

@@ -40,7 +40,7 @@ _STRIPS_REACH = 2.5  # ratio of two strips' widths; a search of wider ratios wou
 # Few, so that spectra are shared.
 _FFT_SIZES = {
     2: (16, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512),
-    3: (12, 16, 20, 24, 32, 40, 48, 64),
+    3: (12, 16, 18, 20, 24, 28, 32, 40, 48, 64),
 }
 _HEAVY = 200_000  # samples in a pose's transforms; with fewer, threads only wait on each other
 _CHUNK = 2**17  # values in one batch of inverse transforms: what stays in the processor's cache
@@ -166,7 +166,8 @@ class ShiftSearch:
                 views.append(half_turned(views[0], picture, self.decomposition, pairing.linear))
             else:
                 views.append(quick_view(picture, self.decomposition, homogeneous(spin) @ pairing.linear))
-        results = [self._correlate(pairing, view, each) for view in views]
+        shape = self._fft_shape([view.mask.shape for view in views], pairing.turned)
+        results = [self._correlate(pairing, view, shape, each) for view in views]
         scores, shifts = (np.concatenate(parts) for parts in zip(*results, strict=True))
         wanted = scores > 0
         if each == 1 and len(scores) > 2 and (picture.ndim == 2 or len(spins) > 1):
@@ -187,10 +188,9 @@ class ShiftSearch:
             )
         ]
 
-    def _correlate(self, pairing: _Pairing, view: View, each: int) -> tuple[Array, Array]:
+    def _correlate(self, pairing: _Pairing, view: View, shape: Shape, each: int) -> tuple[Array, Array]:
         """For each turned copy, the `each` best scores, and their shifts (x, y) on to the view."""
         turned, kernels = pairing.turned, kernels_for(view.mask.ndim)
-        shape = self._fft_shape(view.mask.shape, turned)
         spectra, mask_spectrum = turned.spectra(shape)
         still = kernels.spectrum(np.concatenate([features(self.measure, *view[:2]), view.mask[None]]), shape)
         # Dividing by the root of the shared area gives correlation x sqrt(overlap), as for any candidate.
@@ -218,13 +218,15 @@ class ShiftSearch:
         along = zip(shifts, np.unravel_index(places, shape), strict=True)
         return scores, np.stack([values[at] for values, at in along][::-1], axis=-1)
 
-    def _fft_shape(self, still: Shape, turned: RotatedSpectra) -> Shape:
+    def _fft_shape(self, stills: Sequence[Shape], turned: RotatedSpectra) -> Shape:
         """Shifts wrap around, which is harmless while no two that fall together both have enough overlap."""
-        filled, lengths = (turned.area / turned.mask.size) ** (1 / len(still)), []
-        for side, canvas in zip(still, turned.mask.shape, strict=True):
-            needed = max(side, canvas, side + canvas * filled - 2 * self.overlap * min(side, canvas * filled))
+        ndim, lengths = turned.mask.ndim, []
+        filled = (turned.area / turned.mask.size) ** (1 / ndim)
+        for sides, canvas in zip(zip(*stills, strict=True), turned.mask.shape, strict=True):
+            side, other = min(sides), canvas * filled  # a spun copy is longer only by its empty corners
+            needed = max(*sides, canvas, side + other - 2 * self.overlap * min(side, other))
             lengths.append(
-                next((n for n in _FFT_SIZES[len(still)] if n >= needed), cv2.getOptimalDFTSize(int(needed)))
+                next((n for n in _FFT_SIZES[ndim] if n >= needed), cv2.getOptimalDFTSize(int(needed)))
             )
         return tuple(lengths)
 

@@ -71,6 +71,8 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
         if patches and (finer := _error(Cells.joined(patches)))[1] < math.inf:
             # The patches stand for the whole only as far as the coarse look cannot tell them from it.
             least = most = max(finer[1], least - 0.02 * overlap.spacing)
+    if ndim == 3:  # a volume has too few cells across to tell parts from a body's outline
+        return Findings(error=(least, most))
     objection = _torn(overlap, cells, reference) or _partly_unrelated(overlap, cells, reference)
     return Findings(error=(least, most), objections=[objection] if objection else [])
 
