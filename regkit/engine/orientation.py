@@ -10,7 +10,9 @@ import numpy as np
 from regkit.base.arrays import Array, Bands, Grey, Mask
 from regkit.kernels import kernels_for
 
-_FAINT = 0.5  # of the mean gradient: weaker edges count for less, so that noise does not count in full
+# Of the mean gradient: weaker edges count for less, so that noise does not count in full. In a CT, all of the
+# soft tissue's are far weaker than those of skin and bone.
+_FAINT = {2: 0.5, 3: 0.12}
 _POOL = 0.3  # samples of blur before pooling: more tolerates a coarser lattice, less locates better
 _REGION = 3.0  # samples over which energy is evened out, so that no one object outvotes the rest
 _COMMON = 0.85  # of a region's mean direction is taken out: a shared grain matches in too many places
@@ -81,7 +83,7 @@ def _tensor(slopes: list[Grey], inner: Array, valid: Grey) -> list[Grey]:
     """The gradient's square in the traceless basis, weighted so that all clear edges count alike."""
     xx, yy, *zz = squares = [slope * slope for slope in slopes]
     energy = sum(squares[1:], xx)
-    faint = _FAINT * cv2.mean(np.sqrt(energy).reshape(len(inner), -1), inner.reshape(len(inner), -1))[0]
+    faint = _FAINT[inner.ndim] * cv2.mean(np.sqrt(energy).reshape(len(inner), -1), inner.reshape(len(inner), -1))[0]
     energy += np.float32(faint**2 + 1e-8)
     weight = np.divide(valid, energy, out=energy)
     bands = [(2 * depth - xx - yy) * weight / np.float32(math.sqrt(3)) for depth in zz]

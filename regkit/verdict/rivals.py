@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Bands, Grey, Matrix
-from regkit.geometry.matrices import rotation, scaling, translation
+from regkit.geometry.matrices import homogeneous, indices, rotation, scaling, translation
 from regkit.kernels import kernels_for
 
 _PROMISING = 0.5  # of the answer's correlation, where they overlap: a rival this good is worth a closer look
@@ -14,6 +14,7 @@ _CLEAR = 5.0  # spreads of chance by which a second peak must stand out
 _LEAST_SHARE = 0.08  # of the overlap, that a shifted rival must keep
 _ANGLES, _RINGS = 120, 16  # of the polar grid
 _SYMMETRIC = 0.6  # correlation of a picture with its own turned or mirrored copy
+_MIRRORED = 0.3  # and of a volume's, whose plane is only roughly known
 
 
 def may_repeat(shifted: Array, spread: float) -> bool:
@@ -48,8 +49,8 @@ def symmetries(agreement: Grey) -> list[Matrix]:
 
     If the answer is the truth but for a symmetry of the scene, they agree where the scene has that symmetry.
     """
-    if agreement.ndim != 2:
-        return []
+    if agreement.ndim == 3:
+        return _mirror_plane(agreement)
     smooth = kernels_for(2).blur(agreement, 1.5)
     moments = cv2.moments(np.maximum(smooth, 0))
     if moments["m00"] <= 0:
@@ -77,3 +78,16 @@ def symmetries(agreement: Grey) -> list[Matrix]:
             change = rotation(2 * math.pi * (at + between) / _ANGLES) @ scaling(1, flip)
             found.append(translation(*centre) @ change @ translation(*-centre))
     return found
+
+
+def _mirror_plane(agreement: Grey) -> list[Matrix]:
+    """The mirror under which a volume is most symmetric. Its normal is a principal axis, or nearly the grid's."""
+    kernels = kernels_for(3)
+    smooth = kernels.blur(np.maximum(agreement, 0), 1.0)
+    weights, places = smooth.ravel() / (smooth.sum() + 1e-30), indices(smooth.shape)
+    centre = weights @ places
+    normals = np.vstack([np.linalg.eigh((places - centre).T * weights @ (places - centre))[1].T, np.eye(3)])
+    mirrors = [translation(*centre) @ homogeneous(np.eye(3) - 2 * np.outer(n, n)) @ translation(*-centre) for n in normals]
+    detail = smooth - kernels.blur(smooth, 3.0)
+    scores = [float(np.vdot(detail, *kernels.resample([detail], each, detail.shape))) for each in mirrors]
+    return [mirrors[int(np.argmax(scores))]] if max(scores) > _MIRRORED * np.vdot(detail, detail) else []
