@@ -52,7 +52,7 @@ class Attempts:
     ) -> None:
         """Answers within `shunned` pixels of the identity are dropped."""
         self._plan, self._runner, self._evidence, self._tolerance = plan, runner, evidence, tolerance
-        self._examiner = Examiner(runner, evidence, partial(_refined_rival, plan, runner))
+        self._examiner = Examiner(runner, evidence, partial(_refined_mirrors, plan, runner))
         self._ranker = CandidateRanker(runner, self._examiner)
         self._models = ModelChooser(plan, runner, self._examiner, self._ranker)
         self._finished: dict[Candidate, list[Candidate]] = {}
@@ -220,12 +220,18 @@ class Attempts:
         return Answer(best, self._examiner.verdict(judged, others, limits, self._tolerance, bend))
 
 
-def _refined_rival(plan: Plan, runner: Runner, rival: Candidate) -> Candidate:
-    """A rival after the stages that refine the first search's candidates."""
-    plan, found = plan.from_a_start(), [attrs.evolve(rival, model=plan.family[0])]
-    for stage in itertools.takewhile(lambda stage: plan.started and stage.when == "always", plan.linear):
-        found = runner.run(stage, found[0].model, found) or found
-    return found[0]
+def _refined_mirrors(
+    plan: Plan, runner: Runner, best: Candidate, mirrors: list[Transform]
+) -> list[Candidate]:
+    """The best mirror image, after the stages that refine the first search's candidates."""
+    plan, model = plan.from_a_start(), plan.family[0]
+    found = [Candidate(each, 0.0, model) for each in mirrors]
+    stages = itertools.takewhile(lambda stage: plan.started and stage.when == "always", plan.linear)
+    for index, stage in enumerate(stages):
+        # The answer runs beside them at first, so that the hopeless ones go no further.
+        found = runner.run(stage, model, [*found, *[best] * (not index)]) if found else []
+        found = [each for each in found if runner.mirrors(each.transform, best.transform)][:1]
+    return found[:1]
 
 
 def _motion(transform: Transform, points: Points) -> float:

@@ -18,7 +18,7 @@ from regkit.protocols import parameters_of
 from regkit.verdict import residuals
 from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.decide import decide, tiles_of
-from regkit.verdict.facts import THRESHOLDS, Bend, SearchFacts
+from regkit.verdict.facts import FOR_VOLUMES, THRESHOLDS, Bend, SearchFacts
 from regkit.verdict.findings import Evidence, Findings
 from regkit.verdict.verdict import Verdict
 
@@ -26,6 +26,7 @@ RIVALS = 4
 """How many are kept from stage to stage, and listed."""
 
 _PROMISING = 0.6  # of the answer's correlation: a rival that the evidence puts forward with less is dropped
+_UNBEATABLE = 0.91  # correlation that no mirror image can clearly pass
 _DISTINCT = 64  # poses across the image that chance tries independently
 _EARLIER = 30  # and along each parameter, that a caller's start is taken to have been chosen from
 _SLIGHT = 0.04  # of the image's size: a smaller bend adds nothing to that count
@@ -39,12 +40,13 @@ class Examiner:
         self,
         runner: Runner,
         evidence: Sequence[Evidence],
-        refine: Callable[[Candidate], Candidate] = lambda rival: rival,
+        refine: Callable[[Candidate, list[Transform]], list[Candidate]] = lambda *_: [],
     ) -> None:
-        """`refine` takes a mirror image further than its tiles could: its axis is only roughly known."""
+        """`refine` takes an answer's mirror images further than tiles could: their axes are only rough."""
         self._refine = refine
         self._runner, self._evidence = runner, evidence
         self._settlings: dict[Transform, Transform] = {}
+        self._mirrors: dict[Transform, list[Candidate]] = {}
         self._findings: dict[Transform, list[Findings]] = {}
 
     def glance(self, transform: Transform) -> list[Findings]:
@@ -103,15 +105,11 @@ class Examiner:
         runner, answer = self._runner, self.examine(best.transform)
         space, lead = runner.space_of(best, limits), self.lead(best.transform)
         proposed = [rival for findings in answer if not findings.redrawn for rival in findings.rivals]
-        proposed = [
-            rival for rival in proposed if runner.mirrors(rival, best.transform) or space.allows(rival)
-        ]
-        promising = [
-            rival for rival in proposed if self.lead(rival).correlation > _PROMISING * lead.correlation
-        ]
-        promising.sort(key=lambda rival: -self.lead(rival).correlation)
-        found = [attrs.evolve(best, transform=self._settled(rival, best)) for rival in promising[:_SETTLED]]
+        mirrors = [rival for rival in proposed if runner.mirrors(rival, best.transform)]
+        promising = self._promising([r for r in proposed if r not in mirrors and space.allows(r)], lead)
+        found = [attrs.evolve(best, transform=self._settled(rival)) for rival in promising[:_SETTLED]]
         found += [attrs.evolve(best, transform=rival) for rival in promising[_SETTLED:]]
+        found = [*self._mirrored(best, mirrors), *found]
         rivals = [*runner.distinct([best, *others], RIVALS)[1:], *found[:RIVALS]]
         rivals.sort(key=lambda rival: -self.lead(rival.transform).correlation)
         rivals = runner.distinct([best, *rivals], RIVALS + 2, 2 * lead.spacing)[1:]
@@ -129,15 +127,36 @@ class Examiner:
             mirror=runner.mirror,
             bend=bend,
         )
-        return decide(answer, {rival.transform: self.glance(rival.transform) for rival in rivals}, facts)
+        return decide(
+            answer,
+            {rival.transform: self.glance(rival.transform) for rival in rivals},
+            facts,
+            THRESHOLDS if runner.moving.ndim == 2 else FOR_VOLUMES,
+        )
 
-    def _settled(self, rival: Transform, best: Candidate) -> Transform:
+    def _promising(self, rivals: list[Transform], lead: Findings) -> list[Transform]:
+        kept = [rival for rival in rivals if self.lead(rival).correlation > _PROMISING * lead.correlation]
+        return sorted(kept, key=lambda rival: -self.lead(rival).correlation)
+
+    def _mirrored(self, best: Candidate, mirrors: list[Transform]) -> list[Candidate]:
+        """The best that these mirror images of an answer lead to."""
+        runner, lead = self._runner, self.lead(best.transform)
+        if runner.moving.ndim == 2:
+            mirrors = self._promising(mirrors, lead)
+        elif lead.correlation > _UNBEATABLE and not runner.mirror:
+            return []
+        elif lead.significance < THRESHOLDS.certain:  # the answer may be lost, so the headers' are tried too
+            flips = (linear(runner.flipped(runner.start, 1 + axis)) for axis in range(3))
+            mirrors = [*mirrors, *(flip for flip in flips if runner.mirrors(flip, best.transform))]
+        if mirrors and best.transform not in self._mirrors:
+            self._mirrors[best.transform] = self._refine(best, mirrors)
+        return self._mirrors.get(best.transform, [])
+
+    def _settled(self, rival: Transform) -> Transform:
         """A rival moved to where its own tiles would have it, so that it meets the answer on equal terms."""
         if rival not in self._settlings:
             self._settlings[rival] = rival
-            if self._runner.mirrors(rival, best.transform):
-                self._settlings[rival] = self._refine(attrs.evolve(best, transform=rival)).transform
-            elif tiles := self.tiles(rival):
+            if tiles := self.tiles(rival):
                 moves = residuals.correction(tiles).moves
                 moved = linear(fit_landmarks(tiles.centres + moves, tiles.centres)) @ rival
                 self._settlings[rival] = max(rival, moved, key=lambda each: self.lead(each).correlation)

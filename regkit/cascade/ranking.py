@@ -15,7 +15,10 @@ from regkit.verdict.facts import THRESHOLDS
 
 _HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
 _CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
-_UNSEEN = {2: 0.25, 3: 2.0}  # samples; the evidence cannot judge a smaller move, and a body's outline biases it
+_UNSEEN = {
+    2: 0.25,
+    3: 2.0,
+}  # samples; the evidence cannot judge a smaller move, and a body's outline biases it
 
 
 class CandidateRanker:
@@ -53,7 +56,9 @@ class CandidateRanker:
             return bool(now[kind].overlap) and now[kind].correlation < lead.correlation
         points = self._runner.moving.probes
         moved = np.linalg.norm(after.transform(points) - before.transform(points), axis=1).mean()
-        return bool(moved > _UNSEEN[points.shape[1]] * lead.spacing and self.ranked([after, before])[0] is before)
+        return bool(
+            moved > _UNSEEN[points.shape[1]] * lead.spacing and self.ranked([after, before])[0] is before
+        )
 
     def _far(self, candidate: Candidate) -> float:
         """From 0 at the start to nearly 1 at half the image away."""

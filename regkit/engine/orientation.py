@@ -83,7 +83,10 @@ def _tensor(slopes: list[Grey], inner: Array, valid: Grey) -> list[Grey]:
     """The gradient's square in the traceless basis, weighted so that all clear edges count alike."""
     xx, yy, *zz = squares = [slope * slope for slope in slopes]
     energy = sum(squares[1:], xx)
-    faint = _FAINT[inner.ndim] * cv2.mean(np.sqrt(energy).reshape(len(inner), -1), inner.reshape(len(inner), -1))[0]
+    faint = (
+        _FAINT[inner.ndim]
+        * cv2.mean(np.sqrt(energy).reshape(len(inner), -1), inner.reshape(len(inner), -1))[0]
+    )
     energy += np.float32(faint**2 + 1e-8)
     weight = np.divide(valid, energy, out=energy)
     bands = [(2 * depth - xx - yy) * weight / np.float32(math.sqrt(3)) for depth in zz]

@@ -111,11 +111,11 @@ class Runner:
         base, shape = self.start, self.moving.shape
         if own and self.conform:
             # A start that is itself a mirror image stays one.
-            home = self._flipped(self._centred, int(self._is_mirrored(base)))
+            home = self.flipped(self._centred, int(self._is_mirrored(base)))
             family = ModelSpace(model, Limits(), home, shape, self._physical)
             base = family.matrix(family.nearest(base, lattice(shape, 4)))
         space = ModelSpace(
-            model, limits.stretched(self._stretch), self._flipped(base, flip), shape, self._physical
+            model, limits.stretched(self._stretch), self.flipped(base, flip), shape, self._physical
         )
         self._spaces.append((key, space))
         return space
@@ -195,7 +195,8 @@ class Runner:
         change = np.linalg.inv(local_linear(self.start, self._centre)) @ local_linear(matrix, self._centre)
         return 1 if _turns_fully(model, limits) else 1 + int(change.diagonal().argmin())
 
-    def _flipped(self, matrix: Matrix, flip: int) -> Matrix:
+    def flipped(self, matrix: Matrix, flip: int) -> Matrix:
+        """A pose after the moving image is mirrored along the axis `flip` - 1. With 0, it is not."""
         if not flip:
             return matrix
         mirror = scaling(*(-1 if axis == flip - 1 else 1 for axis in range(self.moving.ndim)))

@@ -45,7 +45,7 @@ def decide(
     def doubts() -> Iterator[Objection | None]:
         yield objections.mirrored(lead, others, facts, thresholds)
         if raised:  # under a model that is plainly too stiff, parts seem to move on their own
-            yield objections.too_stiff(tiles, facts, matched=False)
+            yield objections.too_stiff(tiles, facts, thresholds, matched=False)
         yield from raised
         if facts.bend and facts.bend.least_area <= 0:
             yield Objection("The mapping folds over itself; use a stiffer model.")
@@ -55,7 +55,7 @@ def decide(
         if matched or lead.correlation > thresholds.alike:
             yield objections.rivalled(lead, others, facts, thresholds)
         yield objections.held_back(lead, tiles, facts, thresholds)
-        yield objections.too_stiff(tiles, facts, matched)
+        yield objections.too_stiff(tiles, facts, thresholds, matched)
         yield objections.patchy(tiles, thresholds) if matched else objections.chance(facts)
         yield objections.imprecise(error, facts)
 

@@ -32,11 +32,13 @@ class Thresholds:
         tie: A rival with this share of the answer's significance makes it ambiguous.
         repeat: So does one with this share of its correlation, after Fisher's transform, however little of
             the images that rival has to go by.
-        mirrored: A mirror image whose correlation is this many times the answer's shows that it is one.
+        mirrored: A mirror image whose correlation, so transformed, is this many times the answer's shows
+            that it is one.
         free: A motion that is held less firmly than this share of the firmest is free.
         agreeing: The least share of the tiles that must agree on their own.
         patchy: If the best tiles correlate like the first, the second share of all must agree.
         bent_agreeing: The share that an overwhelming match needs: an outline alone can be bent to fit.
+        misfit: How many tolerances a smooth motion of the tiles may be, before the model is too stiff.
         pressed: Pixels that the tiles must ask for, before an answer at a limit counts as held back.
         crumpled: A dense bend may change areas by this factor in no more than this share of the overlap.
     """
@@ -55,6 +57,7 @@ class Thresholds:
     agreeing: float = 0.12
     patchy: tuple[float, float] = (0.62, 0.35)
     bent_agreeing: float = 0.75
+    misfit: float = 1.0
     pressed: float = 0.5
     crumpled: tuple[float, float] = (4.0, 0.1)
 
@@ -65,6 +68,9 @@ class Thresholds:
 
 
 THRESHOLDS = Thresholds()
+
+FOR_VOLUMES = Thresholds(patchy=(0.9, 0.35), misfit=1.5)
+"""Most of a volume's tiles hold one surface. It matches well between any two sensors, and slides freely."""
 
 
 @attrs.frozen(kw_only=True)

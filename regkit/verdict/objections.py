@@ -60,7 +60,7 @@ def mirrored(
 ) -> Objection | None:
     """A mirror image, which the search was not to try, fits clearly better."""
     for transform, rival in rivals.items():
-        better = rival.correlation > thresholds.mirrored * answer.correlation
+        better = _fisher(rival) > thresholds.mirrored * _fisher(answer)
         significant = rival.significance > max(answer.significance, thresholds.significant)
         if better and significant and not facts.mirror and np.linalg.det(_change(transform, facts)[0]) < 0:
             remedy = f"if one was flipped, say {option('mirror', True)}"
@@ -81,7 +81,7 @@ def rivalled(
         as_significant = rival.significance >= thresholds.tie * (answer.significance + far * relief)
         if answer.correlation <= thresholds.alike:  # a weak match's correlation is mostly noise
             return bool(as_significant)
-        own, other = (math.atanh(np.clip(each.correlation, 0, _CLOSEST)) for each in (answer, rival))
+        own, other = _fisher(answer), _fisher(rival)
         # A period away, there is less left to overlap.
         repeats = np.abs(linear - np.eye(len(linear))).max() < math.radians(_TURNED)
         enough = rival.significance >= max(thresholds.significant, _LESS * answer.significance)
@@ -105,6 +105,10 @@ def rivalled(
     others = f", and in {len(ties) - 1} more of the rivals' ways" * (len(ties) > 1)
     remedy = f"give {option('limits')} that leave only one"
     return Objection(f"The moving image fits about as well if it is {how}{others}; {remedy}.", "ambiguous")
+
+
+def _fisher(findings: Findings) -> float:
+    return math.atanh(np.clip(findings.correlation, 0, _CLOSEST))
 
 
 def _change(rival: Transform, facts: SearchFacts) -> tuple[Array, Array]:
@@ -169,9 +173,11 @@ def held_back(
     )
 
 
-def too_stiff(tiles: BlockMatches, facts: SearchFacts, matched: bool) -> Objection | None:
+def too_stiff(
+    tiles: BlockMatches, facts: SearchFacts, thresholds: Thresholds, matched: bool
+) -> Objection | None:
     """A smooth motion, past the tolerance, predicts tiles that it was not fitted to."""
-    centres, tolerance = tiles.centres, facts.tolerance
+    centres, tolerance = tiles.centres, facts.tolerance * thresholds.misfit
     if np.linalg.norm(tiles.offsets, axis=1).mean() <= 0.7 * tolerance:  # no fit to them could be larger
         return None
     loosest = residuals.bumps(centres) if facts.bend else residuals.quadratics(centres)
@@ -189,7 +195,7 @@ def too_stiff(tiles: BlockMatches, facts: SearchFacts, matched: bool) -> Objecti
     if best.size <= tolerance or not residuals.predicts_better(tiles, best.losses, still):
         return None
     remedy = f"the model is too stiff, so {remedy}" if facts.bend else remedy
-    misfit, allowed = map(facts.ruler.length, (best.size, tolerance))
+    misfit, allowed = map(facts.ruler.length, (best.size, facts.tolerance))
     return Objection(f"A misfit of about {misfit} remains, past the tolerance of {allowed}; {remedy}.")
 
 

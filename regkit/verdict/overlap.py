@@ -154,8 +154,8 @@ class Overlap:
         """Where each tile would go on its own."""
         return match_blocks(self.first, self.second, self.mask, self._slopes, self.to_reference)
 
-    def findings(self, significance: float, subject: str) -> Findings:
-        """All of this as evidence, with the costly parts put off."""
+    def findings(self, significance: float, subject: str, tiled: "Overlap | None" = None) -> Findings:
+        """All of this as evidence, with the costly parts put off. The tiles may be another overlap's."""
         first = Findings(
             significance=significance,
             correlation=self.correlation,
@@ -165,5 +165,7 @@ class Overlap:
         )
         return attrs.evolve(
             first,
-            closer=lambda: attrs.evolve(first, tiles=self.tiles, firmness=self.firmness, rivals=self.rivals),
+            closer=lambda: attrs.evolve(
+                first, tiles=(tiled or self).tiles, firmness=self.firmness, rivals=self.rivals
+            ),
         )

@@ -19,6 +19,8 @@ _UNPROVEN = 0.5  # of a correction that does not predict the tiles that it leave
 _CREDIT = (0.6, 0.85), (0.5, 1.0)  # by the better tiles' correlation
 _LOCAL = 1.5  # a tile sees only the part of a misfit that is across its edges, and only the mean of that
 _UNCERTAIN = 1.5  # standard errors
+# The tiles that each needs. A volume's mostly hold a surface, and so only one direction each.
+_FAMILIES = {2: (("affine", 9), ("translation", 0)), 3: (("affine", 80), ("rigid", 30), ("translation", 0))}
 _BUMPS = 5  # along each side of the overlap: more follow a finer misfit, and each has fewer tiles
 _PER_BUMP = 2  # tiles, at least
 
@@ -60,8 +62,9 @@ def _trust(tiles: BlockMatches) -> Array:
 
 
 def correction(tiles: BlockMatches) -> Fit:
-    """The affine map that the tiles ask for, or the shift if they are few."""
-    family = Family("affine" if len(tiles.centres) > 8 else "translation", tiles.centres.shape[1])
+    """The affine map that the tiles ask for, or a stiffer one if they are few."""
+    count, ndim = tiles.centres.shape
+    family = Family(next(name for name, fewest in _FAMILIES[ndim] if count >= fewest), ndim)
     return fit(tiles, family.motions(tiles.centres))
 
 

@@ -14,7 +14,7 @@ _CLEAR = 5.0  # spreads of chance by which a second peak must stand out
 _LEAST_SHARE = 0.08  # of the overlap, that a shifted rival must keep
 _ANGLES, _RINGS = 120, 16  # of the polar grid
 _SYMMETRIC = 0.6  # correlation of a picture with its own turned or mirrored copy
-_MIRRORED = 0.3  # and of a volume's, whose plane is only roughly known
+_OBLIQUE = 0.96  # cosine; a mirror that is nearer to one of the grid's is found from that one
 
 
 def may_repeat(shifted: Array, spread: float) -> bool:
@@ -50,7 +50,7 @@ def symmetries(agreement: Grey) -> list[Matrix]:
     If the answer is the truth but for a symmetry of the scene, they agree where the scene has that symmetry.
     """
     if agreement.ndim == 3:
-        return _mirror_plane(agreement)
+        return _mirror_planes(agreement)
     smooth = kernels_for(2).blur(agreement, 1.5)
     moments = cv2.moments(np.maximum(smooth, 0))
     if moments["m00"] <= 0:
@@ -80,14 +80,14 @@ def symmetries(agreement: Grey) -> list[Matrix]:
     return found
 
 
-def _mirror_plane(agreement: Grey) -> list[Matrix]:
-    """The mirror under which a volume is most symmetric. Its normal is a principal axis, or nearly the grid's."""
-    kernels = kernels_for(3)
-    smooth = kernels.blur(np.maximum(agreement, 0), 1.0)
-    weights, places = smooth.ravel() / (smooth.sum() + 1e-30), indices(smooth.shape)
-    centre = weights @ places
-    normals = np.vstack([np.linalg.eigh((places - centre).T * weights @ (places - centre))[1].T, np.eye(3)])
-    mirrors = [translation(*centre) @ homogeneous(np.eye(3) - 2 * np.outer(n, n)) @ translation(*-centre) for n in normals]
-    detail = smooth - kernels.blur(smooth, 3.0)
-    scores = [float(np.vdot(detail, *kernels.resample([detail], each, detail.shape))) for each in mirrors]
-    return [mirrors[int(np.argmax(scores))]] if max(scores) > _MIRRORED * np.vdot(detail, detail) else []
+def _mirror_planes(agreement: Grey) -> list[Matrix]:
+    """Mirrors across each of a volume's axes, since a body's outline hides which it is symmetric about.
+
+    Those are the grid's axes, and any principal axes that are oblique to them.
+    """
+    weights, places = np.maximum(agreement, 0).ravel(), indices(agreement.shape)
+    centre = weights @ places / (weights.sum() + 1e-30)
+    axes = np.linalg.eigh((places - centre).T * weights @ (places - centre))[1].T
+    normals = [*np.eye(3), *axes[np.abs(axes).max(1) < _OBLIQUE]]
+    mirrors = (homogeneous(np.eye(3) - 2 * np.outer(normal, normal)) for normal in normals)
+    return [translation(*centre) @ mirror @ translation(*-centre) for mirror in mirrors]

@@ -43,9 +43,11 @@ def _in_volumes(reference: Picture, moving: Picture, transform: Transform) -> Fi
         return overlap, math.atanh(min(overlap.correlation, 0.995)) / math.hypot(overlap.spread, outlines)
 
     overlap, significance = look(*_QUICK)
-    if _UNSURE[0] < significance < _UNSURE[1]:
-        significance = max(significance, look(*_CLOSE)[1])
-    return None if overlap.empty else overlap.findings(significance, "edges")
+    if overlap.empty:
+        return None
+    if _UNSURE[0] < significance < _UNSURE[1] and (close := look(*_CLOSE))[1] > significance:
+        return overlap.findings(close[1], "edges", tiled=close[0])
+    return overlap.findings(significance, "edges")
 
 
 def _significance(overlap: Overlap) -> float:
