@@ -51,16 +51,18 @@ class GaussNewton:
 
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
         if starts:
-            return [self._climb(problem.around(start)) for start in starts[: self.starts]]
+            return [
+                self._climb(problem.around(start), problem.moving.ndim) for start in starts[: self.starts]
+            ]
         found = None
         for level in *problem.levels(_COARSEST), problem:  # coarser samples reach further
-            found = self._climb(level.around(found))
+            found = self._climb(level.around(found), problem.moving.ndim)
         return [found] if found else []
 
-    def _climb(self, landscape: Landscape) -> Candidate:
+    def _climb(self, landscape: Landscape, ndim: int) -> Candidate:
         x, boost, length = landscape.start, 1.0, 0.0
         last_score, last_gradient, step = -math.inf, x, x
-        affordable = max(round(self.budget / landscape.samples**2), _FEWEST) if self.budget else self.steps
+        affordable = max(round(self.budget / landscape.samples**ndim), _FEWEST) if self.budget else self.steps
         for taken in range(self.steps if len(x) else 0):
             if taken >= affordable and (self.worthwhile is None or last_score < self.worthwhile):
                 break
