@@ -25,6 +25,7 @@ from regkit.spec.stages import Spec
 from regkit.verdict.verdict import Verdict
 
 _SMALLEST = 12  # pixels across; the search is made for 32 and more
+_THINNEST = 5  # voxels through a slab
 _NARROWEST = 0.02  # overlap that a start may bring the stages down to
 _ROUGH = 0.25  # by which a glance may miss that overlap
 _LOOKS = 1600  # points at which that overlap is measured
@@ -102,7 +103,9 @@ def _flaw(picture: Picture, role: str) -> str | None:
         return f"The {role} image has no valid pixels; check its mask and its missing values."
     if picture.blank:
         return f"The {role} image is all one value, so there is nothing to align; check the file or channel."
-    if min(picture.shape) < _SMALLEST or picture.area < _SMALLEST**picture.ndim:
+    if picture.ndim == 3 and (min(picture.shape) < _THINNEST or picture.area < _SMALLEST**3):
+        return f"The {role} volume is too small to align; it needs about 8 slices of 32 valid voxels a side."
+    if picture.ndim == 2 and (min(picture.shape) < _SMALLEST or picture.area < _SMALLEST**2):
         return f"The {role} image is too small to align; it needs about 32 valid pixels a side."
     return None
 

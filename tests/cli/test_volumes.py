@@ -93,7 +93,7 @@ def test_export_and_start_again(folder, command):
         == 0
     )
     assert_allclose(sitk.ReadTransform("ants.mat").TransformPoint(MOTION[:3, 3]), 0, atol=1e-9)
-    line = "register r.nii m.nrrd --pipeline rigid.toml --initial f.mat#fsl --model affine --transform t.json"
+    line = "register r.nii m.nrrd --pipeline rigid.toml --initial f.mat#fsl --transform t.json"
     assert command(line)[0] == 0
     assert millimetres_off(load_transform("t.json")) < 0.3
 

@@ -115,7 +115,7 @@ def test_each_export_is_a_start(tool):
     Path("start").write_bytes(exported if tool == "ants" else exported.encode())
     name = f"start#{tool}" if tool in ("fsl", "ras") else "start"
     assert_allclose(load_transform(name, **grids()).matrix, transform.matrix, atol=1e-9)
-    assert millimetres_off(RIGID.register("r.nii", "m.nii", initial=name, model="affine").transform) < 0.3
+    assert millimetres_off(RIGID.register("r.nii", "m.nii", initial=name).transform) < 0.3
 
 
 def test_a_bare_matrix_must_say_whose_it_is():
