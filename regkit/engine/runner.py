@@ -111,7 +111,9 @@ class Runner:
         base, shape = self.start, self.moving.shape
         if own and self.conform:
             # A start that is itself a mirror image stays one.
-            home = self.flipped(self._centred, int(self._is_mirrored(base) != self._is_mirrored(self._centred)))
+            home = self.flipped(
+                self._centred, int(self._is_mirrored(base) != self._is_mirrored(self._centred))
+            )
             family = ModelSpace(model, Limits(), home, shape, self._physical)
             base = family.matrix(family.nearest(base, lattice(shape, 4)))
         space = ModelSpace(
