@@ -2,7 +2,7 @@
 
 import sys
 
-from regkit.cli import main
+from regkit.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program())

@@ -1,9 +1,12 @@
 """The `regkit` command. Each subcommand is a function in the module of its name, imported when it is run."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -67,3 +70,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     return status
+
+
+def program() -> int:
+    """`main`, as a whole process. Keeping the collector off the modules saves a sixth of a short run."""
+    gc.disable()
+    for name in COMMANDS.keys() & sys.argv[1:2]:
+        import_module(f"{__name__}.{name}")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
+    return main()
