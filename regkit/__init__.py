@@ -19,6 +19,7 @@ _HOMES = {
     "RegkitWarning": "base.notices",
     "Result": "result",
     "SpecError": "base.errors",
+    "TileGrid": "mosaic",
     "Transform": "geometry.transform",
     "Volume": "images.volume",
     "evaluate": "evaluation",
@@ -28,6 +29,7 @@ _HOMES = {
     "read_volume": "files.volumes",
     "register": "api",
     "register_batch": "batch",
+    "register_mosaic": "mosaic",
     "register_stack": "stack",
     "warp": "warping",
     "write_image": "files.write",
@@ -55,6 +57,8 @@ if TYPE_CHECKING:
     from regkit.geometry.transform import Transform as Transform
     from regkit.images.image import Image as Image
     from regkit.images.volume import Volume as Volume
+    from regkit.mosaic import TileGrid as TileGrid
+    from regkit.mosaic import register_mosaic as register_mosaic
     from regkit.pipeline import Cascade as Cascade
     from regkit.pipeline import Pipeline as Pipeline
     from regkit.pipeline import load_pipeline as load_pipeline

@@ -32,7 +32,7 @@ LAYERS = [
     "pipeline",
     "api",
     "job synthetic",
-    "stack batch",
+    "stack mosaic batch",
     "evaluation inspection testing",
     "cli",
     "__main__",

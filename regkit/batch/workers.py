@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
 from typing import ParamSpec, TypeVar
 
-from regkit.base.errors import InputError, RegkitError
+from regkit.base.errors import InputError, RegkitError, SpecError
 from regkit.base.threads import room_for
 from regkit.files.faults import require
 
@@ -68,6 +68,15 @@ def _settle() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, args=[multiprocessing.parent_process()], daemon=True).start()
+
+
+def check_workers(jobs: int | None, threads: int, scheduler: str | None) -> None:
+    """Refuse a command's flags for its workers, if they make no sense."""
+    for name, count in (("jobs", jobs), ("threads", threads)):
+        if count is not None and count < 1:
+            raise SpecError(f"--{name}: expected 1 or more, not {count}")
+    if jobs is not None and scheduler is not None:
+        raise SpecError("--jobs has no effect with --scheduler, whose workers are started apart")
 
 
 @contextmanager

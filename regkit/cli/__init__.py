@@ -21,6 +21,7 @@ COMMANDS = {
     "register": "Align one image to another.",
     "run": "Run a spec file that names its inputs and outputs.",
     "stack": "Align the frames of a time-lapse or a volume.",
+    "mosaic": "Stitch overlapping tiles into one image.",
     "batch": "Align many pairs, on all cores or on a cluster.",
     "apply": "Use a saved transform on an image, labels or points.",
     "export": "Write a saved transform for OpenCV, ITK, GDAL and other tools.",

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import attrs
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 from regkit.base.errors import SpecError
 from regkit.base.threads import room_for
@@ -12,17 +12,16 @@ from regkit.batch.pairs import Pair, pairs_with, read_pairs
 from regkit.batch.plan import FOLDERS, with_folders
 from regkit.batch.running import Batch, run_batch
 from regkit.batch.summary import tally
-from regkit.batch.workers import Workers, cluster
+from regkit.batch.workers import Workers, check_workers, cluster
 from regkit.cli.terminal import ALIGNED, BAD_INPUT, NOT_TRUSTED, complain
 from regkit.files.formats import OTHER, named_by
-from regkit.job.flags import OUTPUTS, SEARCH, WARPING, WHOLE
+from regkit.job.flags import OUTPUTS, RUNNING, SEARCH, WARPING, WHOLE
 from regkit.job.options import Job, Settings
 from regkit.job.run_table import check_folders, moving_files, read_run_table
 from regkit.pipeline import Method, load_pipeline
 from regkit.spec.reading import DEFAULT, is_path, read_spec, within
 
 DEFAULTS = Settings()
-RUNNING = Parameter(group=Group("Running", sort_key=-1))
 ERRORS_SHOWN = 5  # The summary has the rest.
 
 
@@ -52,7 +51,7 @@ def batch(
         scheduler: Run on the workers of this dask scheduler, which must see the files at the same paths.
         pipeline: A preset's name, or a spec file.
     """
-    _check_running(jobs, threads, scheduler)
+    check_workers(jobs, threads, scheduler)
     given: dict[str, Any] = {name: getattr(settings, name) for name in settings.changed()}
     if source.suffix.lower() == ".toml" and not moving:
         if pipeline is not None:
@@ -70,14 +69,6 @@ def batch(
             pairs, output, pipeline=method, job=job, executor=executor, threads=threads, sources=sources
         )
     return _tell(outcome)
-
-
-def _check_running(jobs: int | None, threads: int, scheduler: str | None) -> None:
-    for name, count in (("jobs", jobs), ("threads", threads)):
-        if count is not None and count < 1:
-            raise SpecError(f"--{name}: expected 1 or more, not {count}")
-    if jobs is not None and scheduler is not None:
-        raise SpecError("--jobs has no effect with --scheduler, whose workers are started apart")
 
 
 def _own_folders(folder: Path) -> list[Path]:

@@ -17,6 +17,7 @@ from regkit.engine.model_space import ModelSpace
 from regkit.engine.nonrigid.dense import DenseParametrization
 from regkit.engine.nonrigid.landmarks import Landmarks
 from regkit.engine.objective import Objective, Tally
+from regkit.engine.overlap_search import overlap_peaks, upright_views
 from regkit.engine.parametrization import Parametrization
 from regkit.engine.peaks import correlated, likeliest, remoteness, shifts_of
 from regkit.engine.picture import Picture
@@ -245,6 +246,20 @@ class Problem:
         matrix = inverted(pair.matrix) @ translation(*shift) @ placed
         found = space.transform(space.nearest(matrix)) if box else linear(matrix)
         return Candidate(found, float(height) / count * math.sqrt(overlap), space.model), float(clearness)
+
+    def best_overlaps(self, count: int, share: float = 0.0) -> list[Candidate]:
+        """The `count` best shifts of the initial pose, by normalized cross-correlation. It `has_all_shifts`.
+
+        Their scores are Fisher's transform of the correlation, times the root of the shared samples. Those
+        with less than this `share` of the best are left out. They may lie a sample past the limits.
+        """
+        scoring, space = self._scoring, self._space
+        self._tally.paths.add("all-shifts")
+        self._tally.evaluations += 1
+        pictures, pose = (self.reference, self.moving), space.matrix(self._nearest(None))
+        views = upright_views(*pictures, scoring.decomposition, scoring.measure, self.resolution, pose)
+        peaks = overlap_peaks(*views, self._shift_box(), scoring.overlap, count, share)
+        return [Candidate(linear(matrix), score, space.model) for score, matrix in peaks]
 
     def _turns(self, landscape: Landscape, axes: list[Vector], turning: Array) -> Turns:
         """The rotations of the reference's pixels that a lattice over the landscape's angles stands for."""

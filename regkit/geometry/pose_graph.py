@@ -1,12 +1,13 @@
 """Placing many images at once, by robust least squares over the transforms between pairs of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import attrs
 import numpy as np
 from scipy.linalg import expm
 from scipy.sparse import coo_array
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu
 
 from regkit.base.arrays import Array, Matrix, Points
 from regkit.geometry import loops
@@ -16,6 +17,7 @@ _DEVIATIONS = 3.0  # a link that the others miss by more is wrong
 _FINEST = 1e-3  # of the tolerance: no link is taken to be more precise
 _MOST_ROUNDS = 20
 _SETTLED = 0.01  # of the tolerance
+_DRAWS = 24  # they give a standard error to about a seventh
 _DAMPING = 1e-12  # holds a motion that the links' points leave free
 
 
@@ -48,16 +50,21 @@ class Poses:
             to. One that has no link has the identity.
         islands: (images,), the group that kept, undisputed links tie each image to. The largest is 0.
         kept: (links,), False where the other links contradict one, so that it had no say.
+        confirmed: (links,), True where one is in a loop of kept links.
         disputed: (links,), True where a link was kept, but nothing confirms it and another contradicts it:
             their loop does not close, and either may be the wrong one.
         misses: (links,), how far the matrices are from each link, as a mean over its overlap.
+        draws: Gives (draws, images, ndim + 1, ndim + 1): the matrices as other errors in the kept links, of
+            their stated covariances, would have left them. Their spread is the uncertainty. They are seeded.
     """
 
     matrices: Array
     islands: Array
     kept: Array
+    confirmed: Array
     disputed: Array
     misses: Array
+    draws: Callable[[], Array] = attrs.field(repr=False)
 
 
 def solve_poses(count: int, links: Sequence[Link], family: Family, *, tolerance: float = 1.0) -> Poses:
@@ -72,7 +79,8 @@ def solve_poses(count: int, links: Sequence[Link], family: Family, *, tolerance:
     """
     matrices = np.tile(np.eye(family.ndim + 1), (count, 1, 1))
     if not links:
-        return Poses(matrices, np.arange(count), np.zeros(0, bool), np.zeros(0, bool), np.zeros(0))
+        none = np.zeros(0, bool)
+        return Poses(matrices, np.arange(count), none, none, none, np.zeros(0), lambda: matrices[None])
     graph = _Graph(count, links, family, tolerance)
     order = np.lexsort((np.trace(graph.covariances, axis1=1, axis2=2), ~graph.confirmed()))
     for edge, parent, child in loops.forest(count, graph.ends, order):
@@ -87,13 +95,14 @@ def solve_poses(count: int, links: Sequence[Link], family: Family, *, tolerance:
     for _, parent, child in branches:
         roots[child] = roots[parent]
     matrices = np.linalg.inv(matrices[roots]) @ matrices
-    tree, spare, disputed = [branch.edge for branch in branches], kept.copy(), np.zeros(len(links), bool)
-    spare[tree] = False
+    tree, confirmed, disputed = [branch.edge for branch in branches], kept.copy(), np.zeros(len(links), bool)
+    confirmed[tree] = False
+    confirmed[tree] = loops.crossed(count, branches, graph.ends[confirmed])
     against = ~kept & np.equal(*roots[graph.ends].T)
-    disputed[tree] = loops.crossed(count, branches, graph.ends[against])
-    disputed[tree] &= ~loops.crossed(count, branches, graph.ends[spare])
+    disputed[tree] = loops.crossed(count, branches, graph.ends[against]) & ~confirmed[tree]
     misses = np.linalg.norm(graph.gaps(matrices), axis=1).mean(1)
-    return Poses(matrices, loops.components(count, graph.ends[kept & ~disputed]), kept, disputed, misses)
+    islands = loops.components(count, graph.ends[kept & ~disputed])
+    return Poses(matrices, islands, kept, confirmed, disputed, misses, partial(graph.draws, matrices, kept))
 
 
 def _stand_ins(links: Sequence[Link]) -> Array:
@@ -144,38 +153,48 @@ class _Graph:
     def settled(self, matrices: Array, kept: Array | None) -> Array:
         """The least-squares fit to the `kept` links; or with None, to all under Cauchy's loss."""
         precisions = np.linalg.inv(self.lenient if kept is None else self.covariances)
-        groups = loops.components(self.count, self.ends if kept is None else self.ends[kept])
-        held, gaps = np.unique(groups, return_index=True)[1], self.gaps(matrices)
+        held, gaps = self._held(self.ends if kept is None else self.ends[kept]), self.gaps(matrices)
         is_linear = kept is not None and not self.generators[:, :, :-1].any()
         for _ in range(1 if is_linear else _MOST_ROUNDS):
             weights = 1 / (1 + (self.deviations(matrices) / _DEVIATIONS) ** 2) if kept is None else kept
-            matrices = self._stepped(matrices, precisions * weights[:, None, None], held)
+            (motions,) = self._motions(matrices, precisions * weights[:, None, None], held, gaps[None])
+            matrices = matrices @ (expm(motions) if motions[:, :, :-1].any() else motions + self.steps[-1])
             before, gaps = gaps, self.gaps(matrices)
             if np.abs(gaps - before).max() < _SETTLED * self.tolerance:
                 break
         return matrices
 
-    def _stepped(self, matrices: Array, precisions: Array, held: Array) -> Array:
-        """One Gauss-Newton step, in which each image moves in its own coordinates and the `held` stay."""
-        relative, freedom = self._relative(matrices), len(self.generators)
+    def draws(self, matrices: Array, kept: Array) -> Array:
+        """The matrices after one step on errors that are drawn for the `kept` links."""
+        noise = np.random.default_rng(0).normal(size=(_DRAWS, *self.points[:, :-1].shape))
+        # The covariance is that of the mean of a link's points.
+        gaps = np.linalg.cholesky(self.covariances * noise.shape[-1]) @ noise
+        precisions = np.linalg.inv(self.covariances) * kept[:, None, None]
+        motions = self._motions(matrices, precisions, self._held(self.ends[kept]), gaps)
+        return np.asarray(matrices + matrices @ motions)
+
+    def _held(self, ends: Array) -> Array:
+        """One image of each group."""
+        return np.asarray(np.unique(loops.components(self.count, ends), return_index=True)[1])
+
+    def _motions(self, matrices: Array, precisions: Array, held: Array, gaps: Array) -> Array:
+        """A Gauss-Newton step for each set of gaps. Images move in their own coordinates, but the `held`."""
+        relative, freedom, n = self._relative(matrices), len(self.generators), len(self.ends)
         placed = relative @ self.points
         moves = -self.generators @ placed[:, None], relative[:, None] @ self.generators @ self.points[:, None]
         slopes = np.concatenate(moves, axis=1)[:, :, :-1]
-        weighted = (precisions[:, None] @ slopes).reshape(len(slopes), 2 * freedom, -1)
+        slopes *= np.isin(self.ends, held, invert=True).repeat(freedom, 1)[..., None, None]
+        weighted = (precisions[:, None] @ slopes).reshape(n, 2 * freedom, -1)
         blocks = weighted @ slopes.reshape(weighted.shape).swapaxes(1, 2)
-        pulls = weighted @ (self.targets - placed)[:, :-1].reshape(len(slopes), -1, 1)
-        size, free = self.count * freedom, np.isin(self.ends, held, invert=True).repeat(freedom, 1)
-        unknowns = (self.ends[..., None] * freedom + np.arange(freedom)).reshape(len(slopes), -1)
-        blocks *= free[:, :, None] & free[:, None]
+        size, unknowns = (
+            self.count * freedom,
+            (self.ends[..., None] * freedom + np.arange(freedom)).reshape(n, -1),
+        )
         diagonal = np.bincount(unknowns.ravel(), blocks.diagonal(axis1=1, axis2=2).ravel(), size)
-        rows, columns = (
-            np.append(each, np.arange(size))
-            for each in np.broadcast_arrays(unknowns[..., None], unknowns[:, None])
-        )
+        places = np.broadcast_arrays(unknowns[..., None], unknowns[:, None])
+        rows, columns = (np.append(each, np.arange(size)) for each in places)
         values = np.append(blocks, np.where(diagonal > 0, _DAMPING * diagonal, 1))
-        normal = coo_array((values, (rows, columns)), shape=(size, size)).tocsc()
-        step = spsolve(normal, np.bincount(unknowns.ravel(), (pulls[..., 0] * free).ravel(), size))
-        motions = np.tensordot(step.reshape(self.count, freedom), self.generators, 1)
-        return np.asarray(
-            matrices @ (expm(motions) if motions[:, :, :-1].any() else motions + self.steps[-1])
-        )
+        pulls = np.zeros((size, len(gaps)))
+        np.subtract.at(pulls, unknowns, weighted @ gaps.reshape(len(gaps), n, -1).transpose(1, 2, 0))
+        steps = splu(coo_array((values, (rows, columns)), shape=(size, size)).tocsc()).solve(pulls)
+        return np.tensordot(steps.T.reshape(len(gaps), self.count, freedom), self.generators, 1)

@@ -10,6 +10,7 @@ OUTPUTS, SEARCH, READING, WARPING = (
     Parameter(group=Group(title, sort_key=order))
     for order, title in enumerate(["Outputs", "Search", "Reading", "The aligned image"])
 )
+RUNNING = Parameter(group=Group("Running", sort_key=-1))
 
 
 def _text(_: object, tokens: Sequence[Token]) -> str:

@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from regkit.base.errors import InputError
+from regkit.files.formats import OTHER, named_by
 from regkit.files.stores import holds_dicom, is_file
 
 WILDCARD = re.compile(r"[*?[]")
@@ -46,6 +47,21 @@ def expand(patterns: Sequence[str], folder: Path, *, skip: Collection[Path]) -> 
     except ValueError as error:
         raise InputError("the files are on several drives; run each drive apart") from error
     return {path: absolute.relative_to(root) for absolute, path in files.items()}
+
+
+def images_in(path: Path) -> list[Path]:
+    """A folder's images, or a pattern's matches, with frame2 before frame10."""
+    if path.is_dir():
+        files = [file for file in path.iterdir() if named_by(file) is not OTHER and file.name[0] != "."]
+        if not files:
+            raise InputError(f'{path}: it holds no known images; try a pattern, such as "{path}/*.bmp"')
+    else:
+        files = list(expand([str(path)], Path(), skip=()))
+    return sorted(files, key=_natural)
+
+
+def _natural(path: Path) -> tuple[list[str | int], Path]:
+    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", str(path)))], path
 
 
 def _matches(pattern: str, folder: Path, skip: Collection[Path]) -> list[Path]:

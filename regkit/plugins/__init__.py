@@ -17,6 +17,7 @@ DECOMPOSITIONS = {
 MEASURES = {
     "conditional-entropy": "ConditionalEntropy",
     "hidden-state": "HiddenState",
+    "high-pass-ncc": "HighPassNcc",
     "joint-entropy": "JointEntropy",
     "least-squares": "LeastSquares",
     "mi": "MutualInformation",
@@ -26,6 +27,7 @@ OPTIMIZERS = {
     "annealing": "Annealing",
     "correlation": "Correlation",
     "gauss-newton": "GaussNewton",
+    "overlap-search": "OverlapSearch",
     "tiles": "Tiles",
     "grid": "Grid",
 }
@@ -46,6 +48,7 @@ EVIDENCE = {
     "fixed-pattern": "FixedPattern",
     "differences": "Differences",
     "motion": "Motion",
+    "seam": "Seam",
 }
 
 

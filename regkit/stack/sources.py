@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,13 +16,13 @@ from numpy.typing import ArrayLike
 from regkit.base.errors import InputError
 from regkit.base.wording import option
 from regkit.files.faults import PathLike, reading, require
-from regkit.files.formats import OTHER, identify, named_by
+from regkit.files.formats import identify
 from regkit.files.read import as_image, page_counts, read_image
 from regkit.files.stacks import Stack, stack_of
 from regkit.files.stores import is_store
 from regkit.images.arrays import channel_axis_of
 from regkit.images.image import Image
-from regkit.job.patterns import expand, is_pattern
+from regkit.job.patterns import images_in, is_pattern
 from regkit.prepared import ImageLike
 from regkit.stack.joining import as_one_frame, joined
 
@@ -49,7 +48,7 @@ def open_stack(
         with _one_file(path, axis, channel_axis) as stack:
             yield stack
         return
-    items: Any = _listed(path) if path else source
+    items: Any = images_in(path) if path else source
     if isinstance(items, Sequence) and _is_split(items, channel_axis):
         with joined(list(map(Path, items)), partial(_part, axis=axis, channel_axis=channel_axis)) as stack:
             yield stack
@@ -115,21 +114,6 @@ def _part(path: Path, axis: str | None, channel_axis: int | None) -> Iterator[St
             yield stack
     else:
         yield _from_list([path], channel_axis)
-
-
-def _listed(path: Path) -> list[Path]:
-    """A folder's images, or a pattern's matches, with frame2 before frame10."""
-    if path.is_dir():
-        files = [file for file in path.iterdir() if named_by(file) is not OTHER and file.name[0] != "."]
-        if not files:
-            raise InputError(f'{path}: it holds no known images; try a pattern, such as "{path}/*.bmp"')
-    else:
-        files = list(expand([str(path)], Path(), skip=()))
-    return sorted(files, key=_natural)
-
-
-def _natural(path: Path) -> tuple[list[str | int], Path]:
-    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", str(path)))], path
 
 
 def _from_file(path: Path, kind: str, channel_axis: int | None) -> Stack:

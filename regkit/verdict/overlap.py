@@ -15,6 +15,7 @@ from regkit.engine.sampling_grid import Pair, SamplingGrid
 from regkit.geometry.bspline import unbent
 from regkit.geometry.matrices import inverted, translation
 from regkit.geometry.transform import Transform, linear
+from regkit.images.padding import inpaint
 from regkit.kernels import kernels_for
 from regkit.protocols import Decomposition
 from regkit.verdict.block_matching import BlockMatches, match_blocks
@@ -81,10 +82,25 @@ class Overlap:
             return
         window = self._kernels.box(pair.mask)
         self.mask = pair.mask[window].astype(np.float32)
-        self.first, self.second = (trailing(bands, *window) * self.mask for bands in pair[:2])
         self.to_reference = inverted(pair.matrix) @ translation(*(side.start for side in window[::-1]))
+        self._hold(*(trailing(bands, *window) for bands in pair[:2]))
+
+    def _hold(self, first: Bands, second: Bands) -> None:
+        self.first, self.second = first * self.mask, second * self.mask
         self._norm = math.sqrt(math.prod(float(np.vdot(b, b)) for b in (self.first, self.second))) + 1e-9
         self.correlation = float(np.vdot(self.first, self.second)) / self._norm
+
+    def through(self, decomposition: Decomposition) -> Self:
+        """An overlap of grey values, with both decomposed within it. The decomposition's step must be 1.
+
+        A filter then meets the same border in both images, which counts where the overlap is thin.
+        """
+        other, greys = type(self).__new__(type(self)), [self.first[0], self.second[0]]
+        vars(other).update({name: value for name, value in vars(self).items() if not hasattr(Overlap, name)})
+        if self.count < self.mask.size:
+            greys = [inpaint(grey, self.mask) for grey in greys]
+        other._hold(*(decomposition.decompose(grey, self.mask > 0) for grey in greys))
+        return other
 
     @cached_property
     def shifted(self) -> Array:

@@ -1,0 +1,72 @@
+"""A TIFF's images as the tiles of a mosaic: where the stage was, and reading one of thousands."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from regkit.base.arrays import Array, Shape, Window
+from regkit.files.formats.header import IN_MM, MICRONS, ReadOptions
+from regkit.files.formats.tiff import ome_document
+from regkit.files.formats.tiff.look import Look, look_of
+from regkit.files.formats.tiff.pages import sizes_of, window_reader
+from regkit.files.formats.tiff.reading import axes_of, main_series, opened, read
+from regkit.files.layout import Layout
+from regkit.images.image import Image
+from regkit.images.windows import whole
+
+
+def pages_by_series(path: Path) -> list[int]:
+    """How many pages each of the file's images has, such as slices or times."""
+    with opened(path) as file:
+        return [int(np.prod(Layout(axes_of(each), each.shape).page_counts)) for each in main_series(file)]
+
+
+def stage_positions(path: Path) -> list[tuple[float, float]]:
+    """Each OME image's (x, y), in its pixels. They are NaN where it states no position or no pixel size."""
+    with opened(path) as file:
+        xml = file.ome_metadata
+    images = ome_document.parsed(xml).findall("Image[Pixels]") if xml else []
+    return [(_along(image, "X"), _along(image, "Y")) for image in images]
+
+
+def _along(image: Element, axis: str) -> float:
+    pixels = image.findall("Pixels")[0]
+    own = pixels.get(f"PhysicalSize{axis}Unit", MICRONS)
+    size = float(pixels.get(f"PhysicalSize{axis}", 0)) * IN_MM.get(own, 0)
+    for tag, name in ("Pixels/Plane", f"Position{axis}"), ("StageLabel", axis):
+        if (stated := image.find(f"{tag}[@{name}]")) is not None:
+            place, unit = float(stated.attrib[name]), stated.get(f"{name}Unit", own)
+            if (
+                unit == "pixel" or size
+            ):  # OME's default unit, the "reference frame", is taken for the pixels'.
+                return place if unit == "pixel" else place * IN_MM.get(unit, IN_MM[own]) / size
+    return np.nan
+
+
+def read_tile(path: Path, page: int) -> Image:
+    """One of a file's pages, with no metadata. The header, which grows with their number, is read once."""
+    status = path.stat()
+    readers = _readers(path.resolve(), status.st_size, status.st_mtime_ns)
+    if not (page < len(readers) and (reader := readers[page])):
+        return read(path, ReadOptions(page))
+    stored, shape, look = reader
+    return look.image(stored(whole(shape)), whole(shape))
+
+
+@lru_cache(1)
+def _readers(path: Path, *_stamp: int) -> list[tuple[Callable[[Window], Array], Shape, Look] | None]:
+    """They hold no file open. A page whose layout allows none has None."""
+    readers: list[Any] = []
+    with opened(path) as file:
+        for series in main_series(file):
+            axes, look = axes_of(series), None
+            shape = sizes_of(series, axes)[:2]
+            for index in np.ndindex(*Layout(axes, series.shape).page_counts):
+                if stored := window_reader(file, series, axes, index):
+                    look = look or look_of(series.keyframe, path, stored(whole((1, shape[1]))), ReadOptions())
+                readers.append(stored and (stored, shape, look))
+    return readers
