@@ -40,12 +40,12 @@ class HighPassNcc:
     def _filter(self, mask: Mask) -> tuple[Callable[[Bands], Bands], Array]:
         """The filter, and the share of a window's sum that is taken off each sample."""
         weight = mask.astype(np.float32)
-        first = [slice(at, at + 1) for at in np.unravel_index(mask.argmax(), mask.shape)]
+        first = int(mask.argmax())
         shares = weight / np.maximum(self._sums(weight[None]), 1e-6)
 
         def high_pass(bands: Bands) -> Bands:
             # Counted from one of its own samples, a flat band is 0, and not its rounding errors.
-            within = (bands - bands[(..., *first)]) * weight
+            within = (bands - bands.reshape(len(bands), -1)[:, first].reshape(-1, *[1] * mask.ndim)) * weight
             return np.asarray(within - self._sums(within) * shares)
 
         return high_pass, shares
