@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import attrs
 import numpy as np
@@ -20,6 +20,7 @@ from regkit.files.faults import PathLike
 from regkit.files.rasters import read_raster
 from regkit.files.saved import save_transform
 from regkit.files.volumes import read_volume
+from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import identity
 from regkit.geometry.transform import Linear, Transform
 from regkit.images.image import Image
@@ -95,10 +96,8 @@ class Result:
 
     def error_map(self) -> Grey:
         """For the `deformable` model, `error` at each of the reference's pixels, and NaN off the overlap."""
-        frame, spread = self.transform.reference, self.verdict.spread
-        if spread is None or frame is None:
-            raise InputError('only a match that was found with model="deformable" has a map of its error')
-        return spread.on(frame.shape, identity(frame.ndim)) * np.float32(self.error)
+        shape = cast(Frame, self.transform.reference).shape
+        return self.verdict.spread_on(shape, identity(len(shape))) * np.float32(self.error)
 
     @property
     def unit(self) -> str:
@@ -191,7 +190,7 @@ class Result:
 
         Args:
             *pictures: Any of "reference", "moving", "aligned", "checkerboard", "overlay", "edges",
-                "agreement", "grid" and "rivals". By default, six of them.
+                "agreement", "grid", "error" and "rivals". By default, six of them.
             into: A figure to draw in, such as `pyplot.figure()` for a window.
         """
         from regkit.report.figures import figure_of

@@ -6,6 +6,7 @@ import numpy as np
 from regkit.base.arrays import Array, Grey
 
 NO_DATA = (38, 50, 72)  # A blue that no grey and no overlay makes.
+VERMILION = (255, 94, 0)
 SQUARES = 8  # Along a checkerboard's longer side.
 EDGE_PERCENTILES = (65, 90)  # Of the gradients: from hiding noise to full brightness.
 UNSHARED = 0.35  # The brightness of edges outside the overlap, which would otherwise look like misfits.
@@ -14,6 +15,12 @@ UNSHARED = 0.35  # The brightness of edges outside the overlap, which would othe
 def plain(grey: Grey) -> Array:
     """One image as (height, width, 3), uint8, like all that follow."""
     return overlay(grey, grey)
+
+
+def tinted(grey: Grey, shares: Grey) -> Array:
+    """An image that turns from grey to vermilion as `shares` rise to 1. Where they are NaN it stays grey."""
+    mixed = 0.85 * np.clip(np.nan_to_num(shares), 0, 1)[..., None]
+    return np.asarray(np.rint((1 - mixed) * plain(grey) + mixed * VERMILION), np.uint8)
 
 
 def checkerboard(reference: Grey, moving: Grey) -> Array:

@@ -18,6 +18,7 @@ from regkit.files.faults import PathLike
 from regkit.geometry.transform import Linear, Transform
 from regkit.metrics import compare
 from regkit.report.alignment import Alignment
+from regkit.report.pictures import WORST
 from regkit.report.words import describe
 from regkit.verdict.verdict import Verdict
 
@@ -66,6 +67,7 @@ def page(
         large=alignment.pictures(LARGE, DEPTHS),
         small=alignment.pictures(SMALL if transform.ndim == 2 else LARGE),
         metrics=compare(*images, transform) if max(map(math.prod, shapes)) <= MOST_MEASURED else None,
+        worst=WORST,
         stages=stages,
         spec=spec,
         version=__version__,

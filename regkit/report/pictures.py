@@ -23,12 +23,14 @@ TITLES = {
     "edges": "Edges",
     "agreement": "Local agreement",
     "grid": "Deformed grid",
+    "error": "Estimated error",
 }
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, YELLOW = "#56b4e9", "#e69f00", "#f0e442"
 GRID_CELLS = 16  # Along the moving image's longer side.
 LINE_POINTS = 65
 MOST_RIVALS = 4
+WORST = 3  # Times the mean error: where its map is at full colour.
 DIMMED = 0.55  # An image's brightness behind a map.
 SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1], [-1, -1]])
 CROSS = np.array([[-1, -1], [1, 1], [0, 0], [1, -1], [-1, 1]])
@@ -123,6 +125,10 @@ class Pictures:
     def _draw_grid(self) -> tuple[Array, Lines]:
         mesh = _mesh(self._close.place @ self._transform, self._moving.frame.shape, GRID_CELLS)
         return blends.plain(DIMMED * self._pair[0]), {YELLOW: mesh}
+
+    def _draw_error(self) -> tuple[Array, Lines]:
+        shares = self._verdict.spread_on(self._close.shape, self._close.place.inverse.matrix) / WORST
+        return blends.tinted(DIMMED * self._pair[0], shares), self._draw_grid()[1]
 
 
 def rival_title(number: int, rival: Rival) -> str:

@@ -20,6 +20,7 @@ from regkit.report.pictures import (
     LINE_POINTS,
     MOST_RIVALS,
     TITLES,
+    WORST,
     YELLOW,
     Lines,
     Picture,
@@ -58,6 +59,12 @@ class Sections:
         if name == "moving":
             panes = Panes.of(self._moving.frame, self._side)
             return _picture(TITLES[name], panes, blends.plain, panes.show(self._moving)[0])
+        if name == "error":
+            spread = [
+                self._verdict.spread_on(self._close.shape, p.inverse.matrix) for p in self._close.places
+            ]
+            maps = DIMMED * self._pair[0][self._middle], np.array(spread)[:, self._middle] / WORST
+            return _picture(TITLES[name], self._close, blends.tinted, *maps, lines={YELLOW: self._mesh()})
         if name in ("agreement", "grid"):
             lines = self._tiles() if name == "agreement" else {YELLOW: self._mesh()}
             return _picture(

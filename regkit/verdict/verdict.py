@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 import attrs
 import numpy as np
 
-from regkit.base.arrays import Array, Points
+from regkit.base.arrays import Array, Grey, Matrix, Points, Shape
+from regkit.base.errors import InputError
+from regkit.base.wording import option
 from regkit.geometry.transform import Transform
 from regkit.verdict.consistency import CoarseMap
 
@@ -73,6 +75,14 @@ class Verdict:
     def ok(self) -> bool:
         """True only if the alignment can be trusted."""
         return self.status == "aligned"
+
+    def spread_on(self, shape: Shape, to_reference: Matrix) -> Grey:
+        """`spread` on a grid of this shape, which a matrix places on the reference."""
+        if self.spread is None:
+            raise InputError(
+                f"only a match found with {option('model', 'deformable')} has a map of its error"
+            )
+        return self.spread.on(shape, to_reference)
 
     def __bool__(self) -> bool:
         return self.ok

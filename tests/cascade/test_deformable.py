@@ -167,3 +167,12 @@ def test_a_large_image_is_refined_in_windows(monkeypatch):
     assert result.transform.least_area > 0.5
     monkeypatch.setattr(slides, "_MOST", 80**2)
     assert case.error(regkit.register(case.reference, case.moving, model="deformable").transform) > 0.15
+
+
+def test_the_report_colours_the_error(wavy, tmp_path):
+    case = volumes.bent_scans()
+    for number, result in enumerate([wavy[1], regkit.register(*case[:2], model="deformable")]):
+        result.report(path := tmp_path / f"{number}.html")
+        assert f"{3 * result.error:.2g} {result.unit} or more in full orange" in path.read_text("utf-8")
+        red, _, blue = np.moveaxis(result.figure("error").axes[0].images[0].get_array().astype(int), 2, 0)
+        assert (red - blue).max() > 60
