@@ -109,8 +109,15 @@ class InverseBSplineTransform(Transform):
         return curved.planar.inverse._map(points + curved.grid.at(curved.shifts, points))
 
     def _map_pixels(self, shape: Shape, matrix: Matrix) -> Array:
-        if not _is_upright(matrix):
+        order = np.abs(matrix[:-1, :-1]).argmax(1)  # the grid's axis that runs along each of the bend's
+        if len(set(order)) < self.ndim or not _is_upright(upright := matrix[:, [*order, -1]]):
             return super()._map_pixels(shape, matrix)
+        axes = self.ndim - 1 - order[::-1]
+        places = self._on_lattice(tuple(shape[axis] for axis in axes), upright)
+        return places.transpose(*np.argsort(axes), -1)
+
+    def _on_lattice(self, shape: Shape, matrix: Matrix) -> Array:
+        """The same, for a matrix that only scales and shifts each axis."""
         grid, shifts, back = self.curved.grid, self.curved.shifts, inverted(self.curved.planar.matrix)
         flat = is_affine(back)
         if flat:  # it is cheaper to map the control points than the pixels

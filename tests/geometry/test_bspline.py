@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -5,7 +7,7 @@ from scipy import ndimage
 import regkit
 from regkit.files.saved import save_transform
 from regkit.geometry.bspline import BSplineTransform, linear_part
-from regkit.geometry.matrices import lattice
+from regkit.geometry.matrices import indices, lattice
 from regkit.geometry.spline import ControlGrid, Knots
 from regkit.warping import at_resolution, tiles
 from tests.bends import MOVING, REFERENCE, bent
@@ -98,3 +100,12 @@ def test_it_has_a_planar_part_but_no_matrix():
     flat = BSplineTransform(regkit.Planar([[1, 0.1, 3], [0, 2, 4]]), curved.grid, 0 * curved.shifts)
     for transform in flat, flat @ regkit.Planar():
         np.testing.assert_allclose(linear_part(transform, MOVING.shape), flat.planar.matrix, atol=1e-9)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_a_volume_s_bend_maps_any_upright_grid_as_it_maps_points(order):
+    grid = ControlGrid(Knots(0, 4, 5), Knots(-2, 3, 6), Knots(1, 5, 4))
+    flat = regkit.Linear(np.eye(4) + np.triu(np.full((4, 4), 0.1), 1))
+    curved = BSplineTransform(flat, grid, np.random.default_rng(0).normal(0, 0.5, grid.shape))
+    back = curved.inverse @ regkit.Linear(np.diag([2, -1.5, 3, 1])[:, [*order, 3]] + np.eye(4, k=3))
+    np.testing.assert_allclose(back.map_pixels((4, 5, 6)).reshape(-1, 3), back(indices((4, 5, 6))), atol=1e-9)

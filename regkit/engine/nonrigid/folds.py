@@ -14,6 +14,7 @@ from regkit.kernels import kernels_for
 _PINCHED = 0.05  # a corner of the net whose area or volume shrinks to this share is eased
 _OPEN = 0.02  # and none is left under this one
 _BLUR = 0.7  # cells
+_MOST_ROUNDS = 40  # a fold that outlasts them is too broad to be smoothed away, and the whole bend is shrunk
 _PATIENCE = 4  # rounds, after which each one eases a wider region, since a knot may be held from outside
 
 
@@ -51,5 +52,5 @@ def unfolded(shifts: Array) -> Array:
     for done in itertools.count():
         if not (areas := corner_areas(shifts)).min() < _OPEN:
             break
-        shifts = eased(shifts, areas, done // _PATIENCE)
+        shifts = eased(shifts, areas, done // _PATIENCE) if done < _MOST_ROUNDS else shifts * np.float32(0.9)
     return shifts

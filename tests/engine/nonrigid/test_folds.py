@@ -21,3 +21,8 @@ def test_a_tangle_is_opened_and_the_rest_is_left(ndim, seed):
     opened = unfolded(shifts)
     assert grid.areas(shifts).min() < 0 < grid.areas(opened).min()
     np.testing.assert_array_equal(opened[..., 18:], shifts[..., 18:])
+
+
+def test_a_mirror_image_is_given_up():
+    shifts = np.float32([-3 * np.indices((200, 200))[1], np.zeros((200, 200))])
+    assert corner_areas(unfolded(shifts)).min() > 0
