@@ -123,8 +123,7 @@ class SamplingGrid:
             low, high = np.maximum(low, within[0] * self._zoom), np.minimum(high, within[1] * self._zoom)
         boxes = [(low, high)] if (high > low + 2 * decomposition.step).all() else []
         if boxes and not (roam or whole or bends) and np.prod(high - low) > MOST_SAMPLES[self._ndim]:
-            boxes, area = choose_patches(reference, moving, pose, self._zoom, low, high)
-            self._sampled = sum(float(np.prod(end - start)) for start, end in boxes) / max(area, 1)
+            boxes, self._sampled = choose_patches(reference, moving, pose, self._zoom, low, high)
         self._is_whole = len(boxes) == 1 and np.array_equal(boxes[0], everything)
         self._boxes, self._pose, self._afresh = boxes, pose, afresh or bends
         self._middle, self._reach = (low + high) / 2 / self._zoom, (high - low) / 2 / self._zoom
