@@ -20,6 +20,7 @@ from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.decide import decide, tiles_of
 from regkit.verdict.facts import FOR_VOLUMES, THRESHOLDS, Bend, SearchFacts
 from regkit.verdict.findings import Evidence, Findings
+from regkit.verdict.objections import is_patchy
 from regkit.verdict.verdict import Verdict
 
 RIVALS = 4
@@ -48,6 +49,7 @@ class Examiner:
         self._settlings: dict[Transform, Transform] = {}
         self._mirrors: dict[Transform, list[Candidate]] = {}
         self._findings: dict[Transform, list[Findings]] = {}
+        self._sparing = True
 
     def glance(self, transform: Transform) -> list[Findings]:
         """What each kind of evidence says at once. That is enough to rank by."""
@@ -56,7 +58,7 @@ class Examiner:
             found: list[Findings] = []
             for evidence in self._evidence:
                 certain = any(findings.significance >= THRESHOLDS.certain for findings in found)
-                spared = certain and getattr(evidence, "fallback", False)
+                spared = certain and self._sparing and getattr(evidence, "fallback", False)
                 found.append(
                     Findings() if spared else _ask(evidence, partial(evidence.gather, *pictures, transform))
                 )
@@ -102,6 +104,9 @@ class Examiner:
         bend: Bend | None = None,
     ) -> Verdict:
         """Judge `best`, chosen within `limits`, against other candidates and the evidence's rivals."""
+        if self._sparing and (tiles := self.tiles(best.transform)) and is_patchy(tiles, THRESHOLDS):
+            # The rest may be an empty sky, whose noise passes for edges. The fallbacks can tell.
+            self._sparing, self._findings = False, {}
         runner, answer = self._runner, self.examine(best.transform)
         space, lead = runner.space_of(best, limits), self.lead(best.transform)
         proposed = [rival for findings in answer if not findings.redrawn for rival in findings.rivals]

@@ -46,7 +46,24 @@ class CandidateRanker:
             leader = max(candidates, key=self._plausibility)
         elif self.standing(ranked[0]) > _CLEARLY * self.standing(leader):
             leader = ranked[0]
-        return self._runner.distinct([leader, *ranked], RIVALS)
+        return self._runner.distinct([self._closest_copy(leader, ranked), *ranked], RIVALS)
+
+    def _closest_copy(self, leader: Candidate, others: Sequence[Candidate]) -> Candidate:
+        """The best placed of the candidates that are one answer, if a later kind of evidence carries it.
+
+        The stages that suit such images run late, and a sparse match's significance hardly shows their gain.
+        """
+        lead = self._examiner.lead(leader.transform)
+        if lead is self._examiner.glance(leader.transform)[0]:
+            return leader
+        copies = {
+            other: found.correlation
+            for other in (leader, *others)
+            if (found := self._examiner.lead(other.transform)).subject == lead.subject
+            and math.isclose(found.spacing, lead.spacing, rel_tol=0.1)
+            and self._apart(leader, other) < lead.spacing
+        }
+        return max(copies, key=copies.__getitem__)
 
     def harmed(self, before: Candidate, after: Candidate) -> bool:
         """Whether refining an answer has moved it to where the evidence is clearly worse."""
@@ -54,11 +71,15 @@ class CandidateRanker:
         if kind := found.index(lead := self._examiner.lead(before.transform)):
             # The first kind of evidence could not carry this answer, so the later stages may not suit it.
             return bool(now[kind].overlap) and now[kind].correlation < lead.correlation
+        if self._apart(before, after) <= _UNSEEN[before.transform.ndim] * lead.spacing:
+            return False
+        if self._examiner.lead(after.transform) is not now[0]:  # only like can be held against like
+            return lead.significance > _CLEARLY * now[0].significance
+        return self.ranked([after, before])[0] is before
+
+    def _apart(self, first: Candidate, second: Candidate) -> float:
         points = self._runner.moving.probes
-        moved = np.linalg.norm(after.transform(points) - before.transform(points), axis=1).mean()
-        return bool(
-            moved > _UNSEEN[points.shape[1]] * lead.spacing and self.ranked([after, before])[0] is before
-        )
+        return float(np.linalg.norm(first.transform(points) - second.transform(points), axis=1).mean())
 
     def _far(self, candidate: Candidate) -> float:
         """From 0 at the start to nearly 1 at half the image away."""

@@ -118,11 +118,19 @@ def _change(rival: Transform, facts: SearchFacts) -> tuple[Array, Array]:
     return np.linalg.lstsq(own[1:] - own[0], other[1:] - other[0])[0].T, other[0] - own[0]
 
 
+def is_patchy(tiles: BlockMatches, thresholds: Thresholds) -> bool:
+    """Whether a few tiles match very well, and most do not."""
+    very_well, mostly = thresholds.patchy
+    return bool(
+        0 < tiles.agree.mean() < mostly and np.sort(tiles.heights[tiles.agree])[-5:].mean() >= very_well
+    )
+
+
 def patchy(tiles: BlockMatches, thresholds: Thresholds) -> Objection | None:
     """Images that match very well in places are of one kind, and should then match in most."""
-    very_well, mostly = thresholds.patchy
-    if (share := tiles.agree.mean()) >= mostly or np.sort(tiles.heights[tiles.agree])[-5:].mean() < very_well:
+    if not is_patchy(tiles, thresholds):
         return None
+    share = tiles.agree.mean()
     remedy = f"try a looser {option('model')}, or leave out what has changed with {option('reference_mask')}"
     return Objection(f"Only {share:.0%} of the overlap matches, though that matches well; {remedy}.")
 

@@ -1,5 +1,6 @@
 """What the tiles' own offsets say is left to correct, and which family of motions explains them."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -21,6 +22,7 @@ _LOCAL = 1.5  # a tile sees only the part of a misfit that is across its edges, 
 _UNCERTAIN = 1.5  # standard errors
 # The tiles that each needs. A volume's mostly hold a surface, and so only one direction each.
 _FAMILIES = {2: (("affine", 9), ("translation", 0)), 3: (("affine", 80), ("rigid", 30), ("translation", 0))}
+_PLENTY = 48  # tiles
 _BUMPS = 5  # along each side of the overlap: more follow a finer misfit, and each has fewer tiles
 _PER_BUMP = 2  # tiles, at least
 
@@ -79,9 +81,10 @@ def error_of(tiles: BlockMatches, found: Fit | None = None) -> float:
     local = _shared_by_neighbours(tiles, tiles.offsets - found.moves)
     # Where tiles match poorly, what they ask for is as uncertain as the answer, and the truth lies between.
     credit = float(np.interp(np.percentile(tiles.heights, 80), *_CREDIT))
-    return (
-        credit * ((1 if proven else _UNPROVEN) * found.size + _LOCAL * local) + _UNCERTAIN * found.uncertainty
-    )
+    # A few tiles can prove nothing, share their objects' flaws, and leave most of the overlap unseen.
+    scarcity = math.sqrt(max(_PLENTY / len(tiles.centres), 1))
+    asked = found.size * (1 if proven else min(_UNPROVEN * scarcity, 1))
+    return credit * (asked + _LOCAL * local) + _UNCERTAIN * scarcity * found.uncertainty
 
 
 def _shared_by_neighbours(tiles: BlockMatches, left: Points) -> float:

@@ -13,6 +13,7 @@ _SCALES = {
     2: [(BandPass(), 128), (BandPass(even=True), 80), (BandPass(), 48)],
     3: [(BandPass(), 40), (BandPass(even=True), 24)],
 }
+_SPARSE = 3.0  # crowding, past which the finest scale is looked at again without its background's noise
 _REDRAWN = [(BandPass(even=True), 128)]  # taking a pattern out leaves a scene strong in a few places only
 # By correlation. One outline on another gives chance a long tail, but seldom explains nearly everything.
 _WORTH = (0.8, 0.93), (0.75, 0.95)
@@ -34,7 +35,9 @@ class Detail:
 
     def gather(self, reference: Picture, moving: Picture, transform: Transform) -> Findings | None:
         looks = _SCALES[reference.ndim] + _REDRAWN * reference.is_redrawn
-        scales = (Overlap(reference, moving, transform, *scale) for scale in looks)
+        scales = [Overlap(reference, moving, transform, *scale) for scale in looks]
+        if not scales[0].empty and scales[0].crowding > _SPARSE:
+            scales.append(Overlap(reference, moving, transform, BandPass(floor=2.5), looks[0][1]))
         best = max((overlap for overlap in scales if not overlap.empty), key=significance, default=None)
         return None if best is None else best.findings(significance(best), "details")
 
