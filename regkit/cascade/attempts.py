@@ -33,6 +33,7 @@ _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of
 _WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
 _AT_REST = 0.025  # of the image's size: an answer on redrawn pictures that moves less is the pattern's again
 _NEAR = 0.1  # of that size: one that is further from where the evidence saw the scene is something else
+_UNSEEDED = 0.75  # confidence that one needs if no scene was seen: a pattern's traces match by chance too
 _BROAD = 0.5  # share of the overlap that such an answer must spread over, or it is a thing within the scene
 _BENT_RIVALS = 2  # that are bent too, so that a doubted answer meets them on equal terms
 
@@ -111,7 +112,9 @@ class Attempts:
             if guarded and before and self._ranker.harmed(before[0], candidates[0]):
                 candidates = [attrs.evolve(before[0], model=candidates[0].model), *candidates[1:]]
             later = self._plan.linear[self._plan.linear.index(stage) :]
-            if not candidates and any(each.when in ("doubt", "failure") for each in later):
+            # A start stays in hand: a mask too thin for this stage's samples may do for the next one's.
+            afresh = not self._plan.started and any(each.when in ("doubt", "failure") for each in later)
+            if not candidates and afresh:
                 break  # there is nothing to refine, and a fresh attempt is to come
         return candidates, before[1:]
 
@@ -187,8 +190,14 @@ class Attempts:
         if not (other and other.verdict.ok) or _motion(other.best.transform, points) <= shunned:
             return None
         tiles, shared = other.verdict.tiles, other.verdict.overlap * runner.reference.area
-        if seed and offer.objections:  # the evidence has seen the scene move, and roughly how
-            return other if _motion(seed.inverse @ other.best.transform, points) < _NEAR * size else None
+        if seed:  # an answer that is nearer to rest than to the moving layer is what is left of the pattern
+            astray = _motion(seed.inverse @ other.best.transform, points)
+            if astray > min(_NEAR * size, _motion(other.best.transform, points)):
+                return None
+            if offer.objections:  # the evidence has seen the scene itself move
+                return other
+        elif other.verdict.confidence < _UNSEEDED:
+            return None
         return other if spread_of(tiles.centres[tiles.agree]) > _BROAD * shared else None
 
     @cached_property

@@ -18,6 +18,7 @@ from regkit.plugin import (
     Points,
     Transform,
     error_of,
+    kernels_for,
     option,
 )
 
@@ -36,8 +37,10 @@ _DIFFERENT = 0.6
 _FEWEST = 6
 
 _COVERED = 0.75  # share of the detail that must be placed, before the cells alone give the error
+_LEVEL = 1.6  # factor within which cells of noise are equally strong
 _RICH = 0.25  # of the energy of the cells that match: less may be noise, or blank
 _SOME, _MUCH = 0.1, 0.25  # shares of the cells, or of the tiles, that make a part
+_UNRELATED = 0.3  # share of the detail; a thing that moves leaves up to twice its own area unrelated
 _EVEN = 0.3  # share by which uneven light may change the contrast
 _JUMP = 1.6  # samples between the offsets of two parts, where they meet
 
@@ -80,6 +83,9 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
 def _error(cells: Cells) -> tuple[float, float]:
     """The least and the most that the error may be. Cells that do not match may be off by any amount."""
     placed, detail = np.abs(cells.correlations) > _PLACED, cells.energies.prod(0) ** 0.25
+    low, usual, high = np.percentile(detail, (10, 50, 70))
+    if high < _LEVEL * low:  # most cells hold only noise, which has no place
+        detail = np.maximum(detail - _LEVEL * usual, 0) if detail.max() > 2 * _LEVEL * usual else detail
     if detail[placed].sum() <= _COVERED * detail.sum():
         return 0.0, math.inf
     (chosen,) = np.nonzero(placed)
@@ -114,6 +120,7 @@ def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Obj
     if not _is_mixed(cells, _ALIKE) or not _is_one_sensor(cells):
         return None
     # Any two edges, or lines of text, match across their grain. Only the same ones match along it.
+    alike = cells.correlations > _ALIKE
     own = [overlap.cells(_CELL[reference.ndim], (at, at)).tensors for at in (0, 1)]
     along = np.linalg.eigh(own[0] + own[1])[1][..., 0]
     first, second, shared = (np.einsum("ni,nij,nj->n", along, each, along) for each in (*own, cells.tensors))
@@ -131,6 +138,11 @@ def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Obj
         or (same | differs)[rich].mean() < 1 - _MUCH
     ):
         return None
+    jump, moved = _elsewhere(overlap, cells, differs)
+    if (share := moved[rich | (alike & same)].mean()) >= 0.8 * _MUCH:
+        return _parted(share, cells.centres[moved], jump, reference)
+    if differs[rich].mean() < _UNRELATED:
+        return None
     return Objection(
         f"The images are the same in places, but {differs[rich].mean():.0%} of their detail is unrelated, "
         f"{_where(cells.centres[differs], reference)}; if they do show one scene, leave out what has changed "
@@ -138,20 +150,38 @@ def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Obj
     )
 
 
+def _elsewhere(overlap: Overlap, cells: Cells, differs: Array) -> tuple[Array, Array]:
+    """The offset at which the cells that differ match best, however far, and which of them do match there."""
+    first, second, kernels = overlap.first[0], overlap.second[0], kernels_for(overlap.mask.ndim)
+    side, to_samples = _CELL[first.ndim], np.linalg.inv(overlap.to_reference)
+    middles = tuple(np.rint(cells.centres @ to_samples[:-1, :-1].T + to_samples[:-1, -1]).astype(int).T[::-1])
+    part, shape = np.zeros_like(first), np.array(first.shape)
+    part[tuple(along[differs] for along in middles)] = 1
+    spectra = kernels.spectrum(np.array([first * kernels.dilate(part, side // 2), second]), first.shape)
+    products = kernels.from_spectrum(spectra[1] * spectra[0].conj(), first.shape)
+    offset = (np.unravel_index(products.argmax(), first.shape) + shape // 2) % shape - shape // 2
+    second = np.roll(second, -offset, tuple(range(first.ndim)))
+    own, other, shared = (kernels.mean(each, side)[middles] for each in (first**2, second**2, first * second))
+    return offset[::-1] * overlap.spacing, differs & (shared > _PLACED * np.sqrt(np.abs(own * other)))
+
+
 def _torn(overlap: Overlap, cells: Cells, reference: Picture) -> Objection | None:
     """Two large parts each match well, at offsets that jump where they meet."""
-    if not _is_mixed(cells, _ALIKE):
+    # Where the contrast is inverted, a tile matches best beside its place.
+    if not _is_mixed(cells, _ALIKE) or np.mean(cells.correlations < -_ALIKE) > _SOME:
         return None
     tiles = overlap.tiles
     parts = _two_parts(tiles, tiles.heights > 0.85)
     if parts is None:
         return None
     first, second, jump = parts
-    share, shift = len(second) / (len(first) + len(second)), reference.ruler.shift(-jump)
+    return _parted(len(second) / (len(first) + len(second)), tiles.centres[second], jump, reference)
+
+
+def _parted(share: float, centres: Points, jump: Array, reference: Picture) -> Objection:
     return Objection(
-        f"Two parts move differently: {share:.0%} of the overlap, "
-        f"{_where(tiles.centres[second], reference)}, lies {shift} from the rest; "
-        f"choose one with {option('reference_mask')}.",
+        f"Two parts move differently: {share:.0%} of the detail, {_where(centres, reference)}, "
+        f"lies {reference.ruler.shift(-jump)} from the rest; choose one with {option('reference_mask')}.",
         "ambiguous",
     )
 

@@ -11,6 +11,8 @@ from regkit.plugin import (
     BandPass,
     Cells,
     Findings,
+    Grey,
+    Mask,
     Objection,
     Overlap,
     Picture,
@@ -21,7 +23,14 @@ from regkit.plugin import (
     kernels_for,
     option,
 )
-from regkit.plugins.evidence.separation import Layer, has_fringes, moving_layer, separated
+from regkit.plugins.evidence.separation import (
+    Layer,
+    beside_a_pattern,
+    has_fringes,
+    moving_layer,
+    separated,
+    stands_still,
+)
 
 _RESOLUTION = 128  # samples across
 _CELL = 10  # samples along a cell's side
@@ -38,6 +47,14 @@ _NEARLY = 0.6  # of the answer's correlation: frames that match this well as the
 _STRONG = 0.2  # of the correlation: a pattern that has this much pulls an answer aside
 _ODD = 5.0  # standard deviations of the correlation's odd part, which still frames do not reach
 _WHITE = 0.5  # most energy of a difference's coarser band, over its finer one's, if it is only noise
+_THINGS = 0.18  # share of the frame; a layer with less may be a few things that cross a still scene
+_RIM = 6  # samples
+_SHARED = 9.0  # a correlation times the root of its samples; between frames of noise, its spread is about 2.5
+_BARE = 0.35, 0.2  # a share of the frame beside the pattern, and the agreement under which it is unrelated
+_INVERTED = (
+    -0.8,
+    0.1,
+)  # a cell's correlation, and the share of such cells that shows two contrasts of one scene
 
 
 @attrs.frozen
@@ -92,14 +109,27 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
 def _at_rest(reference: Picture, moving: Picture, transform: Transform, motion: Array) -> Findings:
     """The answer is taken as it is, so that its last fraction of a pixel does not pass for a second layer."""
     still = _look(reference, moving, transform)
+    if (
+        not still.empty
+        and still.correlation < _BACKGROUND
+        and _shares_only_shading(reference, moving, transform, still)
+    ):
+        return Findings(objections=[_only_a_pattern()])
     if still.empty or not _may_hide_a_scene(still) or _has_only_moved(_look(reference, moving, Planar())):
         return Findings()
     cells = still.cells(_CELL)
+    # No pattern is dark in one frame and bright in the other, or goes out of focus.
+    if np.mean(cells.correlations < _INVERTED[0]) > _INVERTED[1] or _has_only_blurred(still):
+        return Findings()
     only = _shares_only_a_pattern(still, cells, reference, moving, transform)
     if not only and still.correlation < _STRONG:  # such as two sensors, which share no pattern
         return Findings()
     layer = moving_layer(*_redrawn(reference, moving, transform, cells))
     if layer is not None and _is_the_pattern(layer.shift, motion, still.spacing):
+        # It may still have held the answer back.
+        return Findings(rivals=[transform], redrawn=_redrawn(reference, moving, Planar(), cells, motion))
+    few = layer is not None and layer.share < _THINGS
+    if few and stands_still(*_frames(reference, moving, transform, cells, still.spacing / 2)):
         return Findings()
     near = layer is not None and np.linalg.norm(layer.shift) < _NEAR * still.spacing
     redrawn = _redrawn(reference, moving, Planar(), cells, layer.shift if layer and near else None)
@@ -146,6 +176,17 @@ def _has_only_moved(lying: Overlap) -> bool:
     return bool(moved >= _MOVED * np.vdot(left, left))
 
 
+def _has_only_blurred(still: Overlap) -> bool:
+    """Whether a blur of one frame explains how the other differs from it."""
+    kernels, bands, left = kernels_for(2), (still.first[0], still.second[0]), _difference(still)
+    for sharp, soft in (bands, bands[::-1]):
+        blurs = np.array([sharp, *(kernels.blur(sharp, sigma) for sigma in (1, 2, 4))]).reshape(4, -1)
+        rest = soft.ravel() - np.linalg.lstsq(blurs @ blurs.T, blurs @ soft.ravel())[0] @ blurs
+        if rest.var() / soft.var() < (1 - _MOVED) * left.var() / still.first.var():
+            return True
+    return False
+
+
 def _difference(overlap: Overlap) -> Array:
     first, second = overlap.first[0], overlap.second[0]
     return np.asarray(first - second * np.float32(np.vdot(first, second) / (np.vdot(second, second) + 1e-20)))
@@ -156,6 +197,17 @@ def _redrawn(
 ) -> tuple[Picture, Picture]:
     """Both pictures, the moving one after `pose`, without what they have in common."""
     stride = max(math.sqrt(math.prod(reference.shape)) / _LARGEST, 1)
+    first, second, valid = _frames(reference, moving, pose, cells, stride)
+    first, second = separated(first, second, None if shift is None else shift / stride)
+    grid = compose(scale=stride)
+    return reference.redrawn(first, valid, grid), moving.redrawn(second, valid, grid)
+
+
+def _frames(
+    reference: Picture, moving: Picture, pose: Transform, cells: Cells, stride: float
+) -> tuple[Grey, Grey, Mask]:
+    """Both pictures in one unit, the moving one after `pose`, and where both are valid."""
+    stride = max(stride, 1)
     shape, grid = tuple(int(side / stride) for side in reference.shape), compose(scale=stride)
     back = pose.inverse @ Planar(grid)
     mappings = grid, back.matrix if isinstance(back, Planar) else back.map_pixels(shape)
@@ -163,18 +215,14 @@ def _redrawn(
     for picture, mapping in zip((reference, moving), mappings, strict=True):
         pixels, weight = picture.sample(mapping, shape, stride)
         valid &= weight > 200
-        if (
-            stride == 1 and (pose(moving.probes) == moving.probes).all()
-        ):  # unblurred, hot pixels are easier to tell
+        # Unblurred, hot pixels are easier to tell.
+        if stride == 1 and (pose(moving.probes) == moving.probes).all():
             pixels = np.where(picture.mask, picture.pixels, pixels)
         frames.append(pixels)
     # The pattern is equally strong in both, so the cells that it rules give the ratio of their units.
     same = cells.energies[:, cells.correlations > 0.98]
     gain = math.sqrt(np.median(same[0] / same[1])) if same.shape[1] >= 4 else moving.unit / reference.unit
-    first, second = separated(
-        frames[0], frames[1] * np.float32(gain), None if shift is None else shift / stride
-    )
-    return reference.redrawn(first, valid, grid), moving.redrawn(second, valid, grid)
+    return frames[0], frames[1] * np.float32(gain), valid
 
 
 def _is_the_pattern(layer: Array, motion: Array, spacing: float) -> bool:
@@ -191,13 +239,30 @@ def _shares_only_a_pattern(
     Views of one scene agree better at coarse scales than at fine ones, and in strong detail than in faint.
     """
     explained = max(energy @ cells.correlations**2 / (energy.sum() + 1e-30) for energy in cells.energies)
-    if explained > 0.65:
-        return False
+    if (
+        explained > 0.65
+    ):  # a strong pattern, like an overlay or a field stop, leaves the scenes bare beside it
+        share, agreement = beside_a_pattern(*_frames(reference, moving, pose, cells, still.spacing / 2))
+        return share > _BARE[0] and agreement < _BARE[1]
     usual = float(np.median(cells.correlations))
     if explained < 0.45 and usual > max(0.25, 1.8 * still.correlation):
         return True
     fine, coarse = (_look(reference, moving, pose, resolution) for resolution in (3 * _RESOLUTION, 32))
     return not (fine.empty or coarse.empty) and fine.correlation > max(0.35, abs(coarse.correlation) + 0.15)
+
+
+def _shares_only_shading(reference: Picture, moving: Picture, pose: Transform, still: Overlap) -> bool:
+    """Whether the frames match from afar, and not at all in anything sharper than a lamp's falloff."""
+
+    def shares_detail(look: Overlap) -> bool:
+        inner = kernels_for(2).erode(look.mask, _RIM) > 0  # at the frame's edge, a slope is bent into a ridge
+        a, b = ((band - kernels_for(2).blur(band, 2))[inner] for band in (look.first[0], look.second[0]))
+        return bool(abs(a @ b) * math.sqrt(len(a)) >= _SHARED * np.linalg.norm(a) * np.linalg.norm(b))
+
+    if shares_detail(still):
+        return False
+    afar = _look(reference, moving, pose, 48)
+    return not afar.empty and afar.correlation > _FAIR[0] and not shares_detail(afar)
 
 
 def _only_a_pattern() -> Objection:
@@ -209,8 +274,8 @@ def _only_a_pattern() -> Objection:
 
 def _behind_a_pattern(layer: Layer) -> Objection:
     return Objection(
-        f"A pattern is fixed to the camera, and a scene moves behind it by about ({layer.shift[0]:z.0f}, "
-        f"{layer.shift[1]:z.0f}) px, but too faintly to be sure; correct the pattern, or leave it out with "
-        f"{option('reference_mask')}.",
+        "One layer stands still, as a pattern fixed to the camera does, and another moves by about "
+        f"({layer.shift[0]:z.0f}, {layer.shift[1]:z.0f}) px; correct the pattern, or leave out the layer "
+        f"that is not the scene with {option('reference_mask')}.",
         "ambiguous",
     )

@@ -13,6 +13,7 @@ from regkit.plugin import (
     Array,
     BandPass,
     Grey,
+    Mask,
     Overlap,
     Picture,
     Planar,
@@ -36,14 +37,25 @@ _CLOSE = 0.6  # correlation
 _GHOST = 0.7  # of its height, that the opposite shift may have
 _BLOCK = 10  # samples along the side of a block that supports it
 _BROAD = 0.25  # share of the frame that it must spread over, to be the scene and not a thing within it
+_FAINT = 6.0  # times the difference's energy, up to which the mean shows no pattern
+_STILL = 0.6  # agreement of the faint edges
+_VEILED = 0.05  # of the other frame's energy: with less, a cloud or a shadow hides what there is to compare
+_STRUCTURED = 0.8  # energy of a coarser band over a finer one's; white noise has a quarter
 
 
 class Layer(NamedTuple):
-    """What moves behind a pattern: how, by what shift at its middle, and whether it fills the frame."""
+    """What moves behind a pattern.
+
+    Attributes:
+        shift: That of its middle.
+        is_broad: Whether it is spread over the frame.
+        share: Of the frame, in which it is seen.
+    """
 
     transform: Transform
     shift: Array
     is_broad: bool
+    share: float
 
 
 def separated(first: Grey, second: Grey, shift: Array | None = None) -> tuple[Grey, Grey]:
@@ -53,13 +65,17 @@ def separated(first: Grey, second: Grey, shift: Array | None = None) -> tuple[Gr
     So if that is its rough `shift`, give it: both frames are then only weighted, and alike.
     """
     mean, half = (first + second) / 2, (first - second) / 2
-    mean = _without_spikes(_without_bands(_without_bands(mean, half).T, half.T).T, half)
+    mean = _without_defects(mean, half)
     if shift is None:
         mean, half = _shrunk(*_without_fringes(mean, half))
         return mean + half, mean - half
     first, second = np.ascontiguousarray(mean + half), np.ascontiguousarray(mean - half)
     (moved,) = _KERNELS.resample([second], compose(shift_x=-shift[0], shift_y=-shift[1]), second.shape)
     return _weighted(first, second, moved)
+
+
+def _without_defects(mean: Grey, half: Grey) -> Grey:
+    return _without_spikes(_without_bands(_without_bands(mean, half).T, half.T).T, half)
 
 
 def _without_bands(mean: Grey, half: Grey) -> Grey:
@@ -137,6 +153,37 @@ def _split(*images: Grey) -> tuple[list[Grey], list[Grey]]:
     return coarse, [own - _KERNELS.double(low, own.shape) for own, low in zip(images, coarse, strict=True)]
 
 
+def beside_a_pattern(first: Grey, second: Grey, valid: Mask) -> tuple[float, float]:
+    """What two frames both show where they have no pattern in common, and differ by more than noise.
+
+    Returns that share of the frame, and how well the edges there agree: 0 by chance, and 1 at most.
+    """
+    fine, middle, coarse = (_KERNELS.blur(first - second, sigma) for sigma in (1, 2, 4))
+    finer, coarser = (_KERNELS.blur(np.square(band), 6) for band in (fine - middle, middle - coarse))
+    x, y = _KERNELS.gradients(np.array([_KERNELS.blur(frame, 1) for frame in (first, second)]))
+    a, b = x + 1j * y
+    common, own = _KERNELS.blur(np.abs(a + b) ** 2, 1.5), _KERNELS.blur(np.abs(a - b) ** 2, 6)
+    balance = _KERNELS.blur(np.abs(a) ** 2, 3) / (_KERNELS.blur(np.abs(b) ** 2, 3) + 1e-20)
+    both = (balance > _VEILED) & (balance < 1 / _VEILED)
+    bare = valid & both & (coarser > _STRUCTURED * finer) & (common < _FAINT * own)
+    if not bare.any():
+        return 0.0, 0.0
+    # Detail that matches, and is no stronger than what differs, is a scene's: it counts in their favour.
+    faint = valid & (common >= _FAINT * own) & (common < 2 * _FAINT * np.median(own[bare]))
+    a, b = a[bare | faint], b[bare | faint]
+    weights = np.minimum(np.abs(a), np.abs(b)) + 1e-20  # so that the noise between spots does not dilute them
+    return float(bare.sum() / valid.sum()), float(
+        np.average(np.cos(2 * np.angle(a * b.conj())), None, weights)
+    )
+
+
+def stands_still(first: Grey, second: Grey, valid: Mask) -> bool:
+    """Whether even faint detail stays where it is, once the sensor's own patterns are taken out."""
+    half = (first - second) / 2
+    mean, half = _without_fringes(_without_defects((first + second) / 2, half), half)
+    return beside_a_pattern(mean + half, mean - half, valid)[1] > _STILL
+
+
 def moving_layer(reference: Picture, moving: Picture) -> Layer | None:
     """Where separated frames match, if they do near where they lie."""
     centre, found = Planar(compose(shift_x=moving.centre[0], shift_y=moving.centre[1])), []
@@ -166,4 +213,5 @@ def moving_layer(reference: Picture, moving: Picture) -> Layer | None:
     support = cells.centres[
         (cells.correlations > 0.55) & (cells.energies.min(0) > 0.25 * cells.energies.mean())
     ]
-    return Layer(transform, shift, spread_of(support) > _BROAD * reference.area * there.share)
+    is_broad = spread_of(support) > _BROAD * reference.area * there.share
+    return Layer(transform, shift, is_broad, len(support) / len(cells.centres))
