@@ -43,3 +43,13 @@ def test_a_hot_pixel_is_clipped_and_a_star_is_not():
     pixels = pixels - pixels[0, 0]
     assert pixels[50, 40] / pixels[120, 100] == pytest.approx(2)
     assert pixels[10, 10] < 2 * pixels[50, 40]
+
+
+def test_scan_gaps_are_padding_wherever_they_run():
+    rows, columns = np.indices((160, 160))
+    gaps = (rows - 0.2 * columns) % 32 < 2 + columns / 32
+    assert np.array_equal(find_padding(np.where(gaps, 0, 300 + texture(gaps.shape)), None) & gaps, gaps)
+
+
+def test_the_zeros_among_a_few_photons_are_no_gaps():
+    assert find_padding(np.random.default_rng(0).poisson(texture((160, 160)) / 60), None) is None

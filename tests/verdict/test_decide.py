@@ -105,3 +105,53 @@ def test_a_bend_rests_on_the_linear_answer_unless_it_is_overwhelming():
     assert not judged(found(significance=20), bend=attrs.evolve(bend, held=True)).ok
     folded = attrs.evolve(bend, least_area=-0.1, beneath=judged(found()))
     assert "folds" in judged(found(significance=20), bend=folded).reason
+
+
+@pytest.mark.parametrize(("poses", "bar"), [(math.inf, 7.6), (3e5, 7.6), (3e3, 6.6), (1, 6.1)])
+def test_the_bar_falls_with_the_poses_that_were_tried(poses, bar):
+    assert judged(found(significance=bar + 0.05), poses=poses).ok
+    assert not judged(found(significance=bar - 0.05), poses=poses).ok
+
+
+def test_an_error_past_the_tolerance_fails():
+    verdict = judged(found(), Findings(error=(0.4, math.inf)), tolerance=0.25)
+    assert (verdict.status, verdict.error) == ("failed", 0.4)
+    assert "past the tolerance of 0.25 px" in verdict.reason
+    assert judged(found(), Findings(error=(0.4, math.inf)), tolerance=0.5).ok
+
+
+def test_a_closer_look_may_bring_the_error_below_what_the_tiles_can_see():
+    assert judged(found()).error > 0.02
+    assert judged(found(), Findings(error=(0.004, 0.004))).error == 0.004
+
+
+def test_the_covariance_is_long_where_the_tiles_hold_weakly():
+    held = tiles()._replace(precisions=np.tile(np.diag([0.05, 0.45]), (64, 1, 1)))
+    verdict = judged(found(tiles=held))
+    assert verdict.covariance == pytest.approx(np.diag([0.9, 0.1]) * verdict.error**2)
+    assert judged(found(significance=3)).covariance is None
+
+
+def test_a_mirror_image_that_fits_far_better_is_named():
+    def verdict(correlation, **changes):
+        rival = found(significance=13 * correlation / 0.4, correlation=correlation)
+        return decide([found()], {Planar([[-1, 0, 255], [0, 1, 0]]): [rival]}, facts(**changes))
+
+    assert "far better as a mirror image" in verdict(0.6).reason
+    assert verdict(0.4).ok  # a symmetric scene has no other answer unless mirrors are allowed
+    assert "if it is mirrored" in verdict(0.4, mirror=True).reason
+
+
+def test_a_repeat_is_a_rival_though_less_of_it_overlaps():
+    answer, repeat = (
+        found(significance=30, correlation=0.9),
+        found(significance=14, correlation=0.9, overlap=0.2),
+    )
+    assert "moved by (40, 0) px" in judged(answer, rival=repeat).reason
+    assert judged(answer, rival=attrs.evolve(repeat, correlation=0.6)).ok
+    assert judged(answer, rival=attrs.evolve(repeat, significance=6)).ok
+
+
+def test_a_model_that_is_too_stiff_is_named_before_what_it_causes():
+    sheared = found(tiles=tiles(offsets=(CENTRES - 128) @ [[0, 0.04], [0.04, 0]]))
+    assert "affine" in judged(sheared, Findings(objections=[Objection("Two parts move.")])).reason
