@@ -18,7 +18,7 @@ def test_the_scene_is_aligned_and_not_the_pattern(camera):
     assert error(result, pose(SHAPE, **DRIFT)) < 1
 
 
-@pytest.mark.parametrize("camera", ["column gains", "hairs", "caption"])
+@pytest.mark.parametrize("camera", ["column gains", "hot pixels", "caption"])
 def test_a_drift_of_a_few_pixels_is_not_held_back_by_the_pattern(camera):
     result = regkit.register(*through(camera, view("coins"), view("coins", shift_x=2.9, shift_y=2.3)))
     assert result.ok, result.reason
