@@ -46,6 +46,7 @@ nav:
       - scientific-formats.md
       - transforms.md
       - curved.md
+      - deformable.md
       - inspecting.md
       - stacks.md
       - batches.md

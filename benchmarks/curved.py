@@ -243,12 +243,16 @@ def main() -> int:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--suites", nargs="+", choices=suites(Path(), 0), default=list(suites(Path(), 0)))
     parser.add_argument("--seed", type=int, default=0, help="draws other warps")
+    parser.add_argument("--free", choices=["bspline", "deformable"], default="bspline", help="for free bends")
     parser.add_argument("--jobs", type=int, default=2, help="pairs measured at once")
     parser.add_argument("--rows", action="store_true", help="print each pair's figures")
     options, missed = parser.parse_args(), 0
     with ProcessPoolExecutor(options.jobs, get_context("spawn"), start_worker) as pool:
         for suite in options.suites:
-            cases = list(suites(options.folder, options.seed)[suite])
+            cases = [
+                case._replace(model=options.free) if case.model == "bspline" else case
+                for case in suites(options.folder, options.seed)[suite]
+            ]
             rows = list(pool.map(partial(measure, suite), cases))
             columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
             print(

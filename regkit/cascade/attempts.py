@@ -213,9 +213,12 @@ class Attempts:
             return found
         (flat, beneath), limits = found, self._runner.limits
         best, consistency = self._bender.bent(flat)
-        tested = self._bender.sketch(flat) if consistency and not beneath.ok else best
-        held_out = () if beneath.ok else self._examiner.examine(tested.transform)
-        alone = is_overwhelming(held_out)
+        held_out = None
+        if consistency and not (
+            beneath.ok and self._examiner.lead(flat.transform).significance >= THRESHOLDS.certain
+        ):
+            held_out = self._examiner.examine(self._bender.sketch(flat).transform)
+        alone = not beneath.ok and is_overwhelming(held_out or self._examiner.examine(best.transform))
         rivals = [attrs.evolve(flat, transform=r.transform) for r in beneath.rivals[: alone * _BENT_RIVALS]]
         bend = Bend(
             bending=cast(Bendable, best.model).bending(),
@@ -223,7 +226,7 @@ class Attempts:
             beneath=beneath,
             held=bool(self._runner.space_of(flat, limits).pressed(flat.transform)),
             consistency=consistency,
-            held_out=held_out if consistency else None,
+            held_out=held_out,
         )
         judged, others = attrs.evolve(best, model=flat.model), list(map(self._bender.sketch, rivals))
         return Answer(best, self._examiner.verdict(judged, others, limits, self._tolerance, bend))

@@ -18,8 +18,8 @@ def plain(grey: Grey) -> Array:
 
 
 def tinted(grey: Grey, shares: Grey) -> Array:
-    """An image that turns from grey to vermilion as `shares` rise to 1. Where they are NaN it stays grey."""
-    mixed = 0.85 * np.clip(np.nan_to_num(shares), 0, 1)[..., None]
+    """An image that turns from grey to vermilion as `shares` rise to 1. Where either is NaN it is plain."""
+    mixed = 0.85 * np.clip(np.nan_to_num(shares + 0 * grey), 0, 1)[..., None]
     return np.asarray(np.rint((1 - mixed) * plain(grey) + mixed * VERMILION), np.uint8)
 
 

@@ -33,12 +33,10 @@ class CoarseMap:
 
     def on(self, shape: Shape, to_reference: Matrix) -> Grey:
         """The values on a grid of this shape, which a matrix places on the reference."""
-        known = np.isfinite(self.values)
-        sums, weights = kernels_for(len(shape)).resample(
-            [np.nan_to_num(self.values), known.astype(np.float32)],
-            inverted(self.matrix) @ to_reference,
-            shape,
-        )
+        values = np.pad(self.values, 1, constant_values=np.nan)  # resampling repeats the edge
+        mapping = translation(*[1] * len(shape)) @ inverted(self.matrix) @ to_reference
+        sources = [np.nan_to_num(values), np.isfinite(values).astype(np.float32)]
+        sums, weights = kernels_for(len(shape)).resample(sources, mapping, shape)
         return np.divide(sums, weights, out=np.full(shape, np.nan, np.float32), where=weights > 0.5)
 
 

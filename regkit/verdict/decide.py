@@ -58,6 +58,9 @@ def decide(
         yield objections.too_stiff(tiles, facts, thresholds, matched)
         yield objections.patchy(tiles, thresholds) if matched else objections.chance(facts)
         yield objections.imprecise(error, facts)
+        if facts.bend and facts.bend.held_out:  # chance alone has been seen to come just short of this
+            certain = any(found.significance >= thresholds.certain for found in facts.bend.held_out)
+            yield None if certain else objections.chance(facts)
 
     objection = next(filter(None, doubts()), None)
     confidence = 1 / (1 + 9.0 ** -min((lead.significance - bar) / (thresholds.certain - bar), 20))

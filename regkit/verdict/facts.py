@@ -83,7 +83,8 @@ class Bend:
         beneath: The verdict on the linear answer that was bent.
         held: Whether that was at one of its limits, past which a bend can go.
         consistency: If it is dense, how it agrees with the way back.
-        held_out: Likewise, the findings on a bend that was fitted without the detail that they rest on.
+        held_out: If it is dense and the linear answer is not certain, the findings on a bend that was
+            fitted without the detail that they rest on.
     """
 
     bending: Bending

@@ -10,6 +10,7 @@ from regkit.geometry.families import Family
 from regkit.geometry.matrices import lattice, translation
 from regkit.geometry.parameters import by_names
 from regkit.plugin import Bending, BlockMatches, Findings, Firmness, Objection, Planar
+from regkit.verdict.consistency import CoarseMap, Consistency
 from regkit.verdict.decide import decide
 from regkit.verdict.facts import Bend, SearchFacts
 
@@ -155,3 +156,30 @@ def test_a_repeat_is_a_rival_though_less_of_it_overlaps():
 def test_a_model_that_is_too_stiff_is_named_before_what_it_causes():
     sheared = found(tiles=tiles(offsets=(CENTRES - 128) @ [[0, 0.04], [0.04, 0]]))
     assert "affine" in judged(sheared, Findings(objections=[Objection("Two parts move.")])).reason
+
+
+def dense(gap=0.5, growth=1.0, **changes):
+    maps = (
+        CoarseMap(np.full((16, 16), value, np.float32), np.diag([17.0, 17, 1])) for value in (gap, growth)
+    )
+    usual = {"least_area": 0.1, "beneath": judged(found()), "consistency": Consistency(*maps)}
+    return judged(found(significance=20), bend=Bend(bending=Bending(dense=True), **usual | changes))
+
+
+def test_a_dense_bend_s_error_counts_the_gaps_to_the_way_back():
+    assert dense().ok
+    assert dense(gap=2).error == pytest.approx(2, abs=0.05)
+    assert "error may be" in dense(gap=3).reason
+
+
+@pytest.mark.parametrize("growth", [0.2, 5])
+def test_a_dense_bend_may_not_crumple(growth):
+    assert "shrinks or swells" in dense(growth=growth).reason
+
+
+def test_a_dense_bend_is_trusted_on_what_it_was_not_fitted_to():
+    doubted = judged(found(significance=5))
+    assert dense(held_out=[found(significance=12)]).ok
+    assert not dense(held_out=[found(significance=9)]).ok
+    assert not dense(held_out=[found(significance=12)], beneath=doubted).ok
+    assert dense(held_out=[found(significance=17)], beneath=doubted).ok
