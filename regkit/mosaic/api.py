@@ -110,14 +110,19 @@ def register_mosaic(
             reason=reason,
             error=float(errors[at]),
             island=int(layout.islands[at]) if np.isfinite(errors[at]) else None,
-            file=sources[at].file,
+            file=sources[at].anchored().file,
             page=sources[at].page,
         )
         for at, (status, reason) in enumerate(verdicts)
     )
     files = [*(source.file for source in sources if source.file), *filter(Path.is_file, lists)]
     return Mosaic(
-        placed, tuple(seams), stitcher.family.name, frame, tuple(dict.fromkeys(files)), tuple(sources)
+        placed,
+        tuple(seams),
+        stitcher.family.name,
+        frame,
+        tuple(dict.fromkeys(map(Path.absolute, files))),
+        tuple(source.anchored() for source in sources),
     )
 
 

@@ -1,6 +1,5 @@
 """Drawing any window of a mosaic from the few tiles that reach into it."""
 
-import threading
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
@@ -21,18 +20,18 @@ from regkit.kernels.plane import interpolate
 from regkit.mosaic.overlaps import corners
 from regkit.mosaic.shading import Glance, Shading
 from regkit.mosaic.sources import Source
-from regkit.warping import Canvas, Interpolation
+from regkit.warping import Canvas, Interpolation, Resampler
 from regkit.warping.drawing import Drawing
 from regkit.warping.sampling import restore, working_type
 from regkit.warping.values import resampler_for
 
 _HELD = 2**29  # bytes of tiles, at most. With less than two rows of them, each is read several times.
-_GLANCED = 100  # tiles that the flat field is taken from
+_GLANCED = 100  # tiles that the shading is taken from
 _DOUBTED = 1e-4  # the weight of a tile that is not trusted: it fills gaps, and ghosts no other
 
 
-def flat_field(sources: Sequence[Source], sizes: Array, sample: Image) -> Array:
-    """(height, width, channels): the factor by which the optics dim each pixel. Its mean is 1."""
+def _shadings(sources: Sequence[Source], sizes: Array, sample: Image) -> list[Shading]:
+    """Each channel's."""
     if np.ptp(sizes, axis=0).any():
         raise InputError(f"{option('shading')}: the tiles differ in size, so they share none")
     glances, shape = [], sample.frame.shape
@@ -41,8 +40,7 @@ def flat_field(sources: Sequence[Source], sizes: Array, sample: Image) -> Array:
             tile = sources[at].read()
         planes = np.moveaxis(np.atleast_3d(tile.pixels), 2, 0)[: tile.channels]
         glances.append([Glance.at(plane.astype(np.float32), tile.mask) for plane in planes])
-    fields = [Shading.of(channel, shape).flat_field(whole(shape)) for channel in zip(*glances, strict=True)]
-    return np.dstack([field / field.mean() for field in fields] + [np.ones(shape, np.float32)] * sample.alpha)
+    return [Shading.of(channel, shape) for channel in zip(*glances, strict=True)]
 
 
 class Blend:
@@ -64,7 +62,7 @@ class Blend:
         labels: bool,
         fill: ArrayLike | None,
     ) -> None:
-        self._sources, self._transforms, self._trusted = sources, transforms, trusted
+        self._transforms, self._trusted = transforms, trusted
         self._sizes = np.array([(each.moving or sample.frame).shape[::-1] for each in transforms])
         outlines = corners(np.array([each.matrix for each in transforms]), self._sizes)
         self._lows, self._highs = (
@@ -78,26 +76,15 @@ class Blend:
         if shading and self._model.labels:
             raise InputError(f"{option('shading')}: labels have none to correct")
         self._feather = feather and not (self._model.labels or self._model.flags)
-        self._flat = flat_field(sources, self._sizes, sample) if shading else None
+        shadings = _shadings(sources, self._sizes, sample) if shading else []
         kind = "labels" if self._model.labels else sample.quantity.kind
         self._sample = attrs.evolve(sample, quantity=attrs.evolve(sample.quantity, kind=kind), companions=())
         in_a_row = np.count_nonzero(
             (self._lows[:, 1] <= (y := np.median(outlines[..., 1]))) & (y < self._highs[:, 1])
         )
         room = _HELD // (sample.pixels.nbytes + sample.mask.nbytes)
-        self._drawing = lru_cache(max(min(room, 3 * int(in_a_row) + 8), 1))(partial(Blend._read, self))
-        self._lock = threading.Lock()
-
-    def _read(self, at: int) -> Drawing:
-        with collecting():
-            tile = self._sources[at].read()
-        if (tile.frame.shape[::-1], tile.corner.dtype) != (tuple(self._sizes[at]), self._sample.corner.dtype):
-            raise InputError(f"{self._sources[at].name} has changed since it was registered")
-        if self._flat is not None:
-            even = np.atleast_3d(tile.pixels).astype(working_type(tile.pixels.dtype)) / self._flat
-            tile = attrs.evolve(tile, pixels=restore(even, tile.pixels.dtype).reshape(tile.pixels.shape))
-        resampler = attrs.evolve(self._model, transform=self._transforms[at], shape=tile.frame.shape)
-        return Drawing(attrs.evolve(tile, companions=()), resampler)
+        read = partial(_drawing, sources, transforms, self._model, sample.corner.dtype, shadings)
+        self._drawing = lru_cache(max(min(room, 3 * int(in_a_row) + 8), 1))(read)
 
     def __call__(self, window: Window) -> Image:
         fill, shape = self._model.fill, shape_of(window)
@@ -110,9 +97,7 @@ class Blend:
                 np.minimum(self._highs[at], last),
             )
             own = slice(int(top), int(bottom)), slice(int(left), int(right))
-            with self._lock:
-                draw = self._drawing(at)
-            part, place = draw(own), relative(own, window)
+            part, place = self._drawing(at)(own), relative(own, window)
             weight = self._weight(at, own) * part.mask
             if self._feather:
                 total[place] += np.where(part.mask[each], part.pixels, 0) * weight[each]
@@ -130,6 +115,28 @@ class Blend:
         back = inverted(self._transforms[at].matrix) @ translation(window[1].start, window[0].start)
         weight = interpolate(_tent(tuple(self._sizes[at].tolist()[::-1])), back, shape_of(window))
         return weight if self._trusted[at] else weight * np.float32(_DOUBTED)
+
+
+def _drawing(
+    sources: Sequence[Source],
+    transforms: Sequence[Transform],
+    model: Resampler,
+    dtype: np.dtype,
+    shadings: Sequence[Shading],
+    at: int,
+) -> Drawing:
+    """Read a tile, and make it ready to be drawn as the `model` draws the first."""
+    with collecting():
+        tile, transform = sources[at].read(), transforms[at]
+    if (tile.frame.shape, tile.corner.dtype) != ((transform.moving or tile.frame).shape, dtype):
+        raise InputError(f"{sources[at].name} has changed since it was registered")
+    if shadings:
+        tile = attrs.evolve(tile, pixels=tile.pixels.copy())
+        for plane, shading in zip(np.moveaxis(np.atleast_3d(tile.pixels), 2, 0), shadings, strict=False):
+            even = shading.evened(plane.astype(working_type(dtype)), whole(plane.shape))
+            np.copyto(plane, restore(even, dtype), where=tile.mask)
+    resampler = attrs.evolve(model, transform=transform, shape=tile.frame.shape)
+    return Drawing(attrs.evolve(tile, companions=()), resampler)
 
 
 @lru_cache(4)

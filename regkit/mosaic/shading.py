@@ -1,6 +1,7 @@
 """What the optics and the camera add to every tile alike: smooth shading, and stripes."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -15,6 +16,8 @@ _CELLS = 24  # along each side of the thumbnail that shading is read from
 _DEGREE = 6  # of its polynomial: more follow a sharper fall in the corners, and more of the scene
 _DARKEST = 0.2  # of the mean: no corner is raised further, lest its noise swamp the rest
 _STRIPES = 2.0, 12.0  # pixels of blur that part fine stripes from broad ones, and those from shading
+_FAINT, _STRONGEST = 0.2, 2.0  # of the usual stripes: the least and the most that are taken off
+_DIM = 0.5  # of the bright tiles' level
 _FEWEST = 4  # tiles; with fewer, what they share cannot be told from what they show
 
 
@@ -22,10 +25,12 @@ class Glance(NamedTuple):
     """What one tile says of the shading.
 
     Attributes:
+        level: Its usual brightness.
         slopes: Those of its thumbnail's logarithm, along x and then y. NaN where that has none.
         stripes: The fine part of its columns' means and the broad part; then the same of its rows'.
     """
 
+    level: float
     slopes: Array
     stripes: Array
 
@@ -37,7 +42,8 @@ class Glance(NamedTuple):
         means = (cv2.reduce(grey, axis, cv2.REDUCE_AVG).reshape(1, -1) for axis in (0, 1))
         blurs = ([row, *(cv2.GaussianBlur(row, (0, 1), sigma) for sigma in _STRIPES)] for row in means)
         stripes = [finer - broader for each in blurs for finer, broader in pairwise(each)]
-        return cls(np.append(np.diff(logs, axis=1), np.diff(logs, axis=0)), np.hstack(stripes)[0])
+        level = float(np.sort(np.nan_to_num(small), axis=None)[small.size // 2])
+        return cls(level, np.append(np.diff(logs, axis=1), np.diff(logs, axis=0)), np.hstack(stripes)[0])
 
 
 @attrs.frozen(eq=False)
@@ -49,47 +55,62 @@ class Shading:
         across: (terms, width), whose product is the logarithm of the flat field.
         columns: (width,), what is added to each.
         rows: (height,), likewise.
+        offset: What the camera adds to every pixel, as far as dim tiles show it.
     """
 
     down: Array
     across: Array
     columns: Array
     rows: Array
+    offset: float = attrs.field(kw_only=True)
 
     @classmethod
     def of(cls, glances: Sequence[Glance], shape: Shape) -> Self:
         """Go by medians over the tiles. A median of slopes ignores both exposure and the scene's edges."""
-        slopes, stripes = (np.array(part) for part in zip(*glances, strict=True))
-        basis = legvander(_centres(_CELLS), _DEGREE)
-        steps = np.diff(basis, axis=0)
-        terms = np.add.outer(np.arange(_DEGREE + 1), np.arange(_DEGREE + 1)).ravel()
-        used = (terms > 0) & (terms <= _DEGREE)
-        design = np.vstack([np.kron(basis, steps), np.kron(steps, basis)])[:, used]
-        fit = np.linalg.solve(design.T @ design, design.T)
-        *halves, whole = (fit @ median for median in _medians(slopes))
-        weights = np.zeros(len(terms))
-        weights[used] = whole * _credit(*(np.kron(basis, basis)[:, used] @ half for half in halves))
-        down, across = (legvander(_centres(side), _DEGREE) for side in shape)
+        levels, slopes, stripes = (np.array(part) for part in zip(*glances, strict=True))
+        # A dim tile shows mostly the camera's offset, which is not shaded.
+        dim = levels < min(_DIM * np.percentile(levels, 85), np.sort(levels)[-_FEWEST:][0])
+        design, fit, values = _polynomials()
+        *halves, whole = (fit @ median for median in _medians(slopes[~dim]))
+        weights = whole * _credit(*(values @ half for half in halves))
+        pattern = design @ weights
+        shaded = np.nan_to_num(slopes[dim]) @ pattern / (pattern @ pattern + 1e-30)
+        offset = float(np.median(levels[dim] * (1 - shaded.clip(0, 1)))) if dim.any() else 0.0
         bands = np.split(np.array(_medians(stripes)), np.cumsum([shape[1], shape[1], shape[0]]), axis=1)
         believed = [band[2] * _credit(*band[:2]) for band in bands]
-        columns, rows = believed[0] + believed[1], believed[2] + believed[3]
-        parts = down @ weights.reshape(_DEGREE + 1, -1), across.T, columns, rows
-        return cls(*(np.ascontiguousarray(part, np.float32) for part in parts))
+        down, across = (legvander(_centres(side), _DEGREE) for side in shape)
+        parts = down @ weights.reshape(_DEGREE + 1, -1), across.T, sum(believed[:2]), sum(believed[2:])
+        return cls(*(np.ascontiguousarray(part, np.float32) for part in parts), offset=offset)
 
     @property
     def shape(self) -> Shape:
         return len(self.rows), len(self.columns)
 
-    def flat_field(self, window: Window) -> Grey:
-        """The factor by which the light is dimmed in a window. Its geometric mean over a tile is about 1."""
-        return np.asarray(
-            np.exp(self.down[window[0]] @ self.across[:, window[1]]).clip(_DARKEST, 1 / _DARKEST)
-        )
+    def evened(self, values: Array, window: Window) -> Array:
+        """Floating values in a window of a tile, as even light would give them. Black padding stays black."""
+        flat = np.exp(self.down[window[0]] @ self.across[:, window[1]]).clip(_DARKEST, 1 / _DARKEST)
+        offset = np.float32(self.offset) * (values != 0) if self.offset else 0
+        return np.asarray((values - offset) / flat + offset)
 
     def removed(self, grey: Grey, window: Window) -> Grey:
-        """A window of a tile without its shading and stripes. Black padding stays black."""
-        stripes = self.rows[window[0], None] + self.columns[window[1]]
-        return np.asarray((grey - stripes * (grey != 0)) / self.flat_field(window))
+        """The same, and without the stripes. Those grow with the light, so a window has its own strength."""
+        columns, rows = self.columns[window[1]], self.rows[window[0]]
+        means = (cv2.reduce(grey, axis, cv2.REDUCE_AVG).ravel() for axis in (0, 1))
+        seen, due = (
+            np.concatenate([each[1:] - each[:-1] for each in pair]) for pair in (means, (columns, rows))
+        )
+        if (strength := float(np.nan_to_num(seen) @ due) / (float(due @ due) + 1e-30)) > _FAINT:
+            grey = grey - (rows[:, None] + columns) * np.float32(min(strength, _STRONGEST)) * (grey != 0)
+        return self.evened(grey, window)
+
+
+@cache
+def _polynomials() -> tuple[Array, Array, Array]:
+    """From a polynomial's terms to a thumbnail's slopes; back again; and to the thumbnail itself."""
+    basis = legvander(_centres(_CELLS), _DEGREE)
+    steps, degrees = np.diff(basis, axis=0), np.add.outer(*[np.arange(_DEGREE + 1)] * 2).ravel()
+    design = np.vstack([np.kron(basis, steps), np.kron(steps, basis)]) * (degrees <= _DEGREE)
+    return design, np.linalg.pinv(design, 1e-9), np.kron(basis, basis)
 
 
 def _centres(count: int) -> Array:

@@ -44,7 +44,8 @@ class Crew:
         """What each job gives, in order. Jobs that share tiles should be near each other."""
         size = min(max(len(jobs) // _TASKS, _JOBS[0]), _JOBS[1])
         parts = [jobs[start : start + size] for start in range(0, len(jobs), size)]
-        tasks = [(part, {at: self.sources[at] for job in part for at in job.tiles}) for part in parts]
+        sources = [source.anchored() for source in self.sources] if self.executor and jobs else self.sources
+        tasks = [(part, {at: sources[at] for job in part for at in job.tiles}) for part in parts]
         work = partial(_carry_out, interface(), self.executor is not None)
         with ExitStack() as held:
             if self.executor is None:

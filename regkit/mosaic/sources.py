@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import attrs
 from numpy.typing import ArrayLike
@@ -37,6 +37,10 @@ class Source:
     content: Any = attrs.field(repr=False)
     page: int | None = None
     channel_axis: int | None = None
+
+    def anchored(self) -> Self:
+        """The same for a process with another working folder, or for this one later."""
+        return attrs.evolve(self, content=self.file.absolute()) if self.file else self
 
     @property
     def file(self) -> Path | None:

@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from regkit import RegkitError, register_batch
+from regkit import RegkitError, register_batch, write_image
 from regkit.batch import Workers
 from regkit.cli import main
+from tests.tiles import slide
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs named pipes and /proc")
 
@@ -109,6 +110,20 @@ def test_a_killed_run_resumes_to_the_same_table(study):
     assert recorded() == sorted(path.name for path in Path("out/aligned").iterdir())
     for name in ("summary.csv", "index.html", "aligned/3.png"):
         assert Path("out", name).read_bytes() == Path("unbroken", name).read_bytes()
+
+
+def test_a_mosaic_runs_on_a_cluster(study):
+    pytest.importorskip("distributed")
+    Path("tiles").mkdir()
+    for number, tile in enumerate(slide(2, 3).tiles):
+        write_image(f"tiles/{number}.tif", tile)
+    with ExitStack() as stack:
+        address = start(stack, "-c", NODE, stdout=subprocess.PIPE).stdout.readline().strip()
+        worker = start(stack, "-c", NODE, address, stdout=subprocess.PIPE, cwd="tiles")
+        assert worker.stdout.readline().startswith("tcp://127.0.0.1:")
+        for name, where in {"here": [], "there": ["--scheduler", address]}.items():
+            assert main(["mosaic", "tiles", "--grid", "2x3", "--table", f"{name}.csv", *where]) == 0
+    assert Path("here.csv").read_text() == Path("there.csv").read_text()
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_table(study):

@@ -52,6 +52,15 @@ def test_shading_is_taken_out_on_request():
     assert misfit(mosaic, made, shading=True).std() < 0.02
 
 
+def test_dim_tiles_show_the_cameras_offset_which_is_not_shaded():
+    def half_dark(shape):
+        return (texture(shape, sigmas=(1.5, 3)) + 100) * np.float32(np.arange(shape[1]) < 0.7 * shape[1])
+
+    made = slide(4, 6, shading=1.2, scene=half_dark)
+    drawn = register_mosaic([tile + 400 for tile in made.tiles], made.positions).image(shading=True).pixels
+    assert np.ptp(drawn[20:-20, -100:-20].mean(0)) < 10
+
+
 def test_a_tile_that_is_not_trusted_fills_its_gap_and_ghosts_no_other():
     made = slide(overlap=0.3, jitter=0, noise=0)
     made.tiles[4] = blank() * 20

@@ -25,9 +25,9 @@ _RESOLUTIONS = {
 _PLAIN = 9.0  # the significance that spares the coarser look
 _CLOSEST = 0.99  # correlation; past this, a few samples would seem to say more than they can
 _CELL = {2: 16, 3: 8}  # samples along a cell's side
-_LIVELY = 0.3  # of the cells' mean energy, that one needs in both images to have an opinion
+_LIVELY = 0.3  # of the cells' mean energy, that one needs to have an opinion
 _ALIKE = 0.6  # of the whole overlap's correlation: a cell with less does not match where it is
-_MOSTLY = 0.8  # share of the cells that must match, or each is left to look for its own place
+_MOSTLY = 0.8  # share of the busier cells that must match, or each is left to look for its own place
 _GRAIN = 16.0  # samples that share their noise after the band-pass, erring high
 _FLOOR = 0.03  # samples; interpolation is no truer
 
@@ -77,8 +77,8 @@ def _closer(overlap: Overlap, found: Findings) -> Findings:
     ndim, alike = overlap.mask.ndim, max(overlap.correlation, 1e-3)
     cells = overlap.cells(_CELL[ndim])
     energies = np.sqrt(cells.energies.prod(0))
-    lively = energies >= _LIVELY * energies.sum() / max(len(energies), 1)
-    matching = lively & (cells.correlations >= _ALIKE * alike)
+    usual = energies.sum() / max(len(energies), 1)
+    matching = (energies >= _LIVELY * usual) & (cells.correlations >= _ALIKE * alike)
     if not matching.any():
         return attrs.evolve(found, closer=None)
     # Noise moves the peak by its slope there, over the peak's curvature in the weakest direction.
@@ -89,6 +89,6 @@ def _closer(overlap: Overlap, found: Findings) -> Findings:
     )
     left = np.square(cells.slopes.mean(0) @ axes / curvatures).sum()  # the way to this scale's own peak
     error = overlap.spacing * math.sqrt(variance + left + _FLOOR**2)
-    if np.count_nonzero(matching) >= _MOSTLY * np.count_nonzero(lively):
+    if matching[energies >= min(usual, energies.max())].mean() >= _MOSTLY:
         return attrs.evolve(found, tiles=cells.matches(matching), error=(error, error), closer=None)
     return attrs.evolve(found, tiles=overlap.tiles, error=(error, math.inf), closer=None)
