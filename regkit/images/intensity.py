@@ -13,7 +13,7 @@ def intensity_range(grey: Array, mask: Mask) -> tuple[float, float, float]:
     """The range to clip to, which leaves out hot pixels, and the values' spread."""
     stride = max(int((np.count_nonzero(mask) / _LOOKED_AT) ** (1 / mask.ndim)), 1)
     some = (slice(None, None, stride | 1),) * mask.ndim  # odd, so as not to beat with a mosaic
-    values = np.sort(grey[some][mask[some]].astype(np.float64))
+    values = np.sort(grey[some][mask[some]].astype(np.result_type(grey.dtype, np.float32)))
     if not values.size:
         values = np.sort(grey[mask].astype(np.float64)) if mask.any() else np.zeros(1)
     low, bulk_low, bulk_high, high = values[(_SHARES * (len(values) - 1)).round().astype(int)].tolist()

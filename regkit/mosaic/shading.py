@@ -17,6 +17,7 @@ _DEGREE = 6  # of its polynomial: more follow a sharper fall in the corners, and
 _DARKEST = 0.2  # of the mean: no corner is raised further, lest its noise swamp the rest
 _STRIPES = 2.0, 12.0  # pixels of blur that part fine stripes from broad ones, and those from shading
 _FAINT, _STRONGEST = 0.2, 2.0  # of the usual stripes: the least and the most that are taken off
+_CHANCE = 0.6  # credit that stripes need: the scene alone can earn nearly this
 _DIM = 0.5  # of the bright tiles' level
 _FEWEST = 4  # tiles; with fewer, what they share cannot be told from what they show
 
@@ -77,7 +78,10 @@ class Shading:
         shaded = np.nan_to_num(slopes[dim]) @ pattern / (pattern @ pattern + 1e-30)
         offset = float(np.median(levels[dim] * (1 - shaded.clip(0, 1)))) if dim.any() else 0.0
         bands = np.split(np.array(_medians(stripes)), np.cumsum([shape[1], shape[1], shape[0]]), axis=1)
-        believed = [band[2] * _credit(*band[:2]) for band in bands]
+        credits = (_credit(*band[:2]) for band in bands)
+        believed = [
+            band[2] * credit * (credit > _CHANCE) for band, credit in zip(bands, credits, strict=True)
+        ]
         down, across = (legvander(_centres(side), _DEGREE) for side in shape)
         parts = down @ weights.reshape(_DEGREE + 1, -1), across.T, sum(believed[:2]), sum(believed[2:])
         return cls(*(np.ascontiguousarray(part, np.float32) for part in parts), offset=offset)
@@ -95,6 +99,8 @@ class Shading:
     def removed(self, grey: Grey, window: Window) -> Grey:
         """The same, and without the stripes. Those grow with the light, so a window has its own strength."""
         columns, rows = self.columns[window[1]], self.rows[window[0]]
+        if not (columns.any() or rows.any()):
+            return self.evened(grey, window)
         means = (cv2.reduce(grey, axis, cv2.REDUCE_AVG).ravel() for axis in (0, 1))
         seen, due = (
             np.concatenate([each[1:] - each[:-1] for each in pair]) for pair in (means, (columns, rows))

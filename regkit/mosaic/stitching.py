@@ -67,6 +67,8 @@ class Stitcher:
         stage = self._stage = self._calibrated(Stage(positions, self._sizes), reach, bound=bool(max_shift))
         self._try(self._untried(self._beside(stage.matrices, reach)), stage.matrices, reach)
         layout = self.solved()
+        if not layout.islands[~self._survey.blank].any():
+            return layout
         apart = self._apart(layout, self._beside(layout.matrices, reach))
         if not max_shift and self._try(apart, layout.matrices, _FURTHER * reach, alone=_BLIND):
             layout = self.solved()

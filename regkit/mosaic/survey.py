@@ -35,7 +35,7 @@ class Viewer:
     def __call__(self, tile: Image, window: Window) -> Image:
         part = tile.crop(window)
         part = part if self.channel is None else part.channel(self.channel)
-        grey = part.grey().astype(np.float32)
+        grey = part.grey().astype(np.float32, order="C")
         if self.shading and self.shading.shape == tile.frame.shape:
             grey = self.shading.removed(grey, window)
         return Image(grey, part.mask, Frame(grey.shape))

@@ -35,7 +35,8 @@ class HighPassNcc:
 
     def _sums(self, bands: Bands) -> Bands:
         mean = kernels_for(bands.ndim - 1).mean
-        return np.array([mean(band, self.window, zeros=True) for band in bands])
+        sums = [mean(band, self.window, zeros=True) for band in bands]
+        return sums[0][None] if len(sums) == 1 else np.array(sums)
 
     def _filter(self, mask: Mask) -> tuple[Callable[[Bands], Bands], Array]:
         """The filter, and the share of a window's sum that is taken off each sample."""

@@ -11,6 +11,7 @@ from regkit.plugins.optimizers.gauss_newton import GaussNewton
 from regkit.plugins.optimizers.grid import Grid
 
 _RUNGS_APART = 2.5  # the ratio of the resolutions by which a peak is climbed
+_ONLY_SHIFTS = 10  # times the precision: a climb that starts at the peak is left nearly exact by such a step
 
 
 @attrs.frozen
@@ -28,7 +29,8 @@ class OverlapSearch:
         least: The significance that any peak needs: Fisher's transform of its correlation, times the root of
             the shared samples. Noise reaches about 10.
         steps: The most steps of each climb.
-        precision: A climb stops after a step shorter than this many samples.
+        precision: A climb stops after a step shorter than this many samples, or ten times that if the
+            model only shifts.
     """
 
     resolution: int = attrs.field(default=192, validator=ge(16))
@@ -42,13 +44,18 @@ class OverlapSearch:
 
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
         climber = GaussNewton(self.steps, self.precision)
-        if not starts:
-            coarse = problem.at(min(problem.resolution or self.resolution, self.resolution))
-            if problem.has_all_shifts:
-                peaks = coarse.best_overlaps(problem.keep, self.rivals)
-                starts = [peak for peak in peaks if peak.score >= self.least]
-            else:
-                starts = Grid().optimize(coarse, [])
-            for level in problem.levels(_RUNGS_APART * self.resolution, _RUNGS_APART):
-                starts = starts and climber.optimize(level, starts)
-        return climber.optimize(problem, starts) if starts else []
+        if starts:
+            return climber.optimize(problem, starts)
+        coarse = problem.at(min(problem.resolution or self.resolution, self.resolution))
+        if not problem.has_all_shifts:
+            found = Grid().optimize(coarse, [])
+        else:
+            found = [
+                peak for peak in coarse.best_overlaps(problem.keep, self.rivals) if peak.score >= self.least
+            ]
+            if found and len(found[0].model.parameters) == problem.moving.ndim:
+                climber = GaussNewton(self.steps, _ONLY_SHIFTS * self.precision)
+        rung = _RUNGS_APART * self.resolution
+        for level in *(problem.levels(rung, _RUNGS_APART) if problem.reference.size > rung else ()), problem:
+            found = found and climber.optimize(level, found)
+        return found
