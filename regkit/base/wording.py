@@ -1,6 +1,7 @@
 """Naming an option as the user would type it in the interface that they are using."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -44,6 +45,13 @@ def option(name: str, value: object = None) -> str:
     elif isinstance(value, bool) and used == "spec":
         value = json.dumps(value)
     return f"{name} = {value}" if used == "spec" else f"{name}={value}"
+
+
+def length(value: float, unit: str) -> str:
+    """An error, in "px" or "mm", to two digits. A microscope's is told in micrometres."""
+    if unit == "mm" and value < 0.01:
+        value, unit = 1000 * value, "\N{MICRO SIGN}m"
+    return f"{float(f'{value:.2g}'):g} {unit}" if math.isfinite(value) else "unknown"
 
 
 class Ruler(NamedTuple):

@@ -30,6 +30,7 @@ def register_batch(
     threads: int = 1,
     images: bool = True,
     valid: bool = False,
+    report: bool = False,
     **options: Any,
 ) -> Batch:
     """Align many pairs of files. Called again with the same folder, it does only what is missing or changed.
@@ -43,6 +44,7 @@ def register_batch(
         threads: How many threads each worker may use.
         images: Whether to write aligned images, and not only transforms.
         valid: Whether to write images that are nonzero where the aligned ones have data.
+        report: Whether to write a report for every pair, and not only for those that are not trusted.
         **options: Those of `regkit register`, with underscores for hyphens, such as `model` and `channel`.
 
     Returns:
@@ -54,7 +56,7 @@ def register_batch(
     if checked(threads, int, "threads") < 1:
         raise mistake("threads", f"expected 1 or more, not {threads}")
     job = Job(**attrs.asdict(structure(Settings, options), recurse=False))
-    job = with_folders(job, Path(folder), images=images, valid=valid)
+    job = with_folders(job, Path(folder), images=images, valid=valid, report=report)
     sources = [Path(source) for source in (pairs, pipeline) if isinstance(source, str | os.PathLike)]
     listed = read_pairs(pairs) if isinstance(pairs, str | os.PathLike) else list(map(_as_pair, pairs))
     method = load_pipeline(pipeline)

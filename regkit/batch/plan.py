@@ -17,7 +17,7 @@ from regkit.job.options import FOR_IMAGES, Job
 from regkit.job.run_table import output_name, writes_volume
 from regkit.pipeline import Method
 
-FOLDERS = {"output": "aligned", "transform": "transforms", "valid": "valid"}
+FOLDERS = {"output": "aligned", "transform": "transforms", "report": "reports", "valid": "valid"}
 """Where each kind of output goes, below the batch's folder."""
 
 
@@ -28,6 +28,7 @@ class Task:
     Attributes:
         name: What the records call it.
         recipe: A digest of all but the files that decides its outputs.
+        report: Where its report goes. One that is not trusted gets it even if `job` asks for none.
         drafts: Where each output is to be written. The batch itself puts them in place.
         interface: The one that its messages are worded for.
     """
@@ -38,6 +39,7 @@ class Task:
     job: Job
     pipeline: Method
     recipe: str
+    report: Path
     drafts: Mapping[Path, Path] = attrs.Factory(dict)
     interface: Interface = attrs.Factory(interface)
 
@@ -46,14 +48,18 @@ class Task:
         extras = {role: path for role in EXTRAS if isinstance(path := getattr(self.job, role), Path)}
         return {"reference": self.reference, "moving": self.moving, **extras}
 
+    def outputs(self) -> dict[str, Path]:
+        """The files that it may write, by kind."""
+        return self.job.outputs() | {"report": self.report, "thumbnail": self.report.with_suffix(".jpg")}
 
-def with_folders(job: Job, folder: Path, *, images: bool, valid: bool) -> Job:
+
+def with_folders(job: Job, folder: Path, *, images: bool, valid: bool, report: bool) -> Job:
     """`job`, with a folder below `folder` for each wanted output that it does not name itself."""
     if not images and (idle := job.changed(*FOR_IMAGES) + ["valid"] * valid):
         raise SpecError(
             f"{idle[0]} bears on the aligned images, so it has no effect with {option('images', False)}"
         )
-    wanted = {"output": images, "transform": True, "valid": valid}
+    wanted = {"output": images, "transform": True, "report": report, "valid": valid}
     folders: dict[str, Any] = {kind: folder / name for kind, name in FOLDERS.items() if wanted[kind]}
     folders |= job.outputs() | ({} if images else {"output": None})
     job = attrs.evolve(job, **folders)
@@ -62,7 +68,7 @@ def with_folders(job: Job, folder: Path, *, images: bool, valid: bool) -> Job:
     return job
 
 
-def plan(pairs: Sequence[Pair], pipeline: Method, job: Job) -> list[Task]:
+def plan(pairs: Sequence[Pair], pipeline: Method, job: Job, folder: Path) -> list[Task]:
     """A task for each pair. The outputs that `job` names are folders."""
     shared = {name: getattr(job, name) for name in attrs.fields_dict(Job)}
     shared |= {name: value.absolute() for name, value in shared.items() if isinstance(value, Path)}
@@ -77,7 +83,8 @@ def plan(pairs: Sequence[Pair], pipeline: Method, job: Job) -> list[Task]:
             own[kind] = shared[kind] / output_name(kind, name, moving, volume=volume)
         its_job = Job(**shared | own | chosen)
         its_recipe = f"{recipe} {json.dumps(plain(chosen))}" if chosen else recipe
-        tasks.append(Task(name.as_posix(), reference, moving, its_job, pipeline, its_recipe))
+        report = its_job.report or folder.absolute() / FOLDERS["report"] / output_name("report", name, moving)
+        tasks.append(Task(name.as_posix(), reference, moving, its_job, pipeline, its_recipe, report))
     return tasks
 
 

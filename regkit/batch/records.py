@@ -34,7 +34,8 @@ class Record:
         matrix: None if the transform is curved, like `parameters`.
         ground: With a georeferenced reference, the correction and the tie points' errors, in metres.
         notices: What its outputs could not carry, and what went unused.
-        written: The files written, as "output", "transform" and "valid", from the batch's folder.
+        written: The files written, as "output", "transform", "valid", "report" and "thumbnail", from the
+            batch's folder.
         digests: Their SHA-256 digests, likewise by kind.
         recipe: A digest of the pipeline, the options and regkit's version.
         inputs: The state of each file that was read, by role.

@@ -79,14 +79,14 @@ def run_batch(
     check_channel_axis(
         job.channel_axis, (Path(path) for pair in pairs for path in (pair.reference, pair.moving))
     )
-    tasks, sheet, index = plan(pairs, pipeline, job), folder / summary.SHEET, folder / summary.INDEX
+    tasks, sheet, index = plan(pairs, pipeline, job, folder), folder / summary.SHEET, folder / summary.INDEX
     make_folders([sheet])
     with records.opened(folder) as journal:
         adopt_by_date(journal, folder)
         inputs = {*sources, *(path for task in tasks for path in task.inputs().values())}
         outputs = Outputs(folder, journal, inputs, overwrite=job.overwrite)
         left = {task.name: _drafted(task, outputs) for task in tasks if not _is_done(task, journal, folder)}
-        paths = [path for task in left.values() for path in task.job.outputs().values()]
+        paths = [path for task in left.values() for path in task.outputs().values()]
         with outputs.writing([sheet, index, *paths]):
             journal.begin(left)
             with closing(dispatch(left.values(), executor, threads)) as finishing:
@@ -110,7 +110,7 @@ def _pass_on_notices(found: Sequence[Record], sheet: Path) -> None:
 
 def _is_done(task: Task, journal: Journal, folder: Path) -> bool:
     """An error is never final, as its cause may have been mended."""
-    record, inputs, outputs = journal.records.get(task.name), task.inputs(), task.job.outputs()
+    record, inputs, outputs = journal.records.get(task.name), task.inputs(), task.outputs()
     return (
         record is not None
         and record.status != "error"
@@ -124,12 +124,12 @@ def _is_done(task: Task, journal: Journal, folder: Path) -> bool:
 
 
 def _drafted(task: Task, outputs: Outputs) -> Task:
-    return attrs.evolve(task, drafts={path: outputs.draft(path) for path in task.job.outputs().values()})
+    return attrs.evolve(task, drafts={path: outputs.draft(path) for path in task.outputs().values()})
 
 
 def _settled(record: Record, task: Task, outputs: Outputs, journal: Journal, folder: Path) -> Record:
     """The record as it is kept, once the pair's new files have taken the place of all its old ones."""
-    paths = task.job.outputs()
+    paths = task.outputs()
     earlier = {kind: folder / name for kind, name in journal.written.get(task.name, {}).items()}
     outputs.remove(path for kind, path in (earlier | paths).items() if kind not in record.digests)
     try:

@@ -8,7 +8,8 @@ from pathlib import Path
 from string import Template
 from urllib.parse import quote
 
-from regkit.batch.pairs import Pair
+from regkit.base.wording import length
+from regkit.batch.pairs import IMAGES, Pair
 from regkit.batch.records import Record
 from regkit.files.atomic import write_text
 from regkit.files.sheets import (
@@ -18,13 +19,14 @@ from regkit.files.sheets import (
     transform_cells,
     write_sheet,
 )
+from regkit.job.options import Settings
 
 SHEET, INDEX = "summary.csv", "index.html"
 STATUSES = ("error", "failed", "ambiguous", "aligned")
 LISTED = 2000  # Rows on the page. Browsers crawl on many more, and the table has them all.
 
 _VERDICT = ("status", "ok", "confidence", "overlap", "error", "model")
-_FILES = {"output": "aligned", "transform": "transform", "valid": "valid"}
+_FILES = {"output": "aligned", "transform": "transform", "valid": "valid", "report": "report"}
 
 
 def write(sheet: Path, index: Path, pairs: Sequence[Pair], records: Sequence[Record]) -> None:
@@ -83,17 +85,20 @@ def _rows(ranked: Sequence[tuple[Pair, Record]]) -> Iterator[Sequence[object]]:
 
 
 def _page_row(pair: Pair, record: Record) -> str:
-    links = (
-        f'<a href="./{quote(path, errors="surrogateescape")}">{label}</a>'
-        for kind, label in _FILES.items()
-        if (path := record.written.get(kind))
-    )
+    """Only a trusted pair's row says "aligned", or gives an error."""
+    urls = {kind: "./" + quote(path, errors="surrogateescape") for kind, path in record.written.items()}
+    labels = {"report": "report"} | _FILES | ({} if record.ok else {"output": "forced output"})
+    links = (f'<a href="{urls[kind]}">{label}</a>' for kind, label in labels.items() if kind in urls)
+    chosen = Settings(**pair.choices())
+    reference, moving = (escape(chosen.named(role, getattr(pair, role))) for role in IMAGES)
+    facts = [] if record.status == "error" else [f"confidence {record.confidence:.2f}"]
+    if record.ok and record.error is not None:
+        facts += [f"error {length(record.error, record.unit)}", escape(record.model or "")]
+    picture = '<a href="{report}"><img src="{thumbnail}" alt="Colour overlay" loading="lazy"></a>'
     cells = [
-        f"<b>{record.status}</b>",
-        f"{escape(record.name)}<small>to {escape(str(pair.reference))}</small>",
-        "" if record.status == "error" else f"{record.confidence:.2f}",
-        "" if record.error is None else f"{record.error:.2g} {record.unit}",
-        escape(record.model or ""),
+        picture.format_map(urls) if "thumbnail" in urls else "",
+        f"<b>{record.status}</b>" + "".join(f"<small>{fact}</small>" for fact in facts),
+        f"<bdi>{moving}</bdi><small>to <bdi>{reference}</bdi></small>",
         escape(record.reason) + "".join(f"<small>{escape(said)}</small>" for said in record.notices),
         " ".join(links),
     ]

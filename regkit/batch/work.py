@@ -12,8 +12,10 @@ from regkit.batch.plan import Task
 from regkit.batch.records import Record
 from regkit.batch.stamps import Stamp
 from regkit.files.faults import reading
-from regkit.job.aligning import carry_out, prepare
+from regkit.job.aligning import carry_out, names_for_report, prepare
 from regkit.prepared import Prepared
+from regkit.report.alignment import Alignment
+from regkit.result import Result
 from regkit.spec.registry import cause_of
 
 FACTS = ("status", "reason", "confidence", "overlap", "error", "model", "matrix", "parameters")
@@ -30,6 +32,8 @@ def align_pair(task: Task, threads: int) -> Record:
         with limited(threads), listening(lambda *_: None), speaking(task.interface), collecting() as notices:
             prepared = _prepared(task, stamps)
             result, written = carry_out(prepared, task.reference, task.moving, task.job, task.drafts)
+            if task.job.report or not result.ok:
+                written |= _illustrate(task, result)
         digests = {kind: Stamp.of(task.drafts[path]).sha256 for kind, path in written.items()}
         facts = result.to_dict()
     except Exception as error:
@@ -50,6 +54,19 @@ def failure(task: Task, error: BaseException) -> Record:
     """The record of a pair that gave no result."""
     reason = str(error) if isinstance(error, RegkitError) else cause_of(error)
     return Record(name=task.name, status="error", reason=reason)
+
+
+def _illustrate(task: Task, result: Result) -> dict[str, Path]:
+    """Draft a thumbnail, and the report too if the job has not."""
+    from regkit.report.page import thumbnail
+
+    paths = {kind: task.outputs()[kind] for kind in ("report", "thumbnail")}
+    if not task.job.report:
+        names = names_for_report(task.reference, task.moving, task.job)
+        result.report(task.drafts[task.report], names=names, overwrite=True)
+    alignment = Alignment(*result.images(), result.transform, result.verdict)
+    task.drafts[paths["thumbnail"]].write_bytes(thumbnail(alignment))
+    return paths
 
 
 def _stamp(path: Path) -> Stamp:

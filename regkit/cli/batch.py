@@ -31,6 +31,7 @@ def batch(
     *moving: str,
     output: Annotated[Path | None, OUTPUTS, Parameter(alias="-o")] = None,
     images: Annotated[bool, OUTPUTS, Parameter(negative="--no-images")] = True,
+    report: Annotated[bool, OUTPUTS] = False,
     valid: Annotated[bool, WARPING] = False,
     jobs: Annotated[int | None, RUNNING, WHOLE, Parameter(alias="-j")] = None,
     threads: Annotated[int, RUNNING, WHOLE] = 1,
@@ -45,6 +46,7 @@ def batch(
         moving: After a reference: files, or patterns such as "scans/**/*.png".
         output: The folder for the aligned images, the transforms, summary.csv and index.html.
         images: Write aligned images, and not only transforms.
+        report: Write a report for every pair, and not only for those that are not trusted.
         valid: Also write images that are nonzero where the aligned ones have data.
         jobs: How many worker processes. By default, enough to fill the cores.
         threads: How many threads each worker may use.
@@ -62,7 +64,7 @@ def batch(
             raise SpecError("name a folder for the results with -o")
         method, job = load_pipeline(pipeline or DEFAULT), Job(**given)
         pairs = _from_arguments(source, moving, [*job.inputs(), *_own_folders(output)])
-    job = with_folders(job, output, images=images, valid=valid)
+    job = with_folders(job, output, images=images, valid=valid, report=report)
     sources = [source, *([Path(pipeline)] if pipeline and is_path(pipeline) else [])]
     with Workers(jobs or room_for(threads)) if scheduler is None else cluster(scheduler) as executor:
         outcome = run_batch(

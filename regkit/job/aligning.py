@@ -17,6 +17,7 @@ from regkit.images.image import Image
 from regkit.images.volume import Volume
 from regkit.job.fitness import affine_only, keeps_storage
 from regkit.job.options import WARP_OPTIONS, Job
+from regkit.job.patterns import normalized
 from regkit.pipeline import Method
 from regkit.prepared import Prepared
 from regkit.result import Result
@@ -47,6 +48,13 @@ def carry_out(
     written = {kind: path for kind, path in job.outputs().items() if result or job.force or kind in stating}
     _write(result, reference, moving, whole, job, {kind: drafts[path] for kind, path in written.items()})
     return result, written
+
+
+def names_for_report(reference: Path, moving: Path, job: Job) -> tuple[str, str]:
+    """A report gets passed around, so it names only as many folders as tell the two files apart."""
+    one, other = (normalized(path).parts for path in (reference, moving))
+    count = next((n for n in range(1, len(one) + 1) if one[-n:] != other[-n:]), 1)
+    return job.named("reference", Path(*one[-count:])), job.named("moving", Path(*other[-count:]))
 
 
 def _read(path: Path, role: str, job: Job) -> tuple[Image | Volume, Image | Volume]:
@@ -100,8 +108,7 @@ def _write(
     if "transform" in to:
         result.save(to["transform"], overwrite=True)
     if "report" in to:
-        # A report gets passed around, so it names no folders.
-        result.report(to["report"], names=(reference.name, path.name), overwrite=True)
+        result.report(to["report"], names=names_for_report(reference, path, job), overwrite=True)
     if "output" in to and job.georeferencing_only:
         from regkit.exports import correct_georeferencing
 

@@ -121,6 +121,11 @@ class Settings(Search):
         own = getattr(self, f"{role}_{what}")
         return getattr(self, what) if own is None else own
 
+    def named(self, role: str, path: Path) -> str:
+        """The "reference" or the "moving" file, with the page and channel that are chosen of it."""
+        parts = {what: self.chosen(role, what) for what in ("page", "channel")}
+        return ", ".join([path.as_posix(), *(f"{what} {n}" for what, n in parts.items() if n is not None)])
+
     def inputs(self) -> list[Path]:
         """The files that it reads besides the two images."""
         sources = (self.reference_mask, self.moving_mask, self.initial)

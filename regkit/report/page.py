@@ -14,6 +14,7 @@ import PIL.Image
 from regkit import __version__
 from regkit.base.arrays import Array, Points
 from regkit.base.errors import InputError
+from regkit.base.wording import length
 from regkit.files.faults import PathLike
 from regkit.geometry.transform import Linear, Transform
 from regkit.metrics import compare
@@ -80,6 +81,11 @@ def fragment(transform: Transform, verdict: Verdict, model: str, alignment: Alig
     return _render("fragment.html", transform, verdict=verdict, model=model, pictures=pictures)
 
 
+def thumbnail(alignment: Alignment) -> bytes:
+    """A small JPEG of both images' colour overlay, for a list of reports."""
+    return _jpeg(alignment.pictures(THUMBNAIL)["overlay"].pixels)
+
+
 def _render(template: str, transform: Transform, **values: Any) -> str:
     curved = not isinstance(transform, Linear)
     facts = {"transform": transform, "curved": curved, "deep": transform.ndim == 3}
@@ -95,15 +101,21 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(describe=describe, embedded=_embedded, path=_path, number=_number)
+    templates.filters.update(
+        describe=describe, embedded=_embedded, path=_path, number=_number, in_unit=length
+    )
     return templates
 
 
-def _embedded(pixels: Array) -> str:
+def _jpeg(pixels: Array) -> bytes:
     file = io.BytesIO()
     # Colour is kept at full resolution, since thin magenta and green lines are the point of an overlay.
     PIL.Image.fromarray(pixels).save(file, "JPEG", quality=88, subsampling=0)
-    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return file.getvalue()
+
+
+def _embedded(pixels: Array) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(_jpeg(pixels)).decode()}"
 
 
 def _path(lines: list[Points]) -> str:

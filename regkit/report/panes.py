@@ -84,7 +84,7 @@ class Panes:
             if self.in_patient:
                 found.append((left + _INSET, height / 2, _OPPOSITE[axes[0]]))
             found.append(
-                (left + width / 2 - 1.5 * _INSET, _INSET, _OPPOSITE[axes[1]] if self.in_patient else name)
+                (left + width / 2 - 3 * _INSET, _INSET, _OPPOSITE[axes[1]] if self.in_patient else name)
             )
         return found
 

@@ -11,8 +11,9 @@ from regkit.base.errors import InputError, unknown
 from regkit.geometry.transform import Transform
 from regkit.images.image import Image
 from regkit.report import blends
+from regkit.report.close_ups import close_ups, sheet_of
 from regkit.report.screen import Screen
-from regkit.verdict.verdict import Rival, Verdict
+from regkit.verdict.verdict import Verdict
 
 TITLES = {
     "reference": "Reference",
@@ -25,6 +26,7 @@ TITLES = {
     "grid": "Deformed grid",
     "error": "Estimated error",
 }
+BLENDS = ("beneath", "aligned", "checkerboard", "overlay", "edges")
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, YELLOW = "#56b4e9", "#e69f00", "#f0e442"
 GRID_CELLS = 16  # Along the moving image's longer side.
@@ -69,13 +71,16 @@ class Pictures:
     def __getitem__(self, name: str) -> Picture:
         if name not in TITLES:
             raise InputError(unknown("picture", name, [*TITLES, "rivals"]))
+        if name in BLENDS:
+            return Picture(title_of(name, self._verdict), blend(name, *self._pair, self._close.zoom))
         return Picture(TITLES[name], *getattr(self, f"_draw_{name}")())
 
     def through(self, name: str) -> list[Picture]:
-        """A blend, the "aligned" image, or the reference "beneath" it, at an image's only depth."""
-        return [
-            Picture(TITLES["reference"], blends.plain(self._pair[0])) if name == "beneath" else self[name]
-        ]
+        """One of `BLENDS`, of the whole overlap and then, if that hides pixels, of close-ups."""
+        found = [blend(name, *self._pair, self._close.zoom)]
+        if self._close_ups:
+            found.append(sheet_of([blend(name, *close_up) for close_up in self._close_ups]))
+        return [Picture(title_of(name, self._verdict), pixels) for pixels in found]
 
     def rivals(self) -> list[Picture]:
         """The strongest rivals' edges on the whole reference's, each with its outline and the answer's."""
@@ -84,7 +89,7 @@ class Pictures:
             moved = self._whole.show(self._moving, rival.transform)
             pixels = blends.edges(self._whole_reference, moved, self._whole.zoom)
             lines = {YELLOW: self._outline(self._transform), BLUE: self._outline(rival.transform)}
-            pictures.append(Picture(rival_title(number, rival), pixels, lines))
+            pictures.append(Picture(rival_title(number, self._verdict), pixels, lines))
         return pictures
 
     @cached_property
@@ -95,6 +100,11 @@ class Pictures:
     def _pair(self) -> tuple[Grey, Grey]:
         return self._close.show(self._reference), self._close.show(self._moving, self._transform)
 
+    @cached_property
+    def _close_ups(self) -> list[tuple[Grey, Grey, float]]:
+        screens = close_ups(self._transform, self._close, self._pair, self._side)
+        return [(s.show(self._reference), s.show(self._moving, self._transform), s.zoom) for s in screens]
+
     def _outline(self, transform: Transform) -> list[Points]:
         return _mesh(self._whole.place @ transform, self._moving.frame.shape, cells=1)
 
@@ -103,18 +113,6 @@ class Pictures:
 
     def _draw_moving(self) -> tuple[Array]:
         return (blends.plain(Screen.of_image(self._moving.frame.shape, self._side).show(self._moving)),)
-
-    def _draw_aligned(self) -> tuple[Array]:
-        return (blends.plain(self._pair[1]),)
-
-    def _draw_checkerboard(self) -> tuple[Array]:
-        return (blends.checkerboard(*self._pair),)
-
-    def _draw_overlay(self) -> tuple[Array]:
-        return (blends.overlay(*self._pair),)
-
-    def _draw_edges(self) -> tuple[Array]:
-        return (blends.edges(*self._pair, self._close.zoom),)
 
     def _draw_agreement(self) -> tuple[Array, Lines]:
         tiles, place = self._verdict.tiles, self._close.place
@@ -131,8 +129,28 @@ class Pictures:
         return blends.tinted(DIMMED * self._pair[0], shares), self._draw_grid()[1]
 
 
-def rival_title(number: int, rival: Rival) -> str:
-    return f"Rival {number}: {rival.strength:.0%} as strong"
+def blend(name: str, reference: Grey, moving: Grey, pixel: float) -> Array:
+    """One of `BLENDS`: both images mixed, the "aligned" one alone, or the reference "beneath" it."""
+    if name in ("beneath", "aligned"):
+        return blends.plain(reference if name == "beneath" else moving)
+    if name == "edges":
+        return blends.edges(reference, moving, pixel)
+    return (blends.checkerboard if name == "checkerboard" else blends.overlay)(reference, moving)
+
+
+def title_of(name: str, verdict: Verdict) -> str:
+    """What a picture is called. Only a trusted one is "aligned"."""
+    if name == "aligned" and not verdict.ok:
+        return "Moving image, as attempted"
+    return TITLES["reference" if name == "beneath" else name]
+
+
+def rival_title(number: int, verdict: Verdict) -> str:
+    """Beside a failed answer, a rival's strength is a share of next to nothing."""
+    if verdict.status == "failed":
+        return f"Other attempt {number}"
+    share = max(round(100 * verdict.rivals[number - 1].strength), 0)
+    return f"Rival {number}: " + ("stronger than this answer" if share > 100 else f"{share}% as strong")
 
 
 def marks(centres: Points, ends: Points, agree: Array, reach: float) -> Lines:

@@ -24,8 +24,10 @@ from regkit.report.pictures import (
     YELLOW,
     Lines,
     Picture,
+    blend,
     marks,
     rival_title,
+    title_of,
 )
 from regkit.verdict.verdict import Verdict
 
@@ -73,7 +75,7 @@ class Sections:
         return self._blend(name, self._middle)
 
     def through(self, name: str) -> list[Picture]:
-        """A blend, the "aligned" volume, or the reference "beneath" it, at each depth."""
+        """One of `BLENDS`, at each depth."""
         return [self._blend(name, depth) for depth in range(self._close.shape[0])]
 
     def rivals(self) -> list[Picture]:
@@ -83,7 +85,8 @@ class Sections:
             ours, theirs = (
                 self._whole.show(self._moving, way)[0] for way in (self._transform, rival.transform)
             )
-            lines, title = {YELLOW: _outlines(ours), BLUE: _outlines(theirs)}, rival_title(number, rival)
+            lines = {YELLOW: _outlines(ours), BLUE: _outlines(theirs)}
+            title = rival_title(number, self._verdict)
             pictures.append(_picture(title, self._whole, edges, self._whole_reference, theirs, lines=lines))
         return pictures
 
@@ -96,15 +99,8 @@ class Sections:
         return self._close.show(self._reference), self._close.show(self._moving, self._transform)
 
     def _blend(self, name: str, depth: int) -> Picture:
-        ways: dict[str, Callable[[Grey, Grey], Array]] = {
-            "beneath": lambda reference, _: blends.plain(reference),
-            "aligned": lambda _, moving: blends.plain(moving),
-            "checkerboard": blends.checkerboard,
-            "overlay": blends.overlay,
-            "edges": partial(blends.edges, pixel=self._close.zoom),
-        }
-        title = TITLES.get(name, TITLES["reference"])
-        return _picture(title, self._close, ways[name], *(greys[depth] for greys in self._pair))
+        way, pair = partial(blend, name, pixel=self._close.zoom), (greys[depth] for greys in self._pair)
+        return _picture(title_of(name, self._verdict), self._close, way, *pair)
 
     def _tiles(self) -> Lines:
         """On each plane, the layer of tiles that is nearest to it."""
@@ -137,9 +133,9 @@ class Sections:
 
 
 def _picture(
-    title: str, panes: Panes, blend: Callable[..., Array], *greys: Grey, lines: Lines | None = None
+    title: str, panes: Panes, way: Callable[..., Array], *greys: Grey, lines: Lines | None = None
 ) -> Picture:
-    return Picture(title, np.hstack(list(map(blend, *greys))), lines or {}, panes.labels())
+    return Picture(title, np.hstack(list(map(way, *greys))), lines or {}, panes.labels())
 
 
 def _outlines(planes: Grey) -> list[Points]:

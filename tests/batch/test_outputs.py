@@ -10,6 +10,7 @@ from regkit.batch import records, work
 
 IMAGE, TRANSFORM = Path("out/aligned/a.png"), Path("out/transforms/a.png.json")
 VALID = Path("out/valid/a.png.valid.png")
+REPORT, THUMBNAIL = Path("out/reports/a.png.html"), Path("out/reports/a.png.jpg")
 SHEET, INDEX, RECORDS = (Path("out", name) for name in ("summary.csv", "index.html", "records.jsonl"))
 
 
@@ -63,7 +64,7 @@ def test_a_file_that_appears_during_the_run_is_safe(pairs, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "options", "left"),
     [
-        (lambda study: study.blank("a.png"), {"valid": True}, [TRANSFORM]),
+        (lambda study: study.blank("a.png"), {"valid": True}, [REPORT, THUMBNAIL, TRANSFORM]),
         (lambda _: Path("a.png").write_text("damaged"), {"valid": True}, []),
         (lambda study: study.scan("a.png", 5), {}, [IMAGE, TRANSFORM]),
         (lambda study: study.scan("a.png", 5), {"images": False}, [TRANSFORM]),

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import nibabel
@@ -115,4 +116,4 @@ def test_batch_notices_another_series_of_the_same_folder(folder, command):
         (row,) = csv.DictReader(Path("out/summary.csv").read_text().splitlines())
         assert (row["unit"], row["m33"]) == ("mm", "1.0")
         assert float(row["angle_z"]) == pytest.approx(4 - shift, abs=0.2)
-    assert " mm</td>" in Path("out/index.html").read_text()
+    assert re.search("error [0-9.]+ [m\N{MICRO SIGN}]m<", Path("out/index.html").read_text(encoding="utf-8"))

@@ -1,9 +1,6 @@
-import shutil
-
 import attrs
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from regkit import Image, Planar, Result, Transform
 from regkit.geometry.matrices import translation
@@ -46,11 +43,3 @@ def curved(result):
     return attrs.evolve(
         result, transform=Wave(4, reference=result.reference.frame, moving=result.moving.frame)
     )
-
-
-@pytest.fixture(scope="module")
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=["--disable-gpu"]).new_page()

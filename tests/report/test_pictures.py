@@ -1,6 +1,7 @@
 import attrs
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from regkit import Image, InputError, Planar, warp
 from regkit.geometry.matrices import translation
@@ -30,6 +31,21 @@ def test_a_small_crop_of_a_huge_image_is_shown_sharply(result):
     assert np.corrcoef(pixels[:, 0], pixels[:, 1])[0, 1] > 0.99
 
 
+def test_close_ups_show_half_a_pixel_that_the_overview_hides(result):
+    large = Image.of(ndimage.gaussian_filter(np.random.default_rng(0).random((2400, 2400), np.float32), 1))
+
+    def fringes(shift):
+        alignment = Alignment(large, large, Planar(translation(shift, 0)), result.verdict)
+        return [
+            abs(np.diff(p.pixels[..., :2].astype(int))).mean()
+            for p in alignment.pictures(600).through("overlay")
+        ]
+
+    (_, exact), (overview, close) = fringes(0), fringes(0.5)
+    assert exact < 0.1
+    assert close > max(8, 1.3 * overview)
+
+
 def test_tiles_are_marked_where_they_are(result):
     lines = pictures(result)["agreement"].lines
     assert np.allclose(lines[ORANGE][1], [[60, 60], [69, 60]])
@@ -38,8 +54,10 @@ def test_tiles_are_marked_where_they_are(result):
 
 def test_every_picture_can_be_drawn_of_blank_images_that_do_not_overlap(result):
     blank = {"reference": Image.of(np.ones((4, 4))), "moving": Image.of(np.full((40, 2000), np.nan))}
-    figure = attrs.evolve(result, **blank, transform=Planar(translation(1e5, 0))).figure(*TITLES, "rivals")
-    assert [axes.get_title() for axes in figure.axes] == [*TITLES.values(), "Rival 1: 93% as strong"]
+    titles = TITLES | {"aligned": "Moving image, as attempted"}
+    del titles["error"]  # Only a dense bend has it.
+    figure = attrs.evolve(result, **blank, transform=Planar(translation(1e5, 0))).figure(*titles, "rivals")
+    assert [axes.get_title() for axes in figure.axes] == [*titles.values(), "Rival 1: 93% as strong"]
     with pytest.raises(InputError, match="did you mean 'edges'"):
         result.figure("edge")
 

@@ -49,7 +49,7 @@ def test_the_overlays_two_colours_go_together_only_when_aligned():
 
 def test_every_picture_is_drawn():
     curved = attrs.evolve(RESULT, transform=Chain((truth(),), **FRAMES))
-    assert len(curved.figure(*TITLES, "rivals").axes) == len(TITLES) + 1
+    assert len(curved.figure(*TITLES.keys() - {"error"}, "rivals").axes) == len(TITLES)
     pictures = Alignment(REFERENCE, MOVING, curved.transform, VERDICT).pictures(200)
     assert len(pictures["agreement"].lines[BLUE]) == 6  # a square and its line, on each plane
     assert len(pictures["grid"].lines[YELLOW]) > 60
@@ -69,7 +69,7 @@ def test_the_slider_moves_through_the_planes(page, tmp_path):
     RESULT.report(tmp_path / "r.html")
     page.goto((tmp_path / "r.html").as_uri())
     assert "0.25 mm" in page.inner_text("header")
-    page.get_by_text("Checkerboard", exact=True).click()
+    page.get_by_role("radio", name="Checkerboard").check()
     shown = page.locator("#stage img:visible")
     middle = shown.get_attribute("src")
     page.fill("#depth", "2")

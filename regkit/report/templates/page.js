@@ -1,54 +1,74 @@
-const BLINK_MS = 600;
-const [stage, swipe, depth, pause, flip, showing] = ["stage", "swipe", "depth", "pause", "flip", "showing"].map(
-  (id) => document.getElementById(id),
+// The style sheet switches the views and the zoom. This adds the sliders, and dragging.
+const [frame, stage, swipe, depth, pause, flip] = ["window", "stage", "swipe", "depth", "pause", "flip"].map((id) =>
+  document.getElementById(id),
 );
-const planes = depth ? 3 : 1;
-let timer = null;
+const zooms = [...document.getElementsByName("zoom")];
+const planeWidth = () => stage.clientWidth / (depth ? 3 : 1);
+const isOn = (value) => document.querySelector(`input[value="${value}"]:checked`);
 
-function showView() {
-  const view = document.querySelector("[name=view]:checked").value;
-  for (const part of document.querySelectorAll("[data-view]")) {
-    part.hidden = !part.dataset.view.split(" ").includes(view);
-  }
-  for (const name of ["blink", "swipe"]) stage.classList.toggle(name, name === view);
+// A place on the screen, and the shares of the picture's width and height that lie there.
+function anchorAt(x, y) {
+  const box = stage.getBoundingClientRect();
+  return { x, y, across: (x - box.left) / box.width, down: (y - box.top) / box.height };
 }
 
-function showDepth() {
-  for (const part of stage.querySelectorAll("[data-depth]")) part.hidden = part.dataset.depth !== depth.value;
-}
-
-function blink() {
-  showing.textContent = stage.classList.toggle("beneath") ? "Reference" : "Aligned image";
-}
-
-function play(playing) {
-  clearInterval(timer);
-  timer = playing ? setInterval(blink, BLINK_MS) : null;
-  pause.textContent = playing ? "Pause" : "Play";
-}
-
-function moveLine() {
-  stage.style.setProperty("--swipe", `${swipe.value}%`);
-}
-
-function drag(event) {
-  if (!event.buttons || !stage.classList.contains("swipe")) return;
-  swipe.value = ((100 * planes * event.offsetX) / stage.clientWidth) % 100;
+function keep({ x, y, across, down }) {
+  const box = stage.getBoundingClientRect();
+  frame.scrollBy(box.left + across * box.width - x, box.top + down * box.height - y);
   moveLine();
 }
 
-for (const choice of document.getElementsByName("view")) choice.onchange = showView;
-pause.onclick = () => play(timer === null);
-flip.onclick = () => {
-  play(false);
-  blink();
-};
-swipe.oninput = moveLine;
-if (depth) depth.oninput = showDepth;
-stage.onpointerdown = stage.onpointermove = drag;
+function middle() {
+  const box = frame.getBoundingClientRect();
+  return [box.left + frame.clientWidth / 2, box.top + frame.clientHeight / 2];
+}
 
-showView();
-if (depth) showDepth();
-moveLine();
-blink();
-play(!matchMedia("(prefers-reduced-motion: reduce)").matches);
+// The line stays in sight while the picture moves beneath it.
+function moveLine() {
+  const x = frame.scrollLeft + (swipe.value / 100) * (Math.min(frame.clientWidth, planeWidth()) - 0.01);
+  stage.style.setProperty("--swipe", `${(100 * (x % planeWidth())) / planeWidth()}%`);
+}
+
+let centred = anchorAt(...middle());
+frame.onscroll = () => {
+  centred = anchorAt(...middle());
+  moveLine();
+};
+for (const zoom of zooms) {
+  zoom.onchange = () => {
+    const [x, y] = middle();
+    keep({ ...centred, x, y });
+  };
+}
+frame.ondblclick = (event) => {
+  const anchor = anchorAt(event.clientX, event.clientY);
+  zooms[(zooms.findIndex((zoom) => zoom.checked) + 1) % zooms.length].checked = true;
+  keep(anchor);
+};
+
+let held = null;
+stage.onpointerdown = (event) => {
+  held = anchorAt(event.clientX, event.clientY);
+  stage.setPointerCapture(event.pointerId);
+  stage.onpointermove(event);
+};
+stage.onlostpointercapture = () => (held = null);
+stage.onpointermove = (event) => {
+  if (!held) return;
+  if (isOn("swipe") && isOn(1)) {
+    const x = Math.min(Math.max(event.offsetX, 0), stage.clientWidth - 1);
+    swipe.value = (100 * (x % planeWidth())) / planeWidth();
+    moveLine();
+  } else if (event.pointerType === "mouse") {
+    keep({ ...held, x: event.clientX, y: event.clientY });
+  }
+};
+
+swipe.oninput = moveLine;
+flip.onclick = () => (pause.checked = !matchMedia("(prefers-reduced-motion: reduce)").matches);
+if (depth) {
+  depth.oninput = () => {
+    for (const part of stage.querySelectorAll("[data-depth]")) part.hidden = part.dataset.depth !== depth.value;
+  };
+}
+document.documentElement.classList.add("scripts");
