@@ -3,10 +3,15 @@ site_description: Align two images of one scene, even from different sensors.
 strict: true
 
 theme:
-  name: readthedocs
-  navigation_depth: 2
+  name: material
+  font: false  # The theme's own come from Google.
+  features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
+  palette:
+    - { media: "(prefers-color-scheme: light)", scheme: default }
+    - { media: "(prefers-color-scheme: dark)", scheme: slate }
 
 extra_css: [site.css]
+extra_javascript: [site.js]
 
 validation:
   omitted_files: warn
@@ -14,6 +19,7 @@ validation:
   anchors: warn
 
 markdown_extensions:
+  - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 2 }
 
 plugins:
