@@ -1,9 +1,11 @@
 """Which model a stage runs with."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from regkit.base.arrays import Array, Points
 from regkit.cascade.examiner import Examiner
 from regkit.cascade.plan import Plan
 from regkit.cascade.ranking import CandidateRanker
@@ -20,6 +22,12 @@ from regkit.verdict.facts import THRESHOLDS
 _HOPELESS = 6.0  # significance; if a looser model brings no more than chance does, a third will not help
 _PLAINLY = 0.8  # share of the tiles that agree, past which looser models are tried only if the tiles ask
 _VISIBLE = 0.08  # samples; resampling alone can move tiles nearly this far, so less supports no looser model
+_GROSS = 4.0  # samples; a model that must be moved this far does not fit at all
+_INNER, _FEWEST_INNER = 0.62, 16  # the share of the tiles that are inside the rim, and their least number
+# Standard errors by which a looser model must predict the tiles better. Neighbours share their errors, and
+# the answer was fitted to the same edges, so these are high.
+_CLEAR, _LIKELY = 3.0, 2.5  # the second is for a gross change
+_PLAIN, _CONFIRMED = 6.0, 1.2  # under the first, the inner tiles must show the second on their own
 
 
 class ModelChooser:
@@ -114,18 +122,41 @@ class ModelChooser:
         """The first of the models that predicts the tiles around `transform` as well as any later one."""
         if len(tiles.centres) < 8:
             return models[0]
+        chosen, fit = models[0], partial(self._fit, transform, limits)
+        losses, places = fit(tiles, chosen)
+        for model in models[1:]:
+            richer, fitted = fit(tiles, model)
+            change = np.linalg.norm(fitted - places, axis=1).mean() / tiles.spacing
+            clearer = partial(residuals.predicts_better, tiles, richer, losses)
+            if change <= _VISIBLE or not clearer(_LIKELY if change > _GROSS else _CLEAR):
+                continue
+            if change <= _GROSS and not clearer(_PLAIN):
+                # A field stop or a frame lies on itself in both images, and a loose model bends to suit it.
+                inner = _inner(tiles)
+                if not residuals.predicts_better(
+                    inner, fit(inner, model)[0], fit(inner, chosen)[0], _CONFIRMED
+                ):
+                    continue
+            chosen, losses, places = model, richer, fitted
+        return chosen
+
+    def _fit(
+        self, transform: Transform, limits: Limits, tiles: BlockMatches, model: Model
+    ) -> tuple[Array, Points]:
+        """How badly a model predicts each tile that it is not fitted to, and where it leaves each."""
         # Each tile names a point of the moving image, and the place in the reference where it belongs.
         points = transform.inverse(tiles.centres + tiles.offsets)
-        chosen, best, places = models[0], None, points
-        for model in models:
-            space = self._runner.space_of(Candidate(transform, 0.0, model), limits)
-            nearest = space.transform(space.nearest(transform.matrix, points))
-            offsets = nearest(points) - tiles.centres
-            fit = residuals.fit(tiles, space.motions(nearest, tiles.centres), offsets)
-            fitted = offsets - fit.moves
-            if best is None or (
-                residuals.predicts_better(tiles, fit.losses, best.losses)
-                and np.linalg.norm(fitted - places, axis=1).mean() > _VISIBLE * tiles.spacing
-            ):
-                chosen, best, places = model, fit, fitted
-        return chosen
+        space = self._runner.space_of(Candidate(transform, 0.0, model), limits)
+        nearest = space.transform(space.nearest(transform.matrix, points))
+        offsets = nearest(points) - tiles.centres
+        fit = residuals.fit(tiles, space.motions(nearest, tiles.centres), offsets)
+        return fit.losses, offsets - fit.moves
+
+
+def _inner(tiles: BlockMatches) -> BlockMatches:
+    """The tiles that are not along the overlap's rim."""
+    places = tiles.centres - tiles.centres.mean(0)
+    reaches = (places @ np.linalg.pinv(np.cov(places.T)) * places).sum(1)
+    kept = np.argsort(reaches, kind="stable")[: max(round(_INNER * len(places)), _FEWEST_INNER)]
+    centres, offsets, heights, precisions, agree = (each[kept] for each in tiles[:5])
+    return BlockMatches(centres, offsets, heights, precisions, agree, tiles.side, tiles.spacing)

@@ -112,10 +112,10 @@ def losses(tiles: BlockMatches, residuals: Points) -> Array:
     return np.asarray(np.log(np.minimum(squares(residuals, tiles.precisions), _SCALES[1] ** 2) + _NOISE**2))
 
 
-def predicts_better(tiles: BlockMatches, richer: Array, simpler: Array) -> bool:
-    """Whether one set of losses is clearly below another, tile for tile."""
+def predicts_better(tiles: BlockMatches, richer: Array, simpler: Array, by: float = _CLEAR) -> bool:
+    """Whether one set of losses is below another, tile for tile, by so many standard errors."""
     gains = (simpler - richer) * np.maximum(tiles.heights, 0) ** 2
-    return bool(len(gains) >= _FEWEST and gains.mean() > _CLEAR * gains.std() / np.sqrt(len(gains)) + 1e-3)
+    return bool(len(gains) >= _FEWEST and gains.mean() > by * gains.std() / np.sqrt(len(gains)) + 1e-3)
 
 
 def quadratics(points: Points) -> Array:
