@@ -38,12 +38,13 @@ class Dwt(Levelled, Turning):
     """The discrete wavelet transform: each level's approximation, or the magnitudes of its details.
 
     Details change with a shift of one pixel and cannot tell the two diagonals apart: prefer `dtcwt`'s.
+    A lopsided wavelet is replaced by symmetric filters of the same gain, so its bands are not PyWavelets'.
 
     Attributes:
         wavelet: Any discrete wavelet of PyWavelets, such as "haar", "db2" or "bior4.4".
         levels: Level n has a sample for every 2**n pixels. Coarser ones are repeated on the finest's grid.
         bands: "approximation", or "detail" for the horizontal, vertical and diagonal bands (7 in a volume).
-        thresholds: None, or one for each level: values below this share of their band's maximum become 0.
+        thresholds: Empty, or one for each level: values below this share of their band's maximum become 0.
             Values count from the band's minimum, so that the image's brightness does not matter.
     """
 
