@@ -8,6 +8,7 @@ from regkit.engine import histogram
 from regkit.engine.band_pass import BandPass
 from regkit.engine.candidate import Candidate
 from regkit.engine.landscape import Landscape
+from regkit.engine.likening import MatchedBlur, MatchedTones
 from regkit.engine.orientation import Orientation
 from regkit.engine.picture import Picture
 from regkit.engine.problem import Optimizer, Problem
@@ -49,6 +50,8 @@ __all__ = [
     "Landscape",
     "Linear",
     "Mask",
+    "MatchedBlur",
+    "MatchedTones",
     "Matrix",
     "Measure",
     "Model",

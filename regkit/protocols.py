@@ -44,6 +44,17 @@ class Rotatable(Protocol):
         """Given bands whose samples were moved by a 3x3 rotation, return those of the rotated volume."""
 
 
+class Preparing(Protocol):
+    """A decomposition that must see both images first."""
+
+    def prepare(self, reference: Any, moving: Any) -> tuple[Any, Any] | None:
+        """Given the two `Picture`s, return those to decompose: each as it is, or `redrawn`.
+
+        None says that it does not suit them. A stage that always runs then takes them as they are, and any
+        other is passed over. It is called for each stage, so keep costly work with `Picture.remember`.
+        """
+
+
 @runtime_checkable
 class Measure(Protocol):
     """Says how alike two sets of bands are."""

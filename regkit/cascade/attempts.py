@@ -54,7 +54,7 @@ class Attempts:
         """Answers within `shunned` pixels of the identity are dropped."""
         self._plan, self._runner, self._evidence, self._tolerance = plan, runner, evidence, tolerance
         self._examiner = Examiner(runner, evidence, partial(_refined_mirrors, plan, runner))
-        self._ranker = CandidateRanker(runner, self._examiner)
+        self._ranker = CandidateRanker(runner, self._examiner, choosing=len(plan.family) > 1)
         self._models = ModelChooser(plan, runner, self._examiner, self._ranker)
         self._finished: dict[Candidate, list[Candidate]] = {}
         self._may_redraw, self._shunned = not shunned, shunned

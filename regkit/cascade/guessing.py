@@ -7,6 +7,7 @@ import numpy as np
 from regkit.base.arrays import Bands, Mask
 from regkit.engine import histogram
 from regkit.engine.candidate import scale_at_centre
+from regkit.engine.likening import MatchedBlur
 from regkit.engine.picture import Picture
 from regkit.geometry.matrices import inverted, local_linear, scaling, squeeze_of, translation
 from regkit.geometry.transform import Transform
@@ -15,20 +16,29 @@ _SAMPLES = 64**2  # over the reference
 _BINNING = histogram.Binning(bins=24)
 _FEWEST = 144  # samples
 # What each cue is worth, beside one for lying near the start. They only order answers that are not trusted.
-_EDGES, _SHADES, _DISTORTION = 0.4, 12.0, 6.0
-_NOISE = 4.0  # significance below which the edges say nothing
+_EDGES, _SHADES, _DISTORTION = 0.7, 12.0, 6.0
+_NOISE = 5.3  # significance that a search finds by chance, and below which the edges say less
+_FAINT = 0.25  # what they are worth there
 
 
 def plausibility(
-    reference: Picture, moving: Picture, transform: Transform, significance: float, far: float
+    reference: Picture,
+    moving: Picture,
+    transform: Transform,
+    significance: float,
+    far: float,
+    zoomed: float | None,
 ) -> float:
     """Higher for shades that depend on each other over most of the images, with little distortion.
 
-    `significance` is that of the edges, and `far` goes from 0 at the start to 1 far from it.
+    `significance` is that of the edges, and `far` goes from 0 at the start to 1 far from it. `zoomed`
+    does the same from the scale that the pixel sizes give. Without it, like footprints are likeliest.
     """
     scale = scale_at_centre(moving, transform)
-    distortion = abs(math.log(moving.size * scale / reference.size))
+    distortion = abs(math.log(moving.size * scale / reference.size)) if zoomed is None else zoomed / 2
     distortion += math.log(squeeze_of(local_linear(transform.matrix, moving.centre)))
+    if reference.ndim == 2:  # thin parts that only one image shows would favour the brain laid on the scalp
+        reference, moving = MatchedBlur().prepare(reference, moving) or (reference, moving)
     (low, high), ndim = reference.bounds(), reference.ndim
     stride = (reference.area / _SAMPLES) ** (1 / ndim)
     shape = tuple(((high - low) / stride + 1).astype(int).tolist()[::-1])
@@ -38,7 +48,8 @@ def plausibility(
     shared = (first_valid > 200) & (second_valid > 200)
     overlap = np.count_nonzero(shared) * stride**ndim / min(reference.area, moving.area * scale**ndim)
     shades = math.sqrt(_information(first[None], second[None], shared)) * min(overlap, 1)
-    return _EDGES * max(significance, _NOISE) + _SHADES * shades - _DISTORTION * distortion - far
+    edges = _EDGES * max(significance, _NOISE) + _FAINT * min(significance, _NOISE)
+    return edges + _SHADES * shades - _DISTORTION * distortion - far
 
 
 def _information(first: Bands, second: Bands, shared: Mask) -> float:

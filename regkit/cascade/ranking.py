@@ -7,13 +7,14 @@ import numpy as np
 
 from regkit.cascade.examiner import RIVALS, Examiner
 from regkit.cascade.guessing import plausibility
-from regkit.engine.candidate import Candidate
+from regkit.engine.candidate import Candidate, scale_at_centre
 from regkit.engine.runner import Runner
 from regkit.geometry.matrices import project
-from regkit.geometry.transform import Transform
+from regkit.geometry.transform import Transform, linear
 from regkit.verdict.facts import THRESHOLDS
 
 _HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
+_STATED = 0.25  # and one at another scale than the pixel sizes give; no more, as headers can be wrong
 _CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
 _UNSEEN = {
     2: 0.25,
@@ -24,13 +25,16 @@ _UNSEEN = {
 class CandidateRanker:
     """Orders candidates by the findings on them. The verdict is told none of its conclusions."""
 
-    def __init__(self, runner: Runner, examiner: Examiner) -> None:
-        self._runner, self._examiner = runner, examiner
+    def __init__(self, runner: Runner, examiner: Examiner, *, choosing: bool = False) -> None:
+        """`choosing` says that the result's model is not yet known."""
+        self._runner, self._examiner, self._choosing = runner, examiner, choosing
         self._plausibilities: dict[Transform, float] = {}
 
     def standing(self, candidate: Candidate) -> float:
-        """The candidate's significance, less a little for its distance from the start."""
-        return self._examiner.lead(candidate.transform).significance * (1 - _HOMELY * self._far(candidate))
+        """Its significance, less a little for a loose model, a far pose, or a scale that the files deny."""
+        looser = THRESHOLDS.bar(math.inf, len(candidate.model.parameters)) - THRESHOLDS.bar(math.inf, 0)
+        significance = self._examiner.lead(candidate.transform).significance - looser * self._choosing
+        return significance * (1 - _HOMELY * self._far(candidate)) * (1 - _STATED * self._zoomed(candidate))
 
     def ranked(self, candidates: Sequence[Candidate]) -> list[Candidate]:
         """The few distinct candidates of the highest standing, led by the best guess if none stands out.
@@ -87,11 +91,20 @@ class CandidateRanker:
         gaps = candidate.transform(points) - project(self._runner.start, points)
         return math.tanh(3 * np.linalg.norm(gaps, axis=1).mean() / self._runner.reference.size)
 
+    def _zoomed(self, candidate: Candidate) -> float:
+        """From 0 at the scale that the pixel sizes give, or if there is none, to 1 at a tenth from it."""
+        runner = self._runner
+        if not runner.knows_scale:
+            return 0.0
+        own, stated = (scale_at_centre(runner.moving, t) for t in (candidate.transform, linear(runner.start)))
+        return min(abs(math.log(own / stated)) / 0.1, 1.0)
+
     def _plausibility(self, candidate: Candidate) -> float:
         transform, runner = candidate.transform, self._runner
         if transform not in self._plausibilities:
             significance = self._examiner.lead(transform).significance
+            far, zoomed = self._far(candidate), self._zoomed(candidate) if runner.knows_scale else None
             self._plausibilities[transform] = plausibility(
-                runner.reference, runner.moving, transform, significance, self._far(candidate)
+                runner.reference, runner.moving, transform, significance, far, zoomed
             )
         return self._plausibilities[transform]

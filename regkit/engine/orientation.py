@@ -53,14 +53,10 @@ class Orientation:
 
     def decompose(self, image: Grey, mask: Mask) -> Bands:
         kernels, step = kernels_for(image.ndim), self.step
-        shape = tuple(side // step for side in image.shape)
         inner = kernels.erode(mask.view(np.uint8), 1)
         valid: Grey = inner.astype(np.float32)
-        products = _tensor(kernels.scharr(image), inner, valid)
-        bands = np.array(
-            [kernels.pool(kernels.blur(p, _POOL * step, math.ceil(step / 2)), shape) for p in products]
-        )
-        valid = kernels.pool(valid, shape)
+        bands = pooled(_tensor(kernels.scharr(image), inner, valid), step)
+        valid = kernels.pool(valid, bands.shape[1:])
         area = max(float(valid.sum()), 1.0)
         cover = np.maximum(_regional(valid), 0.05)
         common = _COMMON * valid / cover
@@ -77,6 +73,12 @@ class Orientation:
     def rotate(self, bands: Bands, rotation: Array) -> Bands:
         turned = (rotation @ _TRACELESS @ rotation.T).reshape(5, 9)
         return _mixed(bands, (_TRACELESS.reshape(5, 9) @ turned.T / 2).astype(np.float32))
+
+
+def pooled(bands: Bands | list[Grey], step: int) -> Bands:
+    """Each band's smooth means over blocks of this side."""
+    kernels, shape = kernels_for(bands[0].ndim), tuple(side // step for side in bands[0].shape)
+    return np.array([kernels.pool(kernels.blur(b, _POOL * step, math.ceil(step / 2)), shape) for b in bands])
 
 
 def _tensor(slopes: list[Grey], inner: Array, valid: Grey) -> list[Grey]:

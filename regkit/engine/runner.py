@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import cast
 
 import attrs
@@ -47,6 +48,7 @@ _MOST_BENT = {
     2: 640**2,
     3: 128**3,
 }  # samples in a curved stage, which cannot be scored in patches: more would only cost time
+_TO_SCALE = Limits.of({"scale": (1, 1)})
 _ROUNDS = 4  # of bending at one resolution, at most
 _QUIETER = 0.8  # of the noise: a round that leaves more is the last, since further ones would fit the noise
 
@@ -88,6 +90,16 @@ class Runner:
         self._centred = translation(*centre_of(reference.shape)) @ upright @ translation(*-self._centre)
         self.start = self._centred if start is None else linear_part(start, moving.shape)
         self._stretch = [] if volume else reference.from_image.diagonal()[:-1].tolist()
+
+    @cached_property
+    def knows_scale(self) -> bool:
+        """Whether both images state their pixel size, and the start has the scale that those give."""
+        to, of = (picture.image.frame.pixel_size for picture in (self.reference, self.moving))
+        if to is None or of is None or to.unit != of.unit:
+            return False
+        back = inverted(self.reference.from_image) @ self.start @ self.moving.from_image
+        area = abs(np.linalg.det(local_linear(back, centre_of(self.moving.image.frame.shape))))
+        return math.isclose(area, of.x * of.y / (to.x * to.y), rel_tol=0.01)
 
     def on(self, reference: Picture, moving: Picture) -> "Runner":
         """The same runner for redrawn pictures. The two share their records."""
@@ -153,6 +165,15 @@ class Runner:
             if not bends:
                 return list(starts)
             limits = self.limits
+        if stage.to_scale and self.knows_scale and not (held := limits & _TO_SCALE).contradiction():
+            limits = held
+        pictures = self.reference, self.moving
+        if prepare := getattr(stage.decomposition, "prepare", None):
+            with _blaming(stage, model):
+                prepared = prepare(*pictures)
+            if prepared is None and stage.when not in ("always", "curved"):
+                return []
+            pictures = prepared or pictures
         groups: dict[int, list[Candidate]] = {}
         for start in starts:
             groups.setdefault(self._flip_of(start.transform, model, limits), []).append(start)
@@ -162,9 +183,7 @@ class Runner:
         began, tally, found = time.perf_counter(), Tally(), []
         for flip, group in groups.items():
             space = self.space(model, limits, flip, own=own)
-            problem = Problem(
-                self.reference, self.moving, stage, space, limits, self._seed, tally, bends=bends
-            )
+            problem = Problem(*pictures, stage, space, limits, self._seed, tally, bends=bends)
             problem.bending, problem.landmarks = bending or problem.bending, self._landmarks
             *coarser, last = _levels(problem, group, reached)
             with _blaming(stage, model):

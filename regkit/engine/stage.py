@@ -25,6 +25,7 @@ class Stage(Scoring):
             best candidates so far. A "curved" stage runs only if the result's model is curved, after all
             the planar ones.
         then: Names of earlier stages that refine the candidates of a stage that is not always run.
+        to_scale: Whether it keeps the scale that the images' pixel sizes give, if both state theirs.
         only: What it is run on, if not on both images and volumes.
         stiffness: A "curved" stage that has one is for slight bends, as in a movie. If a dense model leaves
             its stiffness open, such stages replace the other curved ones, and otherwise they are left out.
@@ -36,6 +37,7 @@ class Stage(Scoring):
     limits: Limits = attrs.field(factory=Limits)
     when: When = "always"
     then: tuple[str, ...] = ()
+    to_scale: bool = False
     only: Only | None = None
     stiffness: float | None = None
     name: str = ""

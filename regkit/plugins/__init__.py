@@ -12,6 +12,8 @@ DECOMPOSITIONS = {
     "dtcwt": "Dtcwt",
     "dwt": "Dwt",
     "intensity": "Intensity",
+    "matched-blur": "MatchedBlur",
+    "matched-tones": "MatchedTones",
     "orientation": "Orientation",
 }
 MEASURES = {

@@ -24,6 +24,7 @@ SETTINGS: dict[str, Any] = {
     "overlap": float,
     "when": When,
     "then": tuple[str, ...],
+    "to_scale": bool,
     "only": Only | None,
     "stiffness": float | None,
     "name": str,

@@ -37,6 +37,7 @@ def _table(stage: Stage) -> dict[str, Any]:
         "overlap": stage.overlap,
         "when": stage.when,
         "then": list(stage.then),
+        "to_scale": stage.to_scale,
         "only": stage.only,
         "stiffness": stage.stiffness,
     }

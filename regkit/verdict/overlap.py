@@ -170,7 +170,9 @@ class Overlap:
         """Where each tile would go on its own."""
         return match_blocks(self.first, self.second, self.mask, self._slopes, self.to_reference)
 
-    def findings(self, significance: float, subject: str, tiled: "Overlap | None" = None) -> Findings:
+    def findings(
+        self, significance: float, subject: str, tiled: "Overlap | None" = None, *, least_error: float = 0.0
+    ) -> Findings:
         """All of this as evidence, with the costly parts put off. The tiles may be another overlap's."""
         first = Findings(
             significance=significance,
@@ -178,6 +180,7 @@ class Overlap:
             overlap=self.share,
             spacing=self.spacing,
             subject=subject,
+            error=(least_error, math.inf),
         )
         return attrs.evolve(
             first,

@@ -6,11 +6,23 @@ from typing import Self
 import attrs
 import numpy as np
 
-from regkit.plugin import Findings, Orientation, Overlap, Picture, Transform, block_sums
+from regkit.plugin import (
+    Findings,
+    MatchedBlur,
+    MatchedTones,
+    Orientation,
+    Overlap,
+    Picture,
+    Transform,
+    block_sums,
+)
 
 _RESOLUTION = 128  # samples across; finer tells near misses from hits, coarser forgives parallax
 _BLOCK = 12  # samples along the side of a block whose vote is independent of its neighbours'
 _VOTES = 1.3  # puts the blocks' vote on the scale of the correlation's test, for unrelated images
+_BEYOND_OUTLINES = 15.0  # significance; one closed outline on another reaches about 12
+_PLAIN = 1 / 3  # the say of the edges as they are, since images that were made alike match more by chance
+_BIAS = 0.8  # of an edge's width: a blurred outline may lie this far from the true one, and no tile shows it
 
 # For volumes: the samples across, their step, and the spread of the correlation that any two bodies' outlines
 # give, however many samples there are.
@@ -22,7 +34,8 @@ _UNSURE = 4.0, 14.0  # significances of the quick look, between which the close 
 class Edges:
     """Compares edge directions over the whole overlap and tile by tile, so it suits any pair of sensors.
 
-    It has little to say about dim, sparse or smooth images.
+    If one image is far smoother than the other, or far more burnt out, it looks at them made alike, as
+    `matched-blur` and `matched-tones` do. It has little to say about dim or sparse images.
     """
 
     def for_dimension(self, ndim: int) -> Self:
@@ -32,7 +45,26 @@ class Edges:
         if reference.ndim == 3:
             return _in_volumes(reference, moving, transform)
         overlap = Overlap(reference, moving, transform, Orientation(), _RESOLUTION)
-        return None if overlap.empty else overlap.findings(_significance(overlap), "edges")
+        if overlap.empty:
+            return None
+        plain = overlap.findings(_significance(overlap), "edges")
+        if plain.significance >= _BEYOND_OUTLINES:
+            return plain
+        if pair := (tones := MatchedTones()).prepare(reference, moving):
+            toned = _likened(Overlap(*pair, transform, tones, _RESOLUTION), plain)
+            return max(plain, toned, key=lambda findings: findings.significance)
+        pair = (blur := MatchedBlur()).prepare(reference, moving)
+        if pair and (width := blur.width(reference, moving, transform)):
+            # Here the plain edges are not believed alone: they match a brain's outline to the scalp as well.
+            return _likened(Overlap(*pair, transform, blur, _RESOLUTION), plain, _BIAS * width)
+        return plain
+
+
+def _likened(overlap: Overlap, plain: Findings, least_error: float = 0.0) -> Findings:
+    if overlap.empty:
+        return plain
+    significance = (1 - _PLAIN) * _significance(overlap) + _PLAIN * plain.significance
+    return overlap.findings(significance, "edges", least_error=least_error)
 
 
 def _in_volumes(reference: Picture, moving: Picture, transform: Transform) -> Findings | None:
