@@ -1,7 +1,6 @@
 """Matching each frame to several before it, as for serial sections, and placing them all together."""
 
 import math
-import statistics
 from collections import Counter, deque
 from typing import NamedTuple
 
@@ -28,6 +27,7 @@ from regkit.verdict.verdict import Verdict
 _REACH = 3  # matched frames before it that each is compared with; more drift less, and cost as much more
 _STRAYS = 2  # frames since those, which have matched nothing, that it is compared with too
 _LEANING = 6  # the power of its error, over a step's, by which a longer match's variance is raised
+_MOST_LEANING = 2.0  # of that ratio; a match that counted for less could no longer contradict a wrong one
 _TOLERANCE = 0.01  # of the frame's size: a loop of matches that misses by more holds a wrong one
 
 
@@ -182,15 +182,16 @@ def _solved(chain: Chain, count: int) -> tuple[dict[int, Linear], dict[int, int]
 def _variances(matches: list[Match]) -> list[float]:
     """What each match is weighed by.
 
-    One that skips frames counts as much as a step if it is as sure. If it is not, the scene has changed
-    between them, as tissue does from section to section. That leans one way, so it then counts for little.
+    One that skips frames counts as much as the steps that it spans if it is as sure. If it is not, the
+    scene has changed, as tissue does between sections. That leans one way, so it counts for little.
     """
-    steps = [match.result.error for match in matches if match.moving - match.reference == 1]
-    usual = (statistics.median(steps) if steps else math.inf) + 1e-9
-    return [
-        result.error**2 * (max(result.error / usual, 1) ** _LEANING if moving - reference > 1 else 1)
-        for reference, moving, result, _ in matches
-    ]
+    steps = {match.moving: match.result.error for match in matches if match.moving - match.reference == 1}
+
+    def leaning(reference: int, moving: int, error: float) -> float:
+        spanned = max(steps.get(index, math.inf) for index in range(reference + 1, moving + 1))
+        return float(np.clip(error / (spanned + 1e-9), 1, _MOST_LEANING) ** _LEANING)
+
+    return [result.error**2 * leaning(first, last, result.error) for first, last, result, _ in matches]
 
 
 def _errors(matches: list[Match], anchor: int, count: int) -> list[float]:

@@ -26,23 +26,44 @@ _HELD = 0.3  # share of the frames: if as many stand still, a pattern may be wha
 _STRONG = 0.04  # of the scene's energy: a weaker pattern is not worth its removal
 _SETTLINGS, _SETTLED = 3, 0.05  # rounds at most, and samples
 _ROUNDS = 10  # more take in broader parts of the pattern, and more of what changes in the scene
+_CROP = 256  # pixels across, in which fringes are looked for
+_SPIKE = 8  # times the mean of the waves about it
+_WAVES, _FRINGES = 12, 0.04  # so many waves must hold this share of the gradients' energy
 _SAME = 0.25  # correlation
 _UNSEEN = 0.02  # share of a wave that motion must show, before the wave is credited to the scene
 _BETTER = 1.15  # factor by which a scene behind a pattern must explain more than the alternatives
 _PROMISING = 0.7  # share of that which it must reach before its shifts have settled
+_ASIDE = 0.25  # of the motion along its main direction: less across that makes no second one
 _BROAD = 0.35  # share of the frame that it must spread over, or it is a thing that moves within the scene
 
 
-def shifts_behind(planes: Sequence[Plane], plain: Group) -> Group | None:
+def shifts_behind(planes: Sequence[Plane], plain: Group, *, fringed: bool) -> Group | None:
     """If there is a pattern, the planes aligned by the scene behind it.
 
-    `plain` has aligned them as they are, and so may have aligned the pattern.
+    `plain` has aligned them as they are, and so may have aligned the pattern: if they are `fringed`, at
+    any of its periods.
     """
-    if np.count_nonzero(plain.matched) < FEWEST:
-        return None
-    shown = _shows(plain) and _persists(planes, plain)
+    if np.count_nonzero(plain.matched) < FEWEST or not plain.holds:
+        return _other_layer(planes, plain.shifts, 1) if fringed and len(planes) >= FEWEST else None
     is_held = np.mean(np.abs(plain.shifts[plain.matched]).max(1) < _STILL) > _HELD
-    return (_other_layer(planes, plain.shifts) if is_held else None) or (plain if shown else None)
+    if (fringed or is_held) and (other := _other_layer(planes, plain.shifts, 1 if fringed else _BETTER)):
+        return other
+    moves = plain.shifts[plain.matched].std(0).max() > _STILL
+    return plain if moves and (fringed or (_shows(plain) and _persists(planes, plain))) else None
+
+
+def is_fringed(first: Plane, last: Plane) -> bool:
+    """Whether two frames share a few strong waves in one phase, as under fringes or a fibre bundle."""
+    middle = tuple(slice(max(side - _CROP, 0) // 2, (side + _CROP) // 2) for side in first.mask.shape)
+    kernels, shape = kernels_for(first.mask.ndim), first.mask[middle].shape
+    one, other = (
+        kernels.spectrum(np.array(kernels.gradients(plane.painted()[middle][None])), shape)
+        for plane in (first, last)
+    )
+    shared = (one * other.conj()).real.sum((0, 1))
+    spikes = (shared - _SPIKE * kernels.mean(np.abs(shared), 9)).ravel()
+    strongest = np.partition(spikes, -_WAVES)[-_WAVES:].clip(0).sum()
+    return bool(strongest > _FRINGES * np.linalg.norm(one) * np.linalg.norm(other))
 
 
 def _shows(group: Group) -> bool:
@@ -75,8 +96,8 @@ def settled(planes: Sequence[Plane], group: Group) -> Group:
     return group
 
 
-def _other_layer(planes: Sequence[Plane], shifts: Points) -> Group | None:
-    """A scene that moves otherwise than by these shifts, if one does."""
+def _other_layer(planes: Sequence[Plane], shifts: Points, margin: float) -> Group | None:
+    """A scene that moves otherwise than by these shifts, if it explains `margin` times more than they do."""
     total = Sum(planes[0].mask.shape)
     for plane in planes:
         total.add(plane)
@@ -87,9 +108,14 @@ def _other_layer(planes: Sequence[Plane], shifts: Points) -> Group | None:
     spectra, shape = spectra_of(planes, even=False)
     changes = spectra - spectra.mean(0)
     flat = changes.reshape(len(changes), -1)
-    # One picture that waxes and wanes, as in bleaching, can always be taken for motion along a line.
-    fading = np.linalg.eigvalsh((flat @ flat.conj().T).real)[-1]
-    bar = _BETTER * max(_explained(changes, ramps(shifts, shape)), fading)
+    # One picture that waxes and wanes, as in bleaching, can always be taken for motion along a line. And
+    # motion so slight that one picture for each direction explains it could be of any size.
+    pictures = np.linalg.eigvalsh((flat @ flat.conj().T).real)[::-1]
+    ways = np.linalg.svd(rough.shifts[rough.matched] - rough.shifts[rough.matched].mean(0), compute_uv=False)
+    own = _explained(changes, ramps(shifts, shape))
+    bar = max(
+        margin * own, _BETTER * pictures[0], pictures[: np.count_nonzero(ways > _ASIDE * ways[0])].sum()
+    )
     if _explained(changes, ramps(rough.shifts, shape)) < _PROMISING * bar:
         return None
     found = settled(planes, rough)

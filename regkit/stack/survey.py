@@ -1,5 +1,6 @@
 """A first look at a sample of a movie's frames: their noise, their shifts, and the camera's own pattern."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator
@@ -77,38 +78,37 @@ def survey(read: Callable[[int], Image | Volume], count: int) -> Survey:
     wanted = evenly(count, int(np.clip(_PER_NOISE * noise, *_SAMPLED)))
     small = [plane.pooled(reduced(grid, _ACROSS[grid.ndim][0])[0]) for plane in planes]
     cameras = dict.fromkeys([Camera(levels, banded_along(small)), Camera(levels)])
-    samples = (_Sample(read, wanted, each, grid, across) for across in _ACROSS[grid.ndim] for each in cameras)
-    sample = next((each for each in samples if each.group and each.group.holds), None)
-    if sample is None or sample.group is None:
+    for across, camera in itertools.product(_ACROSS[grid.ndim], cameras):
+        fringed = pattern.is_fringed(camera.plane(probes[0]), camera.plane(probes[-1]))
+        sample = _Sample(read, wanted, camera, grid, across, fringed)
+        if sample.behind and len(wanted) < min(count, pattern.ENOUGH):
+            sample = _Sample(read, evenly(count, pattern.ENOUGH), camera, grid, across, fringed)
+        group = pattern.settled(sample.planes, sample.behind) if sample.behind else sample.group
+        if group and group.holds:
+            break
+    else:
         return Survey(read, levels, grid, is_noisy=noise > _QUIET)
-    camera, group = sample.camera, sample.group
-    if behind := pattern.shifts_behind(sample.planes, group):
-        if len(wanted) < min(count, pattern.ENOUGH):
-            sample = _Sample(read, evenly(count, pattern.ENOUGH), camera, grid, sample.across)
-            behind = sample.group and pattern.shifts_behind(sample.planes, sample.group)
-            group = sample.group or group
-        if behind:
-            shifts = sample.shifts(group := pattern.settled(sample.planes, behind))
-            whole = (camera.plane(read(index)) for index in shifts)
-            fixed = pattern.estimate(whole, np.array(list(shifts.values())), grid.shape)
-            camera = attrs.evolve(camera, pattern=fixed)
+    shifts = sample.shifts(group)
+    if sample.behind:
+        whole = (camera.plane(read(index)) for index in shifts)
+        camera = attrs.evolve(
+            camera, pattern=pattern.estimate(whole, np.array([*shifts.values()]), grid.shape)
+        )
     poses: dict[int, Transform] = {
-        index: linear(translation(*shift), reference=grid, moving=grid)
-        for index, shift in sample.shifts(group).items()
+        index: linear(translation(*shift), reference=grid, moving=grid) for index, shift in shifts.items()
     }
-    is_noisy = noise > _QUIET or bool(behind) or group.likeness[group.matched][0] < _ALIKE
-    return Survey(
-        lambda index: camera.undone(read(index)),
-        levels,
-        grid,
-        poses,
-        is_noisy,
-        float(np.median(group.likeness)),
-    )
+    is_noisy = noise > _QUIET or bool(sample.behind) or group.likeness[group.matched][0] < _ALIKE
+    likeness = float(np.median(group.likeness))
+    return Survey(lambda index: camera.undone(read(index)), levels, grid, poses, is_noisy, likeness)
 
 
 class _Sample:
-    """Some of the frames, made small and shifted on to each other."""
+    """Some of the frames, made small and shifted on to each other.
+
+    Attributes:
+        group: As they are, if there are several.
+        behind: By the scene behind a pattern, if there is one.
+    """
 
     def __init__(
         self,
@@ -117,13 +117,14 @@ class _Sample:
         camera: Camera,
         grid: Frame,
         across: int,
+        fringed: bool,
     ) -> None:
-        self.camera, self.across = camera, across
         shape, self._to_samples = reduced(grid, across)
         frames = readable(read, track("survey", wanted))
         small = {at: camera.plane(each).pooled(shape) for at, each in frames if _suits(each.frame, grid)}
         self._indices, self.planes = list(small), list(small.values())
         self.group = Group(self.planes) if len(small) > 1 else None
+        self.behind = self.group and pattern.shifts_behind(self.planes, self.group, fringed=fringed)
 
     def shifts(self, group: Group) -> dict[int, Vector]:
         """In pixels, for each frame that a grouping of the planes has matched."""
