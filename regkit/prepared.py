@@ -81,7 +81,11 @@ class Prepared:
         initial = None if options.initial is None else as_initial(options.initial, **frames)
         landmarks = landmarks_in(options.initial)
         options = attrs.evolve(options, limits=self.spec.limits | options.limits, initial=initial)
-        stages = _able_to_bend(self.stages, options.model) if is_curved(options.model) else self.stages
+        stages = (
+            _able_to_bend(self.stages, options.model, image.frame.ndim)
+            if is_curved(options.model)
+            else self.stages
+        )
         spec = Spec(stages, options.limits, self.spec.evidence)
         outcome = run(
             spec,
@@ -103,11 +107,11 @@ class Prepared:
         )
 
 
-def _able_to_bend(stages: tuple[Stage, ...], model: object) -> tuple[Stage, ...]:
+def _able_to_bend(stages: tuple[Stage, ...], model: object, ndim: int) -> tuple[Stage, ...]:
     """The stages, and then the default's curved ones if they have none of their own."""
     if any((stage.when == "curved" and not stage.stiffness) or stage.has_curved_model for stage in stages):
         return stages
-    if is_open(model) and any(stage.stiffness for stage in stages):
+    if is_open(model) and any(stage.stiffness and stage.takes(ndim) for stage in stages):
         return stages
     return *stages, *(stage for stage in reading.load(reading.DEFAULT).stages if stage.when == "curved")
 

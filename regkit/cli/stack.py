@@ -39,6 +39,7 @@ def stack(
     fallback: Annotated[str, SEARCH] = DEFAULT,
     channel: Annotated[int | str | None, READING, CHANNEL] = None,
     axis: Annotated[str | None, READING, Parameter(metavar="LETTER")] = None,
+    flatten: Annotated[bool, READING] = False,
     crop: Annotated[bool, WARPING] = False,
     interpolation: Annotated[Interpolation | None, WARPING] = None,
     labels: Annotated[bool, WARPING] = False,
@@ -63,6 +64,7 @@ def stack(
         channel: Fit on this channel: its number from 0, or its name. All channels are warped.
         axis: The axis that holds the frames, such as Z: by default T, or else the first. With "file", each
             file is one frame.
+        flatten: Fit a z-stack by the mean of its planes, and leave its drift along Z.
         search.channel_axis: Whether a .npy file's channels come first (0) or last (-1).
         crop: Keep only the largest rectangle that all trusted frames cover.
         interpolation: By default linear, or nearest for labels.
@@ -79,6 +81,7 @@ def stack(
             "reference": (reference, "auto"),
             "pipeline": (pipeline, None),
             "fallback": (fallback, DEFAULT),
+            "flatten": (flatten, False),
         }
         if idle := idle + [name for name, (value, default) in usual.items() if value != default]:
             raise SpecError(
@@ -117,6 +120,7 @@ def stack(
         pipeline=pipeline,
         fallback=fallback,
         axis=axis,
+        flatten=flatten,
     )
     print(*_summary(results), sep="\n", flush=True)
     with drafting(single, table, plot, overwrite=overwrite) as drafts:

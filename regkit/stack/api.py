@@ -5,22 +5,22 @@ import attrs
 from regkit.base.checking import NONE, checked
 from regkit.base.errors import InputError
 from regkit.base.threads import limited
-from regkit.files.read import as_image
 from regkit.geometry.limits import LimitsLike
-from regkit.images.image import Channel, Image
-from regkit.pipeline import PipelineLike, load_pipeline
+from regkit.images.image import Channel
+from regkit.pipeline import Method, PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
 from regkit.protocols import Model
 from regkit.spec.options import Options
 from regkit.spec.parts import Part
 from regkit.spec.reading import DEFAULT
 from regkit.stack.aligner import Budget, Recipe
-from regkit.stack.frames import fitted
+from regkit.stack.frames import reader
 from regkit.stack.means import means_of
 from regkit.stack.references import Reference, align
 from regkit.stack.result import StackResult
 from regkit.stack.sources import StackLike, frame_channel_axis, open_stack
-from regkit.stack.survey import survey
+from regkit.stack.survey import Survey, survey
+from regkit.stack.volumes import has_volumes
 
 MOVIES, OTHERS = "motion", "drift"
 """The presets for frames that a survey can lay on each other, and for any others."""
@@ -44,6 +44,7 @@ def register_stack(
     fallback: PipelineLike | None = DEFAULT,
     limits: LimitsLike | None = None,
     axis: str | None = None,
+    flatten: bool = False,
     channel_axis: int | None = None,
     seed: int = 0,
     tolerance: float | None = None,
@@ -52,7 +53,7 @@ def register_stack(
 
     Args:
         frames: A file, a folder or a pattern; an array with its frames first, which may be mapped or lazy;
-            or any iterable of images.
+            or any iterable of images or of volumes.
         reference: What each frame is compared with: the "first" good frame; a frame's number, from 0; a
             "template", the mean of many other frames, for a noisy scene; or the "previous" few, for one that
             changes, as sections do. "auto" chooses among them. Unless it is a number, the transforms lead
@@ -68,9 +69,11 @@ def register_stack(
         limits: Ranges as in `regkit.register`, counted from the neighbour's answer.
         axis: The letter of the axis that holds the frames: by default T, or else the first. "file" makes
             each of several files one frame, whose pages are its planes.
+        flatten: Whether frames that are volumes are fitted by the mean of their planes, and moved in x and
+            y only, as thin ones always are.
         channel_axis: Whether an array's channels come first (0) or last (-1), where its shape does not tell.
         seed: For optimizers that draw random numbers.
-        tolerance: The misfit, in pixels, past which the model counts as too stiff.
+        tolerance: The misfit, in pixels or a volume's millimetres, past which the model counts as too stiff.
 
     Returns:
         A sequence of results, one for each frame. A bad frame's is not `ok`, and has a neighbour's transform.
@@ -88,6 +91,7 @@ def register_stack(
         pipeline=pipeline,
         fallback=fallback,
         axis=axis,
+        flatten=flatten,
     )
 
 
@@ -101,6 +105,7 @@ def align_stack(
     pipeline: PipelineLike | None,
     fallback: PipelineLike | None,
     axis: str | None,
+    flatten: bool,
 ) -> StackResult:
     """`register_stack`, for options that have been checked."""
     reference = checked(reference, Reference, "reference")
@@ -108,28 +113,33 @@ def align_stack(
     wider = None if fallback is None or fallback == NONE else load_pipeline(fallback)
     channel_axis = options.channel_axis
     options = attrs.evolve(options, channel_axis=frame_channel_axis(channel_axis))
-    chosen = None if mask is None else as_image(mask, role="mask")
     # BLAS's threads spin while they wait, on the cores that other frames need.
     with open_stack(frames, axis=axis, channel_axis=channel_axis) as stack, limited(1, blas_only=True):
-        # Met now, a wrong channel or mask is an error. Met later, it would flag every frame.
-        sample = attrs.evolve(stack.sample, metadata=stack.metadata)
-        number = None if channel is None else sample.channel_number(channel)
-        as_image(sample, mask=chosen, role="the")
-
-        def read(index: int) -> Image:
-            return as_image(fitted(stack, index, number), mask=chosen, role="the")
-
         if not isinstance(reference, str) and not -len(stack) <= reference < len(stack):
             raise InputError(f"reference: there is no frame {reference}; choose from 0 to {len(stack) - 1}")
+        deep = not checked(flatten, bool, "flatten") and has_volumes(stack)
+        read = reader(stack, channel, mask, deep=deep)
         seen = survey(read, len(stack))
-        is_movie = bool(seen.poses) and (reference != "previous" or seen.likeness > _ALIKE)
-        method = method or load_pipeline(MOVIES if is_movie else OTHERS)
-        # The fallback must answer in the same family as the pipeline.
-        model = options.model or next(
-            stage.models[-1] for stage in reversed(method.stages) if stage.models and stage.takes(2)
+        anchor, results = align(
+            _recipe(seen, reference, method, wider, options, 2 + deep), seen, reference, len(stack)
         )
-        budget = Budget(_PACES[0] if is_movie else _PACES[1 + (reference == "previous")])
-        recipe = Recipe(seen.read, method, wider, attrs.evolve(options, model=model), budget)
-        anchor, results = align(recipe, seen, reference, len(stack))
-        means = means_of(read, results, results[anchor].transform.reference or sample.frame)
+        means = means_of(read, results, results[anchor].transform.reference or stack.sample.frame)
     return StackResult(tuple(results), anchor, means=means, axis=axis, channel_axis=channel_axis)
+
+
+def _recipe(
+    seen: Survey,
+    reference: Reference,
+    method: Method | None,
+    wider: Method | None,
+    options: Options,
+    ndim: int,
+) -> Recipe:
+    is_movie = bool(seen.poses) and (reference != "previous" or seen.likeness > _ALIKE)
+    method = method or load_pipeline(MOVIES if is_movie else OTHERS)
+    # The fallback must answer in the same family as the pipeline.
+    named = (stage.models[-1] for stage in reversed(method.stages) if stage.models and stage.takes(ndim))
+    budget = Budget(_PACES[0] if is_movie else _PACES[1 + (reference == "previous")])
+    return Recipe(
+        seen.read, method, wider, attrs.evolve(options, model=options.model or next(named, None)), budget
+    )

@@ -6,9 +6,11 @@ import numpy as np
 
 from regkit.base.arrays import Array, Points, Shape, Window
 from regkit.base.errors import InputError
+from regkit.geometry.matrices import lattice
 from regkit.geometry.transform import Planar, Transform
 
 CURVED_POINTS = 64  # Along each side of a frame that is bent.
+FACE_POINTS = 5  # Along each side of a volume's face.
 INSET = 0.05  # Pixels. OpenCV places samples to a 32nd of one, so one nearer the edge may fall outside.
 
 
@@ -30,6 +32,21 @@ def shared_window(transforms: Iterable[Transform], shape: Shape) -> Window:
     if window is None:
         raise InputError("no pixel is in every frame, so there is nothing to crop to")
     return window
+
+
+def shared_box(transforms: Iterable[Transform], shape: Shape) -> tuple[slice, ...]:
+    """A box of a volume's grid that lies inside every moved volume: each face is within all of theirs."""
+    low, high = np.zeros(3), np.array(shape[::-1]) - 1.0
+    points = lattice(shape, FACE_POINTS)
+    outer = points + (0.5 - INSET) * (1.0 * (points == high) - (points == 0))
+    first, last = points == 0, points == high
+    for transform in transforms:
+        places = transform(outer)
+        low = np.maximum(low, np.ceil(np.where(first, places, -np.inf).max(0)))
+        high = np.minimum(high, np.floor(np.where(last, places, np.inf).min(0)))
+    if (low > high).any():
+        raise InputError("no voxel is in every frame, so there is nothing to crop to")
+    return tuple(slice(int(start), int(end) + 1) for start, end in zip(low[::-1], high[::-1], strict=True))
 
 
 def _outline(transform: Transform, shape: Shape) -> Points:

@@ -83,7 +83,9 @@ class StackResult(Sequence[Result]):
             if len(stack) != len(self):
                 raise InputError(f"frames: there are {len(stack)}, but {len(self)} were aligned")
             grid = self[self.anchor].transform.reference or Frame(stack.sample.frame.shape)
-            if not (grid.geo or grid.control or grid.sky or grid.anatomy):  # The stack's own scale holds.
+            if grid.ndim == 3:
+                grid = stack.sample.frame
+            elif not (grid.geo or grid.control or grid.sky or grid.anatomy):  # The stack's own scale holds.
                 grid = attrs.evolve(stack.sample.frame, shape=grid.shape)
             transforms, trusted = [result.transform for result in self], [result.ok for result in self]
             write_aligned(path, stack, transforms, trusted, grid, crop=crop, overwrite=overwrite, **options)

@@ -20,14 +20,15 @@ from regkit.files.formats import identify
 from regkit.files.read import as_image, page_counts, read_image
 from regkit.files.stacks import Stack, stack_of
 from regkit.files.stores import is_store
-from regkit.images.arrays import channel_axis_of
-from regkit.images.image import Image
+from regkit.files.zstacks import as_zstack
+from regkit.images.arrays import channel_axis_of, is_volume
+from regkit.images.volume import Volume
 from regkit.job.patterns import images_in, is_pattern
 from regkit.prepared import ImageLike
 from regkit.stack.joining import as_one_frame, joined
 
 StackLike: TypeAlias = PathLike | Iterable[ImageLike] | ArrayLike
-"""A file, folder or pattern; an array with its frames first; or any iterable of images."""
+"""A file, folder or pattern; an array with its frames first; or any iterable of images or volumes."""
 
 
 def frame_channel_axis(channel_axis: int | None) -> int | None:
@@ -131,9 +132,31 @@ def _from_file(path: Path, kind: str, channel_axis: int | None) -> Stack:
     return stack_of(counts[0], lambda index: read_image(path, page=index), [path])
 
 
+def _from_items(
+    count: int, take: Callable[[int], Any], channel_axis: int | None, files: Sequence[Path] = ()
+) -> Stack:
+    first = take(0) if count else None
+    if isinstance(first, Volume) or (channel_axis is None and is_volume(tuple(getattr(first, "shape", ())))):
+        return _from_volumes(count, take)
+    return stack_of(count, lambda n: as_image(take(n), channel_axis=channel_axis, role=f"frame {n}"), files)
+
+
+def _from_volumes(count: int, take: Callable[[int], Any], files: Sequence[Path] = ()) -> Stack:
+    def frame(index: int) -> Stack:
+        item = take(index)
+        return as_one_frame(as_zstack(item if isinstance(item, Volume) else Volume(item)))
+
+    first = frame(0)
+    return attrs.evolve(
+        first, read=lambda n: frame(n).read(0), layout=first.layout.with_length("T", count), files=files
+    )
+
+
 def _from_array(
     shape: Sequence[int], take: Callable[[int], Any], channel_axis: int | None, files: Sequence[Path] = ()
 ) -> Stack:
+    if channel_axis is None and is_volume(tuple(shape[1:])):
+        return _from_volumes(shape[0], take, files)
     if len(shape) not in (3, 4) or (len(shape) == 3 and channel_axis is not None):
         wanted = "(frames, height, width)" + (
             ", or has channels too" if channel_axis is None else " and channels"
@@ -145,9 +168,7 @@ def _from_array(
 
 def _from_list(items: Sequence[Any], channel_axis: int | None) -> Stack:
     files = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
-    stack = stack_of(
-        len(items), lambda n: as_image(items[n], channel_axis=channel_axis, role=f"frame {n}"), files
-    )
+    stack = _from_items(len(items), items.__getitem__, channel_axis, files)
     if len(items) > 1 and (stack.metadata.header.get("about") or "exif" in stack.metadata.header):
         return attrs.evolve(stack, metadata=stack.metadata.losing("metadata from the second frame on"))
     return stack
@@ -162,8 +183,8 @@ def _spooled(items: Iterable[Any], channel_axis: int | None) -> Iterator[Stack]:
             offsets.append(spool.tell())
             pickle.dump(item, spool)
 
-        def read(index: int) -> Image:
+        def take(index: int) -> Any:
             spool.seek(offsets[index])
-            return as_image(pickle.load(spool), channel_axis=channel_axis, role=f"frame {index}")
+            return pickle.load(spool)
 
-        yield stack_of(len(offsets), read)
+        yield _from_items(len(offsets), take, channel_axis)

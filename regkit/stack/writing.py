@@ -1,6 +1,6 @@
 """Drawing an aligned stack, one page at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -17,12 +17,14 @@ from regkit.files.formats.header import listed
 from regkit.files.stacks import Stack
 from regkit.files.write import check_format, check_stack_format, write_stack
 from regkit.geometry.frame import Frame
-from regkit.geometry.matrices import translation
-from regkit.geometry.transform import Planar, Transform
+from regkit.geometry.matrices import inverted, translation
+from regkit.geometry.transform import Planar, Transform, linear
 from regkit.images.image import Image
+from regkit.images.metadata import Metadata
 from regkit.images.windows import shape_of
-from regkit.stack.cropping import shared_window
+from regkit.stack.cropping import shared_box, shared_window
 from regkit.stack.folder import is_folder, write_folder
+from regkit.stack.volumes import grid_of, pages_of, volume_of
 from regkit.warping import warp
 from regkit.warping.sampling import working_type
 from regkit.warping.values import changes_area, method_for
@@ -51,7 +53,9 @@ def write_aligned(
 ) -> None:
     """Write the stack on the anchor's `grid`, or with `crop` on the part that all trusted frames cover."""
     rehearse(path, stack, **drawing)
-    if crop:
+    if transforms[0].ndim == 3:
+        stack = _aligned_volumes(stack, transforms, trusted if crop else None, drawing)
+    elif crop:
         window = shared_window(compress(transforms, trusted), grid.shape)
         left, top = window[1].start, window[0].start
         grid = grid.regridded(shape_of(window), translation(left, top))
@@ -64,7 +68,56 @@ def write_aligned(
     check_outputs([path], inputs=stack.files, overwrite=overwrite)
     if tied := stack.metadata.grid.get("about"):
         notice(f"{Path(path).name}: its input's {listed(tied)} did not move with the frames")
-    write_stack(path, _aligned(stack, transforms, grid, drawing), overwrite=overwrite)
+    drawn = stack if transforms[0].ndim == 3 else _aligned(stack, transforms, grid, drawing)
+    write_stack(path, drawn, overwrite=overwrite)
+
+
+def _aligned_volumes(
+    stack: Stack, transforms: Sequence[Transform], trusted: Sequence[bool] | None, drawing: Any
+) -> Stack:
+    """Each volume is drawn as it is read: on the stack's grid, or on what the `trusted` ones all cover."""
+    whole, sample, metadata = grid_of(stack), stack.sample, stack.metadata
+    if (known := transforms[0].moving) and known.shape != whole.shape:
+        raise InputError(f"frames: their shape is {whole.shape}, but volumes of {known.shape} were aligned")
+    if not (drawing.get("labels") or drawing.get("interpolation")) and _is_labels(sample):
+        drawing = {**drawing, "labels": True}
+    window = shared_box(compress(transforms, trusted or ()), whole.shape)
+    corner = translation(*(side.start for side in window[::-1]))
+    grid, plane = whole.regridded(tuple(side.stop - side.start for side in window), corner), sample.frame
+    if trusted:
+        plane = plane.regridded(grid.shape[1:], translation(*corner[:2, -1]))
+        plane = attrs.evolve(plane, anatomy=sample.frame.anatomy and sample.frame.anatomy.regridded(corner))
+        metadata = _of_planes(metadata.regridded(), stack, window[0])
+    blank = _blank(sample, plane, drawing)
+
+    def read(index: int) -> Iterable[Image]:
+        try:
+            volume = volume_of(list(stack.read(index)), whole)
+        except InputError:  # It has been flagged, and keeps its place.
+            return [blank] * grid.shape[0]
+        transform = (linear(inverted(corner)) @ transforms[index]).between(reference=grid, moving=whole)
+        return pages_of(warp(volume, transform, **drawing), blank)
+
+    layout = stack.layout.resized(plane.shape).with_length("Z", grid.shape[0])
+    return attrs.evolve(stack, read=read, layout=layout, sample=blank, metadata=metadata)
+
+
+def _of_planes(metadata: Metadata, stack: Stack, planes: slice) -> Metadata:
+    """What is true of some of each frame's planes. A channel's lists have an entry for each page."""
+    pages = stack.layout.only("TZ")
+    kept = np.arange(pages.size("TZ")).reshape(pages.shape)[
+        (slice(None),) * pages.axes.index("Z") + (planes,)
+    ]
+    channels = tuple(
+        {
+            key: [value[at] for at in kept.flat]
+            if isinstance(value, list) and len(value) == pages.size("TZ")
+            else value
+            for key, value in channel.items()
+        }
+        for channel in metadata.channels
+    )
+    return attrs.evolve(metadata, channels=channels)
 
 
 def _aligned(stack: Stack, transforms: Sequence[Transform], grid: Frame, drawing: Any) -> Stack:

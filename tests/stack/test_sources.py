@@ -7,7 +7,7 @@ import tifffile
 from PIL import Image
 
 from regkit import InputError, register_stack, write_image
-from regkit.stack.frames import fitted
+from regkit.stack.frames import reader
 from regkit.stack.sources import open_stack
 from regkit.stack.tracking import AHEAD
 
@@ -49,7 +49,9 @@ def animated():
 def test_every_source_gives_the_same_frames_in_any_order(make, source):
     made = make()
     with open_stack(source or made) as stack:
-        backwards = [fitted(stack, index, None).pixels for index in reversed(range(len(stack)))]
+        backwards = [
+            reader(stack, None, None, deep=False)(index).pixels for index in reversed(range(len(stack)))
+        ]
     assert np.array_equal(backwards, FRAMES[::-1])
 
 

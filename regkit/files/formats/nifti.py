@@ -1,6 +1,11 @@
 """NIfTI, through nibabel. x is the first voxel axis and y the second, as in ITK."""
 
+import gzip
 import math
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +15,14 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
 
 from regkit.base.arrays import Array, Shape
+from regkit.base.errors import InputError
 from regkit.base.notices import notice
 from regkit.base.progress import track
+from regkit.base.wording import option
+from regkit.files.faults import reading
 from regkit.files.formats.header import ReadOptions, slice_of_patient
 from regkit.files.formats.voxels import check_size
+from regkit.files.layout import Layout
 from regkit.files.stacks import Stack
 from regkit.geometry.frame import Frame, Physical, PixelSize
 from regkit.geometry.places import Anatomy
@@ -31,11 +40,52 @@ _LABEL_INTENTS = (1002, 1003)
 
 def read(path: Path, request: ReadOptions) -> Image:
     volume: Any = nibabel.load(path, mmap=False)
-    header, (width, height, *rest) = volume.header, volume.shape
+    width, height, *rest = volume.shape
     request.check_size(height, width)
     index = request.choose(rest[::-1], "slice")[::-1]
-    pixels = np.array(volume.dataobj[:, :, *index].T, order="C")
-    frame = _frame(header, index[0] if index else 0)
+    return _slice(
+        volume, volume.dataobj[:, :, *index], index, _frame(volume.header, index[0] if index else 0)
+    )
+
+
+@contextmanager
+def open_stack(path: Path, axis: str | None, channel_axis: None = None) -> Iterator[Stack]:
+    """A series' volumes, or one volume's slices. A compressed file is unpacked once, into a nameless one."""
+    with ExitStack() as closing:
+        with reading(path, "NIfTI (is it truncated or damaged?)"):
+            file: Any = nibabel.load(path, mmap=False)
+            width, height, depth, *times = list(file.shape) + [1] * (len(file.shape) == 2)
+            check_size(ReadOptions(), (depth, height, width))
+            if math.prod(file.shape[2:]) == 1 or math.prod(times[1:]) > 1:
+                held = " x ".join(map(str, file.shape[:1:-1])) + " pages" if times[1:] else "one image"
+                raise InputError(f"it holds {held}, not one run of frames")
+            if axis is not None:
+                raise InputError(f"its frames lie along its last axis, so {option('axis')} cannot be given")
+            if path.suffix.lower() == ".gz":
+                spool = closing.enter_context(tempfile.TemporaryFile())
+                with gzip.open(path) as packed:
+                    shutil.copyfileobj(packed, spool)
+                holders = type(file).make_file_map({"image": spool})
+                file = type(file).from_file_map(holders, mmap=False)
+            frames = [_frame(file.header, z) for z in range(depth)]
+        is_series, rest = math.prod(times) > 1, (0,) * len(times)
+
+        def read(index: int) -> list[Image]:
+            with reading(path, "NIfTI (is it truncated or damaged?)"):
+                if not is_series:
+                    return [_slice(file, file.dataobj[:, :, index, *rest], (index, *rest), frames[index])]
+                voxels = file.dataobj[:, :, :, index, *rest[1:]]
+                return [_slice(file, voxels[:, :, z], (z, index), frames[z]) for z in range(depth)]
+
+        sample = read(0)[0]
+        layout = (
+            Layout.of_stack(times[0], sample, planes=depth) if is_series else Layout.of_stack(depth, sample)
+        )
+        yield Stack(read, layout, sample, sample.metadata.regridded(), [path])
+
+
+def _slice(volume: Any, stored: Array, index: tuple[int, ...], frame: Frame) -> Image:
+    header, pixels = volume.header, np.array(stored.T, order="C")
     entries = {"header": header, "scaling": (volume.dataobj.slope, volume.dataobj.inter), "index": index}
     metadata = Metadata("NIfTI", entries)
     if names := pixels.dtype.names:
@@ -155,11 +205,10 @@ def write_volume(path: Path, volume: Volume) -> None:
 def write_stack(path: Path, stack: Stack) -> None:
     """The frames lie along the axis that they came from, or else along time."""
     sample, anatomy = stack.sample, stack.sample.frame.anatomy
-    pages = [_voxels(page) for index in track("writing", range(len(stack))) for page in stack.read(index)]
-    source = sample.metadata.header.get("header")
+    source, count = sample.metadata.header.get("header"), len(stack) * len(stack.layout.pages(0))
     rest = source.get_data_shape()[2:] if source else ()
-    if source is None or np.prod(rest) != len(pages):
-        rest = (len(pages) // len(stack), len(stack))
+    if source is None or np.prod(rest) != count:
+        rest = (count // len(stack), len(stack))
     elif anatomy:  # The frame is the anchor's, and the file's place is its first slice's.
         own = _frame(source, 0).anatomy or anatomy
         slices = (np.linalg.inv(own.matrix) @ anatomy.matrix)[2, 3].round()
@@ -167,8 +216,27 @@ def write_stack(path: Path, stack: Stack) -> None:
         back[2, 3] = -slices
         affine, qform = ((matrix @ back)[:3].ravel() for matrix in (anatomy.matrix, anatomy.qform_matrix))
         anatomy = attrs.evolve(anatomy, affine=affine, qform=qform if anatomy.qform else ())
-    voxels = np.stack(pages, axis=2)
-    _write(path, voxels.reshape(*voxels.shape[:2], *rest, order="F"), sample, anatomy)
+    like = _voxels(sample)
+    stored, scaling = _as_stored(like[:0], sample)
+    # The pages wait in a nameless file, until it is known whether the input's scaling holds them all.
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        for index in track("writing", range(len(stack))):
+            for page in map(_voxels, stack.read(index)):
+                if scaling != (1, 0) and _as_stored(page, sample)[1] != scaling:
+                    stored, scaling = like, (1, 0)
+                spool.write(page.T.tobytes())
+        shaped = np.broadcast_to(np.zeros((), stored.dtype), (*like.shape, *rest))
+        (volume := _described(path, shaped, scaling, sample, anatomy)).update_header()
+        header = volume.header
+        spool.seek(0)
+        with nibabel.openers.ImageOpener(str(path), "wb") as file:
+            header.set_data_offset(0)  # so that it is set to where the header ends
+            header.write_to(file)
+            file.write(bytes(header.get_data_offset() - file.tell()))
+            while chunk := spool.read(like.nbytes):
+                page = np.frombuffer(chunk, like.dtype).reshape(like.shape[::-1])
+                page = page if scaling == (1, 0) else _as_stored(page, sample)[0]
+                file.write(page.astype(header.get_data_dtype()).tobytes())
 
 
 def _voxels(image: Image) -> Array:
@@ -179,10 +247,22 @@ def _voxels(image: Image) -> Array:
 
 
 def _write(path: Path, voxels: Array, image: Raster, anatomy: Anatomy | None) -> None:
+    _described(path, *_as_stored(voxels, image), image, anatomy).to_filename(path)
+
+
+def _as_stored(voxels: Array, image: Raster) -> tuple[Array, tuple[float, float]]:
     entries = image.metadata.header
-    source, scaling = entries.get("header"), (1.0, 0.0)
-    if source is not None and entries["scaling"] != (1, 0):
-        voxels, scaling = _scaled(voxels, source.get_data_dtype(), *entries["scaling"])
+    if entries.get("header") is None or entries["scaling"] == (1, 0):
+        return voxels, (1.0, 0.0)
+    return _scaled(voxels, entries["header"].get_data_dtype(), *entries["scaling"])
+
+
+def _described(
+    path: Path, voxels: Array, scaling: tuple[float, float], image: Raster, anatomy: Anatomy | None
+) -> Any:
+    """nibabel's image of the voxels, with the header that they are to be written under."""
+    entries = image.metadata.header
+    source = entries.get("header")
     large = isinstance(source, nibabel.Nifti2Header) or max(voxels.shape) >= 2**15
     kind: Any = nibabel.Nifti2Image if large else nibabel.Nifti1Image
     volume = kind(voxels, None, source, dtype=voxels.dtype)
@@ -208,7 +288,7 @@ def _write(path: Path, voxels: Array, image: Raster, anatomy: Anatomy | None) ->
     header.set_qform(qform, anatomy.codes[1])
     header.set_sform(sform, anatomy.codes[0])
     header.set_xyzt_units(anatomy.unit, header.get_xyzt_units()[1])
-    volume.to_filename(path)
+    return volume
 
 
 def _scaled(values: Array, dtype: np.dtype, slope: float, inter: float) -> tuple[Array, tuple[float, float]]:
