@@ -25,6 +25,7 @@ _STILL = 0.4  # samples from the usual shift
 _HELD = 0.3  # share of the frames: if as many stand still, a pattern may be what holds them
 _STRONG = 0.04  # of the scene's energy: a weaker pattern is not worth its removal
 _SETTLINGS, _SETTLED = 3, 0.05  # rounds at most, and samples
+_STRETCH = 0.08
 _ROUNDS = 10  # more take in broader parts of the pattern, and more of what changes in the scene
 _CROP = 256  # pixels across, in which fringes are looked for
 _SPIKE = 8  # times the mean of the waves about it
@@ -34,6 +35,9 @@ _UNSEEN = 0.02  # share of a wave that motion must show, before the wave is cred
 _BETTER = 1.15  # factor by which a scene behind a pattern must explain more than the alternatives
 _PROMISING = 0.7  # share of that which it must reach before its shifts have settled
 _ASIDE = 0.25  # of the motion along its main direction: less across that makes no second one
+_REGION = 3.0  # samples over which that scene's earlier and later halves are compared
+_LOCALLY = 0.3  # their correlation, where it shows
+_FAINT, _FAINTEST = 0.02, 1e-4  # of its greatest energy: less has no weight, and less still is not seen
 _BROAD = 0.35  # share of the frame that it must spread over, or it is a thing that moves within the scene
 
 
@@ -86,14 +90,23 @@ def _persists(planes: Sequence[Plane], group: Group) -> bool:
 
 def settled(planes: Sequence[Plane], group: Group) -> Group:
     """The planes, aligned again without the pattern until their shifts hold. It had drawn them to itself."""
+    spectra, shape = spectra_of(planes, even=False)
     for _ in range(_SETTLINGS):
         if np.count_nonzero(kept := group.matched) < FEWEST:
             break
-        pattern = estimate(list(itertools.compress(planes, kept)), group.shifts[kept], planes[0].mask.shape)
+        shifts = _rescaled(spectra[kept] - spectra[kept].mean(0), group.shifts[kept], shape)
+        pattern = estimate(list(itertools.compress(planes, kept)), shifts, planes[0].mask.shape)
         before, group = group, Group(_without(planes, pattern))
         if np.median(np.abs(group.shifts - before.shifts)) < _SETTLED:
             break
     return group
+
+
+def _rescaled(changes: Array, shifts: Points, shape: Shape) -> Points:
+    """The multiple of the shifts that explains most. Their size is what settles slowest on its own."""
+    less, same, more = (_explained(changes, ramps(shifts * (1 + n * _STRETCH), shape)) for n in (-1, 0, 1))
+    steps = (more - less) / max(2 * (2 * same - less - more), abs(more - less) / 2, 1e-30)
+    return shifts * (1 + steps * _STRETCH)
 
 
 def _other_layer(planes: Sequence[Plane], shifts: Points, margin: float) -> Group | None:
@@ -134,11 +147,14 @@ def _explained(changes: Array, turns: Array) -> float:
 
 
 def _is_broad(changes: Array, group: Group) -> bool:
-    """Whether the detail that moves with the group is spread over the frame."""
+    """Whether the detail that moves with the group is spread over the frame, however faint most of it is."""
     shape, moved = group.shape, changes * ramps(group.shifts, group.shape)
-    first, second = (kernels_for(len(shape)).from_spectrum(moved[at::2].sum(0), shape) for at in (0, 1))
-    weights = np.maximum(kernels_for(len(shape)).blur(first * second, 3), 0).ravel()
-    weights = np.maximum(weights - 0.02 * weights.max(), 0) + 1e-30
+    kernels = kernels_for(len(shape))
+    early, late = (kernels.from_spectrum(half.sum(0), shape) for half in np.array_split(moved, 2))
+    shared, *own = (kernels.blur(product, _REGION) for product in (early * late, early * early, late * late))
+    if np.mean(shared > _LOCALLY * np.sqrt(own[0] * own[1]) + _FAINTEST * shared.max()) > 0.5:
+        return True
+    weights = np.maximum(shared - _FAINT * shared.max(), 0).ravel() + 1e-30
     spread = np.linalg.det(12 * np.cov(indices(shape).T, aweights=weights, ddof=0))
     return bool(math.sqrt(abs(spread)) > _BROAD * math.prod(shape))
 
