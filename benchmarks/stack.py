@@ -68,7 +68,7 @@ def compare(count: int, size: int, scene: str, noise: float) -> None:
     truth, points = drift(count, size), lattice((size, size), 9)
     frames = np.array(list(film(scene, truth, size, noise)))
     methods = {
-        "regkit": (with_regkit, ("first", "template", "previous")),
+        "regkit": (with_regkit, ("auto", "first", "template", "previous")),
         "pystackreg": (with_pystackreg, ("first", "previous")),
     }
     print(f"{count} frames of {size} px, {scene}, noise {noise}; errors are mean distances in pixels")
@@ -85,7 +85,7 @@ def compare(count: int, size: int, scene: str, noise: float) -> None:
             label = f"{name}, {reference}"
             print(f"{label:22}{rate:9.1f}{errors.mean():9.4f}{errors.max():9.4f}{first:11.4f}{last:10.4f}")
     quickest = max(rates["pystackreg", reference] for reference in ("first", "previous"))
-    print(f"regkit's default over pystackreg's quicker mode: {rates['regkit', 'first'] / quickest:.2f}x")
+    print(f"regkit's default over pystackreg's quicker mode: {rates['regkit', 'auto'] / quickest:.2f}x")
 
 
 def peak_memory(count: int, size: int, scene: str, noise: float) -> float:
