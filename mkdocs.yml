@@ -55,6 +55,7 @@ nav:
       - deformable.md
       - inspecting.md
       - stacks.md
+      - mosaics.md
       - batches.md
       - large-images.md
       - command-line.md

@@ -17,6 +17,7 @@ from regkit.geometry.transform import Planar
 from regkit.images.image import Channel
 from regkit.mosaic.layout import Layout
 from regkit.mosaic.matching import Matcher
+from regkit.mosaic.models import MODELS
 from regkit.mosaic.overlaps import corners
 from regkit.mosaic.positions import PositionsLike, positions_of
 from regkit.mosaic.result import Mosaic
@@ -30,7 +31,6 @@ from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.spec.options import Options
 
 PIPELINE = "mosaic"
-MODELS = ("translation", "rigid", "similarity", "affine")
 
 _TOLERANCE = 2.0, 0.002  # pixels, and share of a tile's side: the greater
 

@@ -39,7 +39,7 @@ def _shadings(sources: Sequence[Source], sizes: Array, sample: Image) -> list[Sh
         with collecting():
             tile = sources[at].read()
         planes = np.moveaxis(np.atleast_3d(tile.pixels), 2, 0)[: tile.channels]
-        glances.append([Glance.at(plane.astype(np.float32), tile.mask) for plane in planes])
+        glances.append([Glance.at(np.abs(plane).astype(np.float32), tile.mask) for plane in planes])
     return [Shading.of(channel, shape) for channel in zip(*glances, strict=True)]
 
 

@@ -63,7 +63,9 @@ class Detection:
 
     def __call__(self, *images: Image) -> Keypoints:
         seen = self.viewer(images[0], whole(images[0].frame.shape))
-        grey = np.where(seen.mask, seen.pixels, np.median(seen.pixels[seen.mask][::7]))
+        grey = np.where(
+            seen.mask, seen.pixels, np.median(seen.pixels[seen.mask][::7]) if seen.mask.any() else 0
+        )
         grey = cv2.resize(grey, None, fx=self.zoom, fy=self.zoom, interpolation=cv2.INTER_AREA)
         low, high = np.percentile(grey[::2, ::2], (0.1, 99.9))
         levels = ((grey - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)

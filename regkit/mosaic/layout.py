@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 from typing import Self
 
 import attrs
 import numpy as np
 
-from regkit.base.arrays import Array, Matrix, Points
+from regkit.base.arrays import Array
 from regkit.geometry import loops
 from regkit.geometry.families import Family
-from regkit.geometry.matrices import homogeneous, nearest_rotation, project, translation
+from regkit.geometry.matrices import homogeneous, nearest_rotation
 from regkit.geometry.pose_graph import Link, Poses, solve_poses
 from regkit.mosaic.matching import Match
 from regkit.mosaic.overlaps import corners
@@ -18,13 +19,6 @@ from regkit.mosaic.stage import Stage
 
 _SURVIVING = 2.0  # times the misfit of the seams that still match, that a tile is taken to have
 _GAP = 0.1  # of a tile's side, between groups that nothing places
-
-
-def nearest_in(family: Family, matrix: Matrix, points: Points) -> Matrix:
-    """The family's map that is nearest to an affine one, and the same in the middle of these points."""
-    middle, values = points.mean(0), family.values(homogeneous(matrix[:2, :2]))
-    linear = family.matrix({name: values[name] for name in family.parameters})
-    return np.asarray(translation(*project(matrix, middle)) @ linear @ translation(*-middle))
 
 
 @attrs.frozen(eq=False)
@@ -64,13 +58,17 @@ class Layout:
         groups, islands = (loops.components(count, ends[chosen]) for chosen in (poses.kept, firm))
         matrices = poses.matrices if family.name == "translation" else _upright(poses.matrices, groups)
         if stage:
-            stage = stage.fitted([link for link, is_firm in zip(links, firm, strict=True) if is_firm])
+            stage = stage.fitted(list(compress(links, firm)))
         matrices = stage.placed(matrices, groups) if stage else _shelved(matrices, groups, sizes)
         return cls(matches, poses, matrices, groups, islands, firm)
 
     @property
     def links(self) -> list[Link]:
         return [match.link for match in self.matches if match.link]
+
+    @property
+    def firm_links(self) -> list[Link]:
+        return list(compress(self.links, self.firm))
 
     def errors(self, sizes: Array, family: Family) -> Array:
         """(tiles,): how far each may be from its place in its island. A tile on its own has no estimate.

@@ -1,7 +1,7 @@
 """Registering two tiles where they overlap."""
 
 import math
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import attrs
 import numpy as np
@@ -19,13 +19,14 @@ from regkit.spec.options import Options
 from regkit.spec.stages import Spec
 from regkit.verdict.verdict import Tiles, Verdict
 
-Trust: TypeAlias = Literal["sure", "likely", "none"]
+Trust: TypeAlias = Literal["none", "likely", "sure"]
+TRUSTS: tuple[Trust, ...] = get_args(Trust)
 
 _LIKELY = 0.11  # confidence; unrelated strips seldom reach it, and a loop that closes makes up the rest
 _PRECISE = 0.3  # of the tolerance: on faint blurs, the error can be three times its estimate
 _LIKELY_ERROR = 0.4  # of the tolerance
 _THINNEST = 12  # pixels across a strip that the engine takes
-_SAME_PLACE = 2.0  # pixels; tiles that match so near to where they lie in the camera show its own pattern
+_SAME_PLACE = 0.03  # of a side: tiles that match so near to where they lie in the camera show its own pattern
 _RADIUS = 0.38  # of a square's side: the mean distance from its middle
 _FEWEST = 5  # cells that can show a turn
 _CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
@@ -96,11 +97,8 @@ class Trial:
         outcome = run(Spec(matcher.spec.stages, options.limits, matcher.spec.evidence), *pictures, options)
         verdict, matrix = outcome.verdict, into @ outcome.transform.matrix @ out_of
         outline = _CORNERS * moving.frame.shape[::-1]
-        trust = (
-            _trust(verdict, matcher.tolerance)
-            if np.abs(project(matrix, outline) - outline).max() > _SAME_PLACE
-            else "none"
-        )
+        moves = np.abs(project(matrix, outline) - outline).max() > _SAME_PLACE * outline.max()
+        trust = _trust(verdict, matcher.tolerance) if moves else "none"
         if trust == "none":
             return Match(self.tiles, is_ambiguous=verdict.status == "ambiguous")
         # Each of the verdict's cells stands for its area, so that even one holds the angle a little.

@@ -18,6 +18,7 @@ _DARKEST = 0.2  # of the mean: no corner is raised further, lest its noise swamp
 _STRIPES = 2.0, 12.0  # pixels of blur that part fine stripes from broad ones, and those from shading
 _FAINT, _STRONGEST = 0.2, 2.0  # of the usual stripes: the least and the most that are taken off
 _CHANCE = 0.6  # credit that stripes need: the scene alone can earn nearly this
+_BLACK = 0.02  # share of a window that may be exactly 0
 _DIM = 0.5  # of the bright tiles' level
 _FEWEST = 4  # tiles; with fewer, what they share cannot be told from what they show
 
@@ -98,6 +99,8 @@ class Shading:
 
     def removed(self, grey: Grey, window: Window) -> Grey:
         """The same, and without the stripes. Those grow with the light, so a window has its own strength."""
+        if cv2.countNonZero(grey) < (1 - _BLACK) * grey.size:
+            return grey  # It is padding or a mask's background, which only the true values can tell.
         columns, rows = self.columns[window[1]], self.rows[window[0]]
         if not (columns.any() or rows.any()):
             return self.evened(grey, window)
@@ -106,7 +109,7 @@ class Shading:
             np.concatenate([each[1:] - each[:-1] for each in pair]) for pair in (means, (columns, rows))
         )
         if (strength := float(np.nan_to_num(seen) @ due) / (float(due @ due) + 1e-30)) > _FAINT:
-            grey = grey - (rows[:, None] + columns) * np.float32(min(strength, _STRONGEST)) * (grey != 0)
+            grey = grey - (rows[:, None] + columns) * np.float32(min(strength, _STRONGEST))
         return self.evened(grey, window)
 
 

@@ -10,12 +10,12 @@ from regkit.base.arrays import Array, Matrix
 from regkit.base.notices import notice
 from regkit.geometry import loops
 from regkit.geometry.families import Family
-from regkit.geometry.matrices import project
 from regkit.geometry.pose_graph import Link
 from regkit.mosaic import keypoints
 from regkit.mosaic.keypoints import Proposal
-from regkit.mosaic.layout import Layout, nearest_in
-from regkit.mosaic.matching import Match, Matcher, Trial
+from regkit.mosaic.layout import Layout
+from regkit.mosaic.matching import TRUSTS, Match, Matcher, Trial
+from regkit.mosaic.models import are_shifts, held_to, nearest_in, stiffest_turning
 from regkit.mosaic.overlaps import near_pairs, side_by_side
 from regkit.mosaic.sharing import Crew
 from regkit.mosaic.stage import Stage
@@ -36,7 +36,6 @@ _ROUNDS = 8  # of proposals
 _TRIES = 3  # proposals for each tile that may fail
 _BLIND = 0.9  # confidence that a pair needs alone, if nothing said where it would be
 _PROBES = 5  # pairs that choose the model
-_VISIBLE = 0.15, 2.0  # pixels, and times a pair's error: a model that misfits by either is too stiff
 
 
 class Stitcher:
@@ -50,6 +49,7 @@ class Stitcher:
     def __init__(self, crew: Crew, survey: Survey, matcher: Matcher, family: Family) -> None:
         self._crew, self._survey, self._matcher, self._sizes = crew, survey, matcher, survey.sizes
         self._stage: Stage | None = None
+        self._near = _NEAR * keypoints.PRECISION / keypoints.zoom_for(survey.side)
         self.matches: dict[Pair, Match] = {}
         self._use(family)
 
@@ -88,25 +88,14 @@ class Stitcher:
         proposals = self._proposals(np.arange(len(self._sizes)))
         if choose:  # Any one tile may be turned, so that is settled once all are placed.
             self._use(Family("affine"))
-            probes = self._run(self._trials(proposals[:_PROBES]))
-            links = [match.link for match in probes if match.link and match.trust == "sure"]
-            self._use(
-                next(f for f in Family.nested(2)[1:] if not links or np.median(_misfits(f, links)) <= 1)
-            )
+            self._use(stiffest_turning(_sure(self._run(self._trials(proposals[:_PROBES])))))
         layout = self._grown(proposals)
-        firm = [link for link, is_firm in zip(layout.links, layout.firm, strict=True) if is_firm]
-        if (
-            choose
-            and self.family.name == "rigid"
-            and max(_misfits(Family("translation"), firm), default=0) <= 1
-        ):
-            self._use(Family("translation"))
-            for pair, match in self.matches.items():
-                if link := match.link:
-                    shift = nearest_in(self.family, link.matrix, link.points)
-                    self.matches[pair] = attrs.evolve(match, link=attrs.evolve(link, matrix=shift))
-            return self.solved()
-        return layout
+        if not (choose and self.family.name == "rigid" and are_shifts(layout.firm_links)):
+            return layout
+        self._use(Family("translation"))
+        for pair, match in self.matches.items():
+            self.matches[pair] = attrs.evolve(match, link=match.link and held_to(self.family, match.link))
+        return self.solved()
 
     def _calibrated(self, stage: Stage, reach: float, *, bound: bool) -> Stage:
         """The stage as some pairs show it. If few match, its overlap, unit or direction may be wrong."""
@@ -125,7 +114,7 @@ class Stitcher:
         held = pairs[~np.any(weak, axis=0)].tolist()
         other = stage.fitted(links + _sure(self.matches[a, b] for a, b in held))
         again = self._run(self._between(pairs, other.matrices, reach))
-        if len(_sure(again)) <= sure.sum():
+        if len(_sure(again)) <= max(sure.sum(), _FEW * len(pairs)):
             return stage.fitted(_sure(self.matches.values()))
         self.matches = {match.tiles: match for match in again}
         other = other.fitted(_sure(again))
@@ -146,7 +135,6 @@ class Stitcher:
     def _grown(self, proposals: Sequence[Proposal]) -> Layout:
         """Join groups of tiles by the best proposals, and then try the pairs that this puts side by side."""
         layout, spare = self.solved(), _TRIES * len(self._sizes)
-        reach = _NEAR * keypoints.PRECISION / keypoints.zoom_for(self._survey.side)
         for _ in range(_ROUNDS):
             ends = layout.islands[np.array([each.tiles for each in proposals], int).reshape(-1, 2)]
             chosen = {branch.edge for branch in loops.forest(len(self._sizes), ends, np.arange(len(ends)))}
@@ -159,13 +147,12 @@ class Stitcher:
                 layout = self.solved()
                 pairs = self._beside(layout.matrices, 0)
                 pairs = self._untried(pairs[np.equal(*layout.groups[pairs].T)])
-                gained = self._try(pairs, layout.matrices, reach)
+                gained = self._try(pairs, layout.matrices, self._near)
         return layout
 
     def _trials(self, proposals: Sequence[Proposal]) -> list[Trial]:
-        reach = _NEAR * keypoints.PRECISION / keypoints.zoom_for(self._survey.side)
         return [
-            Trial(tiles, nearest_in(self.family, matrix, points), reach, self._matcher)
+            Trial(tiles, nearest_in(self.family, matrix, points), self._near, self._matcher)
             for tiles, matrix, points in proposals
         ]
 
@@ -205,9 +192,7 @@ class Stitcher:
                 match = Match(match.tiles)
             elif match.link and match.confidence < alone:
                 match = attrs.evolve(match, trust="likely")
-            if before is None or (
-                match.link and (not before.link or (match.trust, before.trust) == ("sure", "likely"))
-            ):
+            if before is None or TRUSTS.index(match.trust) > TRUSTS.index(before.trust):
                 self.matches[match.tiles] = match
                 gained += bool(match.link)
         return gained
@@ -215,15 +200,3 @@ class Stitcher:
 
 def _sure(matches: Iterable[Match]) -> list[Link]:
     return [match.link for match in matches if match.link and match.trust == "sure"]
-
-
-def _misfits(family: Family, links: Sequence[Link]) -> list[float]:
-    """How far each link is from the family, as a multiple of what would show."""
-    misfits = []
-    for link in links:
-        gaps = project(
-            nearest_in(family, link.matrix, link.points) - link.matrix + np.diag([0, 0, 1]), link.points
-        )
-        visible = max(_VISIBLE[0], _VISIBLE[1] * np.sqrt(link.covariance.trace()))
-        misfits.append(float(np.linalg.norm(gaps, axis=1).mean() / visible))
-    return misfits

@@ -26,6 +26,7 @@ from regkit.verdict.rivals import may_repeat, repeats, symmetries
 _FEWEST = 64  # samples in the overlap; fewer are no evidence
 _SLIGHT = 0.04  # of the reference's size: a bend under this stays well within the grid's margin
 _REPEATS = 4  # other shifts that are put forward as rivals, at most
+_RIVAL = 0.7  # of the answer's correlation: another peak this high calls for a closer look
 _CROWD = 9  # samples along the side of the window in which energy counts as in one place
 _CELL = 6  # samples along the side of a cell in which firmness is pooled
 
@@ -124,6 +125,13 @@ class Overlap:
     def agreement(self) -> Grey:
         """Each sample's part in the correlation."""
         return np.asarray((self.first * self.second).sum(0) / self._norm)
+
+    @property
+    def has_a_rival(self) -> bool:
+        """Whether the correlation is high anywhere but about its peak. It costs far less than `rivals`."""
+        tall = self.shifted > _RIVAL * self.correlation
+        tall[np.ix_(*(np.arange(-3, 4) % side for side in tall.shape))] = False
+        return bool(tall.any())
 
     @cached_property
     def rivals(self) -> list[Transform]:

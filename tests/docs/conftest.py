@@ -12,6 +12,7 @@ from astropy.io import fits
 
 from regkit import Volume, write_image, write_volume
 from regkit.synthetic import two_contrast_pair
+from tests.tiles import slide
 from tests.volumes import save_series, scans
 
 SIDE = 128
@@ -52,6 +53,9 @@ def samples(tmp_path_factory):
     write_volume(folder / "mr.nii.gz", mr)
     write_volume(folder / "mr_labels.nii.gz", Volume(mr.voxels > 550, mr.affine))
     (folder / "targets.csv").write_text("x,y,z\n-10,20,50\n", encoding="utf-8")
+    (folder / "tiles").mkdir()
+    for number, tile in enumerate(slide(2, 3).tiles):
+        write_image(folder / f"tiles/{number}.tif", tile)
     (folder / "lights").mkdir()
     for name, pixels in {"r": shifted.reference, "ha": shifted.moving}.items():
         fits.writeto(folder / f"{name}.fits", pixels)

@@ -106,6 +106,16 @@ def test_islands_are_numbered_by_size_and_each_rests_on_its_first_image():
     assert solve_poses(2, [], SHIFTS).islands.tolist() == [0, 1]
 
 
+def test_the_draws_spread_as_errors_add_up_along_a_chain():
+    truth = np.tile(np.eye(3), (26, 1, 1))
+    poses = solve_poses(
+        26, linked(truth, [(i, i + 1) for i in range(25)], np.random.default_rng(6), 0.2), SHIFTS
+    )
+    spreads = (poses.draws() - poses.matrices)[:, :, :2, 2].std((0, 2))
+    assert spreads[[0, 1, 25]] == pytest.approx([0, 0.2, 1], rel=0.25)
+    assert not poses.confirmed.any()
+
+
 def test_scales_do_not_shrink_along_a_noisy_series():
     rng, family = np.random.default_rng(5), Family("similarity")
     truth = np.tile(np.eye(3), (300, 1, 1))

@@ -74,6 +74,13 @@ def test_a_repeating_pattern_is_not_trusted():
     assert not any(register_mosaic(made.tiles, made.positions))
 
 
+def test_nor_is_a_fine_pattern_on_large_tiles():
+    y, x = np.indices((600, 1150))
+    scene, random = 120 + 50 * np.sin(x * 1.1) + 50 * np.sin(y * 1.1), np.random.default_rng(0)
+    tiles = [recorded(scene[:-9, :600], random), recorded(scene[9:, 450:1050], random)]
+    assert not any(register_mosaic(tiles, [(0, 0), (455, 0)]))
+
+
 def test_what_is_fixed_to_the_camera_is_not_taken_for_the_scene():
     random = np.random.default_rng(0)
     pattern = (

@@ -69,6 +69,32 @@ def test_a_tile_that_is_not_trusted_fills_its_gap_and_ghosts_no_other():
     assert pixels[130:170, 95:120].max() < 5200
 
 
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda tile: np.uint8(np.dstack([tile // 25, tile // 40, tile // 30])),
+        lambda tile: np.uint8(np.dstack([tile // 25, tile // 40, tile // 30, 255 + 0 * tile])),
+        lambda tile: tile / 1e9 - 2.5e-6,
+        lambda tile: np.where(tile > 4300, np.inf, tile).astype(">f4"),
+        lambda tile: np.int64(tile) - 3000,
+        lambda tile: np.complex64(tile * 1j),
+        lambda tile: tile > 2500,
+    ],
+    ids=["rgb", "rgba", "tiny", "infinite", "signed", "complex", "bool"],
+)
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_every_kind_of_pixel_keeps_its_values(convert):
+    made = slide(2, 2, overlap=0.3)
+    tiles = list(map(convert, made.tiles))
+    mosaic = register_mosaic(tiles, made.positions)
+    assert mosaic.ok
+    left, top = np.round(mosaic[0].position).astype(int)
+    drawn = mosaic.image(blend=False, interpolation="nearest").pixels[top : top + 80, left : left + 80]
+    there = np.isfinite(tiles[0][:80, :80])
+    assert np.array_equal(drawn[there], tiles[0][:80, :80][there])
+    assert mosaic.image(shading=drawn.dtype != bool, labels=drawn.dtype == bool).pixels.dtype == drawn.dtype
+
+
 def test_labels_keep_their_values():
     made = slide(2, 2, overlap=0.3)
     tiles = [tile // 300 * 1000 for tile in made.tiles]

@@ -26,7 +26,6 @@ _TILES = {2: 7, 3: 4}  # across the overlap
 _ENOUGH = 9.0  # significance that spares the other resolutions
 _CLOSEST = 0.99  # correlation; past this, a few samples would seem to say more than they can
 _CROWDED = 0.25  # half of the full charge: a bright thing near where it was is likely to be the same one
-_RIVAL = 0.7  # of the answer's correlation: another peak this high calls for a closer look
 _FLOOR = 0.02  # of a typical tile's variance; any more would pass for noise
 _SOFT = 0.05  # of a tile's firmness, added in every direction, so that an edge does not slide along itself
 _ONE_WAY = 0.05  # ratio of the firmness along two directions, below which one of them may be free
@@ -79,16 +78,9 @@ def _closer(overlap: Overlap, found: Findings) -> Findings:
     ndim = overlap.mask.ndim
     side = max(round(overlap.count ** (1 / ndim) / _TILES[ndim]), 4)
     fit = CellRegression(overlap.first, mask := overlap.mask > 0, side, floor=_FLOOR)(overlap.second, mask)
-    if found.significance and not _has_a_rival(overlap) and (plain := _stepped(overlap, fit, side)):
+    if found.significance and not overlap.has_a_rival and (plain := _stepped(overlap, fit, side)):
         return attrs.evolve(found, tiles=plain[0], error=(plain[1], plain[1]), closer=None)
     return found.closer() if found.closer else found
-
-
-def _has_a_rival(overlap: Overlap) -> bool:
-    """Whether the correlation is high anywhere but about its peak."""
-    tall = overlap.shifted > _RIVAL * overlap.correlation
-    tall[np.ix_(*(np.arange(-3, 4) % side for side in tall.shape))] = False
-    return bool(tall.any())
 
 
 def _stepped(overlap: Overlap, fit: CellFit, side: int) -> tuple[BlockMatches, float] | None:

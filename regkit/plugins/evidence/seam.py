@@ -45,8 +45,7 @@ class Seam:
     """Correlates band-passed grey values, and estimates the error from what they leave unexplained.
 
     Both images are filtered within their overlap alone, so it can judge one that is only a few pixels wide.
-    It is quick, and suits the tiles of a mosaic. It proposes no rivals: in a repeating pattern, the search
-    must keep its runners-up.
+    It is quick, and suits the tiles of a mosaic. It looks for rivals only if the overlap repeats itself.
     """
 
     def for_dimension(self, ndim: int) -> Self:
@@ -79,6 +78,8 @@ def _closer(overlap: Overlap, found: Findings) -> Findings:
     energies = np.sqrt(cells.energies.prod(0))
     usual = energies.sum() / max(len(energies), 1)
     matching = (energies >= _LIVELY * usual) & (cells.correlations >= _ALIKE * alike)
+    if overlap.has_a_rival:
+        found = attrs.evolve(found, rivals=overlap.rivals)
     if not matching.any():
         return attrs.evolve(found, closer=None)
     # Noise moves the peak by its slope there, over the peak's curvature in the weakest direction.

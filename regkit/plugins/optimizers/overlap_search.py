@@ -30,7 +30,7 @@ class OverlapSearch:
             the shared samples. Noise reaches about 10.
         steps: The most steps of each climb.
         precision: A climb stops after a step shorter than this many samples, or ten times that if the
-            model only shifts.
+            model only shifts and the shifts were tried at full size.
     """
 
     resolution: int = attrs.field(default=192, validator=ge(16))
@@ -53,7 +53,8 @@ class OverlapSearch:
             found = [
                 peak for peak in coarse.best_overlaps(problem.keep, self.rivals) if peak.score >= self.least
             ]
-            if found and len(found[0].model.parameters) == problem.moving.ndim:
+            in_full = problem.reference.size <= self.resolution
+            if found and in_full and len(found[0].model.parameters) == problem.moving.ndim:
                 climber = GaussNewton(self.steps, _ONLY_SHIFTS * self.precision)
         rung = _RUNGS_APART * self.resolution
         for level in *(problem.levels(rung, _RUNGS_APART) if problem.reference.size > rung else ()), problem:
