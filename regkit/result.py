@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from regkit.base.arrays import Grey, Matrix
 from regkit.base.checking import plain
 from regkit.base.errors import InputError
+from regkit.base.wording import length
 from regkit.engine.stage import StageRecord
 from regkit.files.atomic import check_outputs, write_text
 from regkit.files.faults import PathLike
@@ -24,7 +25,7 @@ from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import identity
 from regkit.geometry.transform import Linear, Transform
 from regkit.images.image import Image
-from regkit.images.volume import Volume
+from regkit.images.volume import Volume, background_of
 from regkit.metrics import Metrics, compare
 from regkit.report.alignment import Alignment
 from regkit.spec.writing import toml_of
@@ -145,6 +146,8 @@ class Result:
         facts = {name: value for name, value in self.to_dict().items() if name != "stages"}
         if "ground" in facts:  # for `regkit export` to make tie points of
             facts["tiles"] = attrs.asdict(self.tiles)
+        if backgrounds := self._backgrounds():  # and to pad with
+            facts["background"] = backgrounds
         save_transform(path, self.transform, record={**facts, "spec": self.spec}, overwrite=overwrite)
 
     def images(self) -> tuple[Image | Volume, Image | Volume]:
@@ -225,7 +228,7 @@ class Result:
         return dict(plain(facts))
 
     def __repr__(self) -> str:
-        detail = f"error {self.error:.2g} {self.unit}" if self.ok else repr(self.reason)
+        detail = f"error {length(self.error, self.unit)}" if self.ok else repr(self.reason)
         return f"<Result {self.status}: {self.model}, confidence {self.confidence:.2f}, {detail}>"
 
     def _repr_html_(self) -> str:
@@ -241,6 +244,11 @@ class Result:
         from regkit.exports.ground import on_the_ground
 
         return on_the_ground(self.transform, self.tiles)
+
+    def _backgrounds(self) -> dict[str, float]:
+        images = {"reference": self.reference, "moving": self.moving}
+        found = {role: background_of(image) for role, image in images.items() if image is not None}
+        return {role: value for role, value in found.items() if value and math.isfinite(value)}
 
     def _alignment(self) -> Alignment:
         return Alignment(*self.images(), self.transform, self.verdict)

@@ -54,6 +54,11 @@ def length(value: float, unit: str) -> str:
     return f"{float(f'{value:.2g}'):g} {unit}" if math.isfinite(value) else "unknown"
 
 
+def shift_unit(millimetres: Iterable[float], *, in_patient: bool) -> tuple[float, str]:
+    """The factor and the unit to tell a volume's shift in."""
+    return (1, "mm") if in_patient or max(map(abs, millimetres)) >= 1 else (1000, "\N{MICRO SIGN}m")
+
+
 class Ruler(NamedTuple):
     """Says the engine's lengths as the user counts them: an image's in pixels, and a volume's in millimetres.
 

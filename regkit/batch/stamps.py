@@ -1,6 +1,7 @@
 """Telling whether a file has changed since it was read."""
 
 import hashlib
+import os
 from functools import lru_cache
 from pathlib import Path
 
@@ -45,10 +46,12 @@ def _status(path: Path) -> list[int]:
 @lru_cache(maxsize=16)
 def _digest(path: Path, *_status: int) -> str:
     """Remembered, so that a shared reference is read once."""
-    holder, mark = container(path), mark_of(path)
-    if not (holder.is_dir() or mark):
+    holder, mark, files = container(path), mark_of(path), files_of(path)
+    if files == [holder] and not mark:
         return _digest_of_file(holder)
-    listed = [(file.relative_to(holder).as_posix() + mark, _digest_of_file(file)) for file in files_of(path)]
+    listed = [
+        (Path(os.path.relpath(file, holder)).as_posix() + mark, _digest_of_file(file)) for file in files
+    ]
     return hashlib.sha256(repr(listed).encode()).hexdigest()
 
 

@@ -64,6 +64,7 @@ def run(
         options.model and parts.for_dimension("model", options.model, ndim),
     )
     plan = Plan.of(spec.stages, asked)
+    options.limits.check_dimension(ndim)
     plan.check(options.limits)
     start = cast(Transform | None, options.initial) or start_from(reference.image.frame, moving.image.frame)
     runner = Runner(

@@ -18,7 +18,7 @@ def evaluate(
     distortion: Annotated[dict[str, Any] | None, AS_LIMITS] = None,
     noise: Annotated[float | tuple[float, ...], LEVELS] = 0.0,
     trials: Annotated[int, WHOLE] = 10,
-    within: float = 1.0,
+    within: float | None = None,
     model: str | None = None,
     limits: Annotated[dict[str, Any] | None, AS_LIMITS] = None,
     seed: Annotated[int, WHOLE] = 0,
@@ -37,6 +37,7 @@ def evaluate(
         noise: Levels, as shares of each image's standard deviation: 0,0.5,1.
         trials: Distortions drawn for each image or pair.
         within: The inaccuracy, in pixels or for volumes in mm, up to which an attempt counts as solved.
+            By default 1, or the longest side of a voxel if that is less.
         model: The answer's family, for every pipeline.
         limits: Ranges for every pipeline's search.
         seed: Decides the distortions and the noise.

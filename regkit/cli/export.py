@@ -92,6 +92,9 @@ def export(
     if to in ("tie-points", "gcps"):
         points = _tie_points(transform, mapping)
         exported: object = points.to_gdal_options() if to == "gcps" else points.to_geojson()
+    elif to == "elastix":
+        fill = load_record(transform).get("background", {}).get("reference" if inverse else "moving", 0)
+        exported = exports.to_elastix(mapping, fill=fill)
     else:
         convert: Callable[[Transform], object] = getattr(exports, f"to_{to}")
         exported = convert(mapping)

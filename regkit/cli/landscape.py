@@ -28,9 +28,10 @@ def landscape(
     """Plot a measure's score over one or two parameters.
 
     Args:
-        reference: The image that stays where it is.
-        moving: The image that is moved over it.
-        over: Ranges, as in angle=30,shift_x=-5:40. Equal ends hold a parameter at a value.
+        reference: The image or volume that stays where it is.
+        moving: The one that is moved over it.
+        over: Ranges, as in angle=30,shift_x=-5:40. Equal ends hold a parameter at a value. A volume has
+            angle_x, angle_y and angle_z, and shifts in millimetres.
         output: The plot: a .png, .pdf or .svg file.
         pipeline: A preset's name, or a spec file.
         stage: The name of the stage whose decomposition and measure are used. By default, the first.

@@ -8,6 +8,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from regkit.base.progress import listening
+from regkit.base.wording import length, shift_unit
 
 if TYPE_CHECKING:
     from regkit.result import Result
@@ -25,10 +26,10 @@ def complain(cause: object) -> None:
     print("regkit:", " ".join(line.strip() for line in str(cause).splitlines() if line), file=sys.stderr)
 
 
-def in_words(parameters: Mapping[str, float]) -> str:
+def in_words(parameters: Mapping[str, float], *, in_patient: bool = False) -> str:
     """A linear transform's parameters on one line, without the shears and tilts that it does not have."""
     if "shift_z" in parameters:
-        return _in_space(parameters)
+        return _in_space(parameters, in_patient)
     scale_x, scale_y = (f"{parameters[name]:.4f}" for name in ("scale_x", "scale_y"))
     words = [
         f"angle {parameters['angle']:z.2f} deg",
@@ -42,16 +43,17 @@ def in_words(parameters: Mapping[str, float]) -> str:
     return ", ".join(words)
 
 
-def _in_space(parameters: Mapping[str, float]) -> str:
+def _in_space(parameters: Mapping[str, float], in_patient: bool) -> str:
     def listed(kind: str, form: str, axes: Sequence[str] = "xyz") -> list[str]:
         return [format(parameters[f"{kind}_{axis}"], form) for axis in axes]
 
     scales, shears = listed("scale", ".4f"), listed("shear", "z.4f", ("xy", "xz", "yz"))
-    fine = max(abs(parameters[f"shift_{axis}"]) for axis in "xyz") < 0.1  # as under a microscope
+    shifts = [parameters[f"shift_{axis}"] for axis in "xyz"]
+    factor, unit = shift_unit(shifts, in_patient=in_patient)
     words = [
         f"angles ({', '.join(listed('angle', 'z.2f'))}) deg",
         f"scale {scales[0]}" if len(set(scales)) == 1 else f"scale ({', '.join(scales)})",
-        f"shift ({', '.join(listed('shift', 'z.3g' if fine else 'z.2f'))}) mm, LPS",
+        f"shift ({', '.join(f'{factor * shift:z.2f}' for shift in shifts)}) {unit}" + ", LPS" * in_patient,
     ]
     return ", ".join(words + [f"shear ({', '.join(shears)})"] * any(map(float, shears)))
 
@@ -59,8 +61,9 @@ def _in_space(parameters: Mapping[str, float]) -> str:
 def summary(result: "Result") -> str:
     """The verdict first, then the transform."""
     facts = result.to_dict()
-    error = "" if facts["error"] is None else f", error about {result.error:.2g} {result.unit}"
-    transform = f": {in_words(facts['parameters'])}" if facts["parameters"] else ""
+    error = "" if facts["error"] is None else f", error about {length(result.error, result.unit)}"
+    in_patient = bool(result.transform.reference and result.transform.reference.anatomy)
+    transform = f": {in_words(facts['parameters'], in_patient=in_patient)}" if facts["parameters"] else ""
     return (
         f"{result.status}: {result.reason}\n"
         f"  {result.model}{transform}\n"

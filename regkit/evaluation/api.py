@@ -31,7 +31,7 @@ def evaluate(
     distortion: LimitsLike | None = None,
     noise: Sequence[float] = (0.0,),
     trials: int = 10,
-    within: float = 1.0,
+    within: float | None = None,
     model: Part[Model] | None = None,
     limits: LimitsLike | None = None,
     seed: int = 0,
@@ -46,7 +46,8 @@ def evaluate(
             `{}` distorts nothing.
         noise: Levels of Gaussian noise, as shares of each image's standard deviation.
         trials: How many distortions to draw for each sample.
-        within: The inaccuracy, in the reference's pixels or a volume's mm, that counts as solved.
+        within: The inaccuracy, in the reference's pixels or a volume's mm, that counts as solved. By default
+            it is 1, or the longest side of a voxel if that is less.
         model: As in `regkit.register`, for every pipeline.
         limits: Likewise.
         seed: Decides the distortions, the noise, and the optimizers' random numbers.
@@ -57,7 +58,7 @@ def evaluate(
         raise mistake("trials", f"expected 1 or more, not {trials}")
     if not levels or levels[0] < 0:
         raise mistake("noise", f"expected levels of 0 or more, not {noise!r}")
-    if checked(within, float, "within") <= 0:
+    if within is not None and checked(within, float, "within") <= 0:
         raise mistake("within", f"expected a distance above 0, not {within:g}")
     for name, items in (("samples", samples), ("pipelines", pipelines)):
         if not isinstance(items, list | tuple | Mapping) or not items:
@@ -68,7 +69,8 @@ def evaluate(
         raise mistake("trials", f"an evaluation makes at most {MOST_ATTEMPTS:,} attempts")
     named = [_as_sample(sample, index) for index, sample in enumerate(samples)]
     # A bad file is met now, and not an hour into the run.
-    dimensions = {Trial.of(sample).reference.frame.ndim for sample in named}
+    frames = [Trial.of(sample).reference.frame for sample in named]
+    dimensions = {frame.ndim for frame in frames}
     if len(dimensions) > 1:
         raise InputError(
             "samples: images are scored in pixels and volumes in millimetres; evaluate them apart"
@@ -84,6 +86,7 @@ def evaluate(
         for level in levels:
             trial = distorted.noisy(level, np.random.default_rng([seed, index, turn, 1]))
             attempts += [attempt(name, method, trial, options) for name, method in methods.items()]
+    within = within or min([1.0, *(max(frame.spacing) for frame in frames if frame.ndim == 3)])
     return Evaluation(tuple(attempts), within, "mm" if dimensions == {3} else "px")
 
 

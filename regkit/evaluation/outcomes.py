@@ -122,12 +122,13 @@ class Evaluation:
             "doubted",
             "time",
         ]
+        decimals = 3 + max(-math.ceil(math.log10(self.tolerance)), 0)
         for row in self.summaries():
             yield [
                 row.pipeline.replace("|", r"\|"),
                 f"{row.noise:g}",
                 f"{row.solved}/{row.trials}" + (f", {row.refused} refused" if row.refused else ""),
-                "" if row.inaccuracy is None else f"{row.inaccuracy:.3f} {self.unit}",
+                "" if row.inaccuracy is None else f"{row.inaccuracy:.{decimals}f} {self.unit}",
                 str(row.false_trust),
                 str(row.doubted),
                 f"{1000 * row.seconds:.0f} ms",

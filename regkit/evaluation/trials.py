@@ -22,8 +22,6 @@ from regkit.images.volume import Volume
 from regkit.metrics import shared_points
 from regkit.warping import warp
 
-_IN_SPACE = {"shear_x": "shear_xy", "shear_y": "shear_yz"}
-
 
 @attrs.frozen(eq=False)
 class Trial:
@@ -103,8 +101,7 @@ def usual_distortion(frame: Frame) -> Limits:
 
 def draw(ranges: Limits, random: np.random.Generator, ndim: int = 2) -> dict[str, float]:
     """A value from each range: evenly, or for a scale evenly in its logarithm. In 3-D, the axis is any."""
-    if ndim == 2 and (deep := next((name for name in ranges if name.endswith("_z")), None)):
-        raise InputError(f"distortion.{deep}: an image has no z")
+    ranges.check_dimension(ndim, "distortion")
     values = {
         name: math.exp(random.uniform(*np.log(ends)))
         if by_name(name).kind == "scale"
@@ -114,8 +111,8 @@ def draw(ranges: Limits, random: np.random.Generator, ndim: int = 2) -> dict[str
     if ndim == 3 and "angle" in values:
         axis = random.standard_normal(3)
         turn = values.pop("angle") * axis / np.linalg.norm(axis)
-        values |= {f"angle_{name}": part for name, part in zip("xyz", turn.tolist(), strict=True)}
-    return {_IN_SPACE.get(name, name): value for name, value in values.items()} if ndim == 3 else values
+        return {f"angle_{name}": part for name, part in zip("xyz", turn.tolist(), strict=True)} | values
+    return values
 
 
 def _grey(source: object, role: str) -> Image | Volume:

@@ -27,8 +27,8 @@ def to_ants(transform: Transform) -> bytes:
     return format_mat(converted("ANTs", ITK, transform))
 
 
-def to_elastix(transform: Transform) -> str:
-    """The text of a `TransformParameters.txt` file for transformix."""
+def to_elastix(transform: Transform, *, fill: float = 0) -> str:
+    """The text of a `TransformParameters.txt` file for transformix, which pads with `fill`: -1000 for CT."""
     matrix, (reference, _) = converted("elastix", ITK, transform), frames_for("elastix", transform)
     parameters, zeros = parameters_of(matrix), " ".join("0" * transform.ndim)
     spacing, direction = spacing_and_direction(reference)
@@ -53,7 +53,7 @@ def to_elastix(transform: Transform) -> str:
         "ResampleInterpolator": '"FinalBSplineInterpolator"',
         "FinalBSplineInterpolationOrder": 1,
         "Resampler": '"DefaultResampler"',
-        "DefaultPixelValue": 0,
+        "DefaultPixelValue": f"{fill:g}",
         "ResultImageFormat": '"nii"',
         "ResultImagePixelType": '"float"',
     }

@@ -11,7 +11,7 @@ from regkit.base.errors import InputError
 from regkit.base.wording import option
 from regkit.files.faults import PathLike
 from regkit.files.sidecars import drafted, sidecars
-from regkit.files.stores import files_of, is_series, is_store, mark_of
+from regkit.files.stores import files_of, is_store
 
 DRAFT_PREFIX = ".regkit-"
 
@@ -57,7 +57,7 @@ def check_outputs(
     """
     given = [path for path in inputs if path is not None]
     sources = set(map(identity, given))
-    held = (files_of(path) for path in map(Path, given) if is_series(path) or mark_of(path))
+    held = (files_of(path) for path in map(Path, given) if not is_store(path))
     sources.update(identity(file) for files in held for file in files)
     seen = set()
     for path in (Path(output) for output in outputs if output is not None):

@@ -23,7 +23,7 @@ from regkit.images.arrays import is_volume, numeric, refuse_slab
 from regkit.images.image import Channel, Image
 from regkit.images.volume import Volume
 from regkit.warping import warp
-from regkit.warping.regridding import overlaps, regrid, same_grid
+from regkit.warping.regridding import between_grids, overlaps, same_grid
 
 
 @attrs.frozen
@@ -124,9 +124,9 @@ def _masked(volume: Volume, mask: object, role: str) -> Volume:
         mask = Volume(array)
     chosen, own, grid = mask.mask & (mask.grey() != 0), mask.frame, volume.frame
     if not same_grid(own, grid):
-        if not (own.anatomy and grid.anatomy):
+        if (step := between_grids(own, grid)) is None:
             raise InputError(f"{role}: its shape is {own.shape}, but the volume's is {grid.shape}")
-        if not overlaps(step := regrid(own, grid)):
+        if not overlaps(step):
             raise InputError(f"{role}: by its header, it lies clear of the volume")
         chosen = warp(chosen, step, labels=True)
     return volume.replace(mask=volume.mask & chosen)

@@ -1,10 +1,15 @@
 """Images that are not a file each: a Zarr store is a folder, and an HDF5 dataset lies inside a file."""
 
+import glob
 import os
+import re
 from pathlib import Path
 
 _ZARR_MARKS = ("zarr.json", ".zgroup", ".zarray")
 HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
+_DETACHED = (".mhd", ".nhdr")
+_DATA_FILE = re.compile(r"^(?:ElementDataFile *=|data ?file:)(.*)", re.MULTILINE | re.IGNORECASE)
+_SERIAL = re.compile(r"(.*)%\d*d(.*?)(?: +-?\d+){3,4}")  # as in "slice%03d.raw 1 40 1"
 MARK = "#"
 """After a name, it says what is meant of it: one of a DICOM folder's series, or a matrix's convention."""
 
@@ -50,10 +55,26 @@ def container(path: Path) -> Path:
     return next(filter(Path.is_file, holders), path)
 
 
+def data_files(path: Path) -> list[Path]:
+    """The files, of those that are there, in which a .mhd or a .nhdr says that its voxels are."""
+    if path.suffix.lower() not in _DETACHED or not path.is_file():
+        return []
+    with path.open("rb") as opened:
+        header = os.fsdecode(opened.read(2**22))
+    if not (entry := _DATA_FILE.search(header)):
+        return []
+    name = entry[1].strip()
+    if serial := _SERIAL.fullmatch(name):
+        names = sorted(glob.glob("[0-9]*".join(map(glob.escape, serial.groups())), root_dir=path.parent))  # noqa: PTH207
+    else:
+        names = header[entry.end() :].splitlines() if re.fullmatch(r"LIST( .*)?", name) else [name]
+    return [file for name in names if (file := path.parent / name.strip()).is_file()]
+
+
 def files_of(path: Path) -> list[Path]:
     """All the files that hold what is at `path`, in a fixed order."""
     if is_series(path):  # Hidden files, such as macOS's ._ ones, are no slices.
         return sorted(f for f in container(path).iterdir() if f.is_file() and not f.name.startswith("."))
     if not is_store(path):
-        return [container(path)]
+        return [container(path), *data_files(path)]
     return sorted(Path(folder, name) for folder, _, names in os.walk(path) for name in names)

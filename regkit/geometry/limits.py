@@ -15,9 +15,10 @@ Range: TypeAlias = tuple[float, float]
 LimitsLike: TypeAlias = Mapping[str, float | Sequence[float]]
 
 NAMES = (
-    *("angle", "scale", "scale_x", "scale_y", "scale_z", "shear_x", "shear_y"),
-    *("shift", "shift_x", "shift_y", "shift_z"),
+    *("angle", "angle_x", "angle_y", "angle_z", "scale", "scale_x", "scale_y", "scale_z"),
+    *("shear_x", "shear_y", "shift", "shift_x", "shift_y", "shift_z"),
 )
+_TERMS_IN_SPACE = {"shear_x": "shear_xy", "shear_y": "shear_yz"}
 
 
 def _range(name: str, value: object) -> Range:
@@ -86,14 +87,22 @@ class Limits(Mapping[str, Range]):
 
     def contradiction(self) -> str | None:
         """The name of a parameter that is left with no value, if there is one."""
-        ranges = {name: self.on(by_name(name)) for name in self if name not in ("scale", "shift")}
+        ranges = {name: self.on(by_name(name)) for name in self if name not in ("angle", "scale", "shift")}
         ranges |= {name: ends for name, ends in self.ranges if name not in ranges}
         return next((name for name, ends in ranges.items() if ends and ends[0] > ends[1]), None)
 
     def by_term(self, ndim: int = 2) -> dict[str, Range]:
         """As ranges of `compose`'s terms: `shift` is one for each axis, while `scale` is one of its own."""
         shifts = {f"shift_{AXES[a]}": ends for a in range(ndim) if (ends := self.on(Parameter("shift", a)))}
-        return {name: ends for name, ends in self.ranges if name != "shift"} | shifts
+        terms = _TERMS_IN_SPACE if ndim == 3 else {}
+        return {terms.get(name, name): ends for name, ends in self.ranges if name != "shift"} | shifts
+
+    def check_dimension(self, ndim: int, place: str = "limits") -> None:
+        """Refuse, for images, a range that only a volume has a use for."""
+        for name in self if ndim == 2 else ():
+            if name.startswith("angle_") or name.endswith("_z"):
+                remedy = "has one `angle`" if name.startswith("angle") else "has no z"
+                raise SpecError(f"{place}.{name}: this is for volumes; an image {remedy}")
 
     def stretched(self, factors: Sequence[float]) -> "Limits":
         """The same limits, for shifts that are counted in units this many times smaller along each axis."""

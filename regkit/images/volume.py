@@ -15,7 +15,7 @@ from regkit.geometry.transform import numbers
 from regkit.images.arrays import numeric
 from regkit.images.image import Channel, Image, number_of, present
 from regkit.images.metadata import Metadata
-from regkit.images.quantity import Quantity
+from regkit.images.quantity import Quantity, air_in
 from regkit.images.raster import Raster
 
 _FLAT = 1e-6  # axes that span less than this share of a box with their lengths lie in a plane
@@ -169,3 +169,9 @@ def _finite(values: Array) -> Mask:
     if values.dtype.kind not in "fc" or all(np.isfinite(plane).all() for plane in values):
         return np.broadcast_to(True, values.shape[:3])
     return np.asarray(np.isfinite(values).reshape(*values.shape[:3], -1).all(axis=3))
+
+
+def background_of(raster: Image | Volume) -> float | None:
+    """What lies beyond it, if that is known, such as a CT's air."""
+    known = raster.quantity.background
+    return air_in(raster.voxels) if isinstance(raster, Volume) and not known else known

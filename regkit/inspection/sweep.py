@@ -18,10 +18,10 @@ from regkit.engine.stage import Stage
 from regkit.files.initial import InitialLike, as_initial
 from regkit.files.start import start_from
 from regkit.geometry.limits import Limits, LimitsLike
-from regkit.geometry.matrices import centre_of, translation
+from regkit.geometry.matrices import centre_of, identity, inverted, project, translation
 from regkit.geometry.parameters import by_name
-from regkit.geometry.terms import compose
-from regkit.geometry.transform import Planar
+from regkit.geometry.terms import compose, compose_3d
+from regkit.geometry.transform import linear
 from regkit.inspection.bands import affordable, between_pictures, pictures_of
 from regkit.pipeline import PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
 
 STEPS = {1: 101, 2: 41}  # Along each of this many parameters. Odd, so that a range's middle is scored.
 MOST_POSES = 250_000
-UNITS = {"angle": " (degrees)", "shift_x": " (px)", "shift_y": " (px)"}
 
 
 @attrs.frozen(eq=False)
@@ -42,10 +41,12 @@ class Sweep:
     Attributes:
         values: Those of each parameter that was varied, by name.
         scores: With an axis for each, in that order. NaN where the images overlap too little.
+        unit: That of shifts: "px", or "mm" between volumes.
     """
 
     values: dict[str, Vector]
     scores: Array
+    unit: str = "px"
 
     @property
     def best(self) -> dict[str, float]:
@@ -58,7 +59,8 @@ class Sweep:
         from regkit.report.figures import new_figure
 
         figure, best = new_figure(6.4, 4.8, into), self.best
-        labels = [name + UNITS.get(name, "") for name in self.values]
+        units = {"angle": " (degrees)", "shift": f" ({self.unit})"}
+        labels = [name + units.get(by_name(name).kind, "") for name in self.values]
         axes = figure.add_subplot(xlabel=labels[0], ylabel=[*labels, "score"][1])
         if len(labels) == 1:
             axes.plot(*self.values.values(), self.scores)
@@ -85,22 +87,25 @@ def landscape(
     """Score a lattice of poses with one stage's decomposition and measure.
 
     Args:
-        reference: An array, a path or an `Image`.
+        reference: An array, a path, an `Image` or a `Volume`.
         moving: The same.
         over: Ranges, written as `limits` are, for one or two parameters; `shift` is two. Any others may be
-            held at a value by equal ends.
+            held at a value by equal ends. A volume turns by `angle_x`, `angle_y` and `angle_z`.
         pipeline: A preset's name, a spec file's path, or a pipeline.
         stage: The name of one of its stages. By default, the first.
         initial: The pose that the ranges count from, such as a result's transform, if not centres aligned.
         steps: Values of each parameter. By default, 101 of one or 41 of two.
     """
-    values, held = _lattice(Limits.of(over), steps)
-    chosen = _stage([each for each in load_pipeline(pipeline).stages if each.takes(2)], stage)
+    ranges, spec = Limits.of(over), load_pipeline(pipeline).spec
     pictures = pictures_of(reference, moving)
+    ndim = pictures[0].ndim
+    values, held = _lattice(ranges, steps, ndim)
+    chosen = _stage(spec.for_dimension(ndim).stages, stage)
     frames = {"reference": pictures[0].image.frame, "moving": pictures[1].image.frame}
     start = start_from(*frames.values()) if initial is None else as_initial(initial, **frames)
-    start = between_pictures(start, pictures) if start else Planar(Runner(*pictures).start)
-    centre = start(centre_of(pictures[1].shape))
+    start = between_pictures(start, pictures) if start else linear(Runner(*pictures).start)
+    space = pictures[0].to_world if ndim == 3 else identity(ndim)
+    about = translation(*-project(space, start(centre_of(pictures[1].shape)))) @ space
 
     resolution = chosen.resolution or affordable(pictures, chosen.decomposition)
     grid = SamplingGrid(*pictures, chosen.decomposition, resolution, start, roam=True)
@@ -108,17 +113,20 @@ def landscape(
     objective.score(start)  # A measure that trains does so on the first pose, which should not be a corner.
     scores = []
     for point in track("scoring", list(itertools.product(*values.values()))):
-        change = compose(**held, **dict(zip(values, point, strict=True)))
-        scores.append(objective.score(Planar(translation(*centre) @ change @ translation(*-centre)) @ start))
+        change = (compose if ndim == 2 else compose_3d)(**held, **dict(zip(values, point, strict=True)))
+        scores.append(objective.score(linear(inverted(about) @ change @ about) @ start))
     if not np.isfinite(scores).any():
         raise InputError("the images overlap too little at every pose in these ranges")
     shape = [len(axis) for axis in values.values()]
-    return Sweep(values, np.where(np.isfinite(scores), scores, np.nan).reshape(shape))
+    return Sweep(values, np.where(np.isfinite(scores), scores, np.nan).reshape(shape), start.unit)
 
 
-def _lattice(over: Limits, steps: int | None) -> tuple[dict[str, Vector], dict[str, float]]:
+def _lattice(over: Limits, steps: int | None, ndim: int) -> tuple[dict[str, Vector], dict[str, float]]:
     """The values of the parameters that vary, and of those that are held."""
-    ranges = over.by_term()
+    over.check_dimension(ndim, "over")
+    if ndim == 3 and "angle" in over:
+        raise mistake("over", "a volume turns about three axes; choose from angle_x, angle_y and angle_z")
+    ranges = over.by_term(ndim)
     held = {name: low for name, (low, high) in ranges.items() if low == high}
     varied = [name for name in ranges if name not in held]
     if len(varied) not in STEPS:

@@ -17,7 +17,7 @@ from regkit.job.patterns import expand, home, is_pattern
 from regkit.spec.reading import within
 
 ENDINGS = {"transform": ".json", "report": ".html", "valid": ".valid.png"}
-_MICROSCOPES = ("HDF5", "CZI", "LIF", "ND2")
+_NEAREST = {"NRRD": ".nrrd", "MetaImage": ".mha"} | dict.fromkeys(("HDF5", "CZI", "LIF", "ND2"), ".ome.tif")
 
 
 @attrs.frozen(kw_only=True)
@@ -85,7 +85,7 @@ def output_name(option: str, name: Path, moving: Path, *, volume: bool = False) 
     kind = named_by(name)
     if volume:  # A scanner's formats go to the one that keeps a place in a patient.
         ending = next((s for s in kind.suffixes if kind.volumes and name.name.lower().endswith(s)), None)
-        other = ".ome.tif" if kind.name in _MICROSCOPES else ".nii.gz"
+        other = _NEAREST.get(kind.name, ".nii.gz")
         return f"{name}.valid{ending or other}" if option == "valid" else f"{name}{'' if ending else other}"
     if option == "output":
         return str(name) if kind.dtypes != () else f"{name}{'.dcm' if _is_dicom(moving) else '.tif'}"

@@ -5,12 +5,16 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from regkit.base.wording import length, shift_unit
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.matrices import is_affine, lattice
+from regkit.geometry.terms import compose_3d, decompose
 from regkit.geometry.transform import Linear, Transform, linear
 from regkit.metrics import in_its_unit
 
 _IN_PATIENT = [("left", "right"), ("posterior", "anterior"), ("superior", "inferior")]
+_ACROSS_PATIENT = "left to right", "front to back", "head to foot"
+_ANGLES = "angle_x", "angle_y", "angle_z"
 
 
 def describe(transform: Transform) -> list[str]:
@@ -27,7 +31,7 @@ def describe(transform: Transform) -> list[str]:
         fit_landmarks(points[known], targets[known]), reference=transform.reference, moving=transform.moving
     )
     bends = np.linalg.norm(in_its_unit(targets - flat(points), transform), axis=1)[known]
-    mean, most = (f"{bend:.2f} {transform.unit}" for bend in (bends.mean(), bends.max()))
+    mean, most = (length(bend, transform.unit) for bend in (bends.mean(), bends.max()))
     return [*_steps(flat), f"bent by {mean} on average, and by {most} at most"]
 
 
@@ -37,22 +41,31 @@ def _steps_in_space(transform: Linear) -> list[str]:
     angles, scales, shifts = (
         [terms[f"{kind}_{axis}"] for axis in "xyz"] for kind in ("angle", "scale", "shift")
     )
+    in_patient = bool(transform.reference and transform.reference.anatomy)
     shears = [terms[f"shear_{axes}"] for axes in ("xy", "xz", "yz")]
     if any(round(shear, 4) for shear in shears):
         steps.append(f"sheared by {_listed(shears, 'z.4f')}")
     if min(scales) < 0:
-        steps.append("mirrored")
+        axis, angles = _nearest_mirror(angles)
+        steps.append(f"mirrored {_ACROSS_PATIENT[axis] if in_patient else 'along ' + 'xyz'[axis]}")
     if (sizes := {f"{abs(scale):.2%}" for scale in scales}) != {"100.00%"}:
         steps.append(f"resized to {_listed(np.abs(scales), '.2%') if len(sizes) > 1 else sizes.pop()}")
     if round(turn := math.hypot(*angles), 2):
         steps.append(f"turned {turn:.2f}° about the axis {_listed(np.divide(angles, turn), 'z.2f')}")
-    in_patient = transform.reference and transform.reference.anatomy
     ways = _IN_PATIENT if in_patient else [(f"along {axis}", f"against {axis}") for axis in "xyz"]
-    unit, factor = (" mm", 1) if in_patient or max(map(abs, shifts)) >= 1 else (" \N{MICRO SIGN}m", 1000)
-    moves = [_amount(factor * shift, unit, *way) for shift, way in zip(shifts, ways, strict=True)]
+    factor, unit = shift_unit(shifts, in_patient=in_patient)
+    moves = [_amount(factor * shift, f" {unit}", *way) for shift, way in zip(shifts, ways, strict=True)]
     if any(moves):
         steps.append(f"moved {', '.join(filter(None, moves))} from where its header puts it")
     return steps
+
+
+def _nearest_mirror(angles: list[float]) -> tuple[int, list[float]]:
+    """Parameters always mirror z. This is the axis whose mirror leaves the least turn, and that turn."""
+    mirrored = compose_3d(**dict(zip(_ANGLES, angles, strict=True)), scale_z=-1)
+    axis = int(mirrored.diagonal()[:3].argmin())
+    mirrored[:, axis] *= -1
+    return axis, [decompose(mirrored)[name] for name in _ANGLES]
 
 
 def _listed(values: Iterable[float], form: str) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from regkit.base.errors import InputError
 from regkit.geometry.frame import Frame
-from regkit.geometry.matrices import identity, lattice
+from regkit.geometry.matrices import identity, lattice, scaling, translation
 from regkit.geometry.transform import Linear, Transform
 
 SAME_PLACE = 1e-2
@@ -14,6 +14,18 @@ SAME_PLACE = 1e-2
 def regrid(old: Frame, new: Frame) -> Linear:
     """The transform from one volume's voxels to another's that moves nothing in the world."""
     return Linear.from_world(identity(3), reference=new, moving=old)
+
+
+def between_grids(old: Frame, new: Frame) -> Linear | None:
+    """`regrid`, if both say where they lie. Z-stacks do not, but two of one extent are copies."""
+    if old.anatomy and new.anatomy:
+        return regrid(old, new)
+    sizes = np.array([old.spacing, new.spacing])
+    extents = sizes * [old.shape[::-1], new.shape[::-1]]
+    if not (old.physical and new.physical) or (np.ptp(extents, axis=0) > 0.99 * sizes.max(axis=0)).any():
+        return None
+    matrix = translation(-0.5, -0.5, -0.5) @ scaling(*sizes[0] / sizes[1]) @ translation(0.5, 0.5, 0.5)
+    return Linear(matrix, reference=new, moving=old)
 
 
 def overlaps(transform: Linear) -> bool:
@@ -54,11 +66,11 @@ def on_grids(
 
 
 def _step(old: Frame, new: Frame, role: str) -> Linear:
-    if not (old.anatomy and new.anatomy):
+    if (step := between_grids(old, new)) is None:
         raise InputError(
             f"the {role} volume has shape {new.shape}, but the transform is for one of shape {old.shape}, "
-            "and they do not both say where they lie"
+            "and they do not both say where they lie, or that they have the same extent"
         )
-    if not overlaps(step := regrid(old, new)):
+    if not overlaps(step):
         raise InputError(f"by its header, the {role} volume lies clear of the one that the transform is for")
     return step

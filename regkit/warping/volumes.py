@@ -11,8 +11,7 @@ from regkit.geometry.matrices import translation
 from regkit.geometry.transform import Linear, Transform
 from regkit.images.arrays import numeric
 from regkit.images.image import Image
-from regkit.images.quantity import air_in
-from regkit.images.volume import Volume
+from regkit.images.volume import Volume, background_of
 from regkit.warping.blocks import VolumeResampler
 from regkit.warping.canvas import CanvasName, canvas_for
 from regkit.warping.labels import ROWS
@@ -79,7 +78,7 @@ def _sheet(volume: Volume) -> Image:
 
 
 def _background(volume: Volume) -> float | None:
-    if (known := volume.quantity.background or air_in(volume.voxels)) is not None:
+    if (known := background_of(volume)) is not None:
         return known
     gapped = volume.voxels.dtype.kind in "fc" and has_gaps(volume.mask)
     return np.nan if gapped and any(np.isnan(plane).any() for plane in volume.voxels) else None

@@ -11,10 +11,11 @@ import pytest
 import SimpleITK as sitk
 from numpy.testing import assert_allclose
 
-from regkit import Volume, load_transform, read_volume, write_volume
+from regkit import InputError, Volume, load_transform, read_volume, write_volume
+from regkit.files.atomic import check_outputs
 from regkit.files.saved import save_transform
 from regkit.geometry.matrices import project
-from tests.volumes import MOTION, RIGID, millimetres_off, save_series, scans, truth
+from tests.volumes import MOTION, RIGID, in_itk, millimetres_off, save_series, scans, truth
 
 REFERENCE, MOVING = scans()
 
@@ -58,6 +59,8 @@ def test_register(folder, command, moving):
         ("register r.nii scans", "holds no DICOM images"),
         ("apply T.json m.nrrd -o out.nii --page 2", "--page does not apply to a volume"),
         ("apply T.json m.nrrd -o out.nii --scale 2", "takes no scale"),
+        ("register r.nii m.nrrd --page 9 --limits shift_z=3", "an image has no z"),
+        ("register r.nii m.nrrd --model radial", "'radial' takes images only"),
         ("export T.json --to gdal", "between volumes cannot be exported"),
         ("export T.json --to ants", "affine.mat"),
     ],
@@ -117,3 +120,53 @@ def test_batch_notices_another_series_of_the_same_folder(folder, command):
         assert (row["unit"], row["m33"]) == ("mm", "1.0")
         assert float(row["angle_z"]) == pytest.approx(4 - shift, abs=0.2)
     assert re.search("error [0-9.]+ [m\N{MICRO SIGN}]m<", Path("out/index.html").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(("header", "output"), [("m.mhd", "m.mhd.mha"), ("m.nhdr", "m.nhdr.nrrd")])
+def test_batch_notices_new_voxels_behind_a_header(folder, command, header, output):
+    sitk.WriteImage(in_itk(MOVING), header)
+    line = f"batch r.nii {header} -o out --pipeline rigid.toml --jobs 1"
+    assert command(line)[0] == 0
+    assert_aligned(f"out/aligned/{output}")
+    assert "done earlier" in command(line)[1]
+    Path("m.raw").write_bytes(bytes(Path("m.raw").stat().st_size))
+    assert "1 failed" in command(line)[1]
+
+
+@pytest.mark.parametrize("entry", ["m 1.raw", "LIST 2D\nm 1.raw\n", "m %d.raw 1 1 1"])
+def test_the_voxels_behind_a_header_are_an_input(folder, entry):
+    Path("m.mhd").write_text(f"NDims = 3\r\nElementDataFile = {entry}\r\n")
+    Path("m 1.raw").touch()
+    with pytest.raises(InputError, match="is an input"):
+        check_outputs(["m 1.raw"], inputs=["m.mhd"], overwrite=True)
+
+
+def test_elastix_is_told_to_pad_ct_with_air(folder, command):
+    write_volume(
+        "ct.nii", Volume(np.where(MOVING.voxels < 450, -1000, MOVING.voxels).astype(np.int16), MOVING.affine)
+    )
+    command("register r.nii ct.nii --pipeline rigid.toml --transform t.json")
+    assert "(DefaultPixelValue -1000)" in command("export t.json --to elastix --force")[1]
+    assert "(DefaultPixelValue 0)" in command("export t.json --to elastix --force --inverse")[1]
+
+
+def test_a_turn_is_limited_about_each_axis_apart(folder, command):
+    command("register r.nii m.nrrd --model rigid --limits angle_x=0,angle_y=0 --transform t.json")
+    terms = load_transform("t.json").parameters
+    assert_allclose([terms["angle_x"], terms["angle_y"]], 0, atol=1e-6)
+    assert terms["angle_z"] == pytest.approx(4, abs=1)
+
+
+def test_z_stacks_are_told_in_micrometres_and_a_binned_copy_moves_alike(folder, command):
+    voxels, size = REFERENCE.voxels, np.array([0.0004, 0.0004, 0.001])
+    write_volume("a.ome.tif", Volume(voxels[:, :36, :40], spacing=size))
+    write_volume("b.ome.tif", Volume(voxels[:, :36, 4:], spacing=size))
+    binned = voxels[:, :36, 4:].reshape(-1, 18, 2, 20, 2).mean(axis=(2, 4))
+    write_volume("binned.ome.tif", Volume(binned, spacing=size * (2, 2, 1)))
+    write_volume("cropped.ome.tif", Volume(voxels[:, :18, :20], spacing=size))
+    said = command("register a.ome.tif b.ome.tif --pipeline rigid.toml --transform t.json")[1]
+    assert "shift (1.60, 0.00, 0.00) \N{MICRO SIGN}m\n" in said
+    assert command("apply t.json binned.ome.tif -o out.ome.tif")[0] == 0
+    left = RIGID.register("a.ome.tif", "out.ome.tif", moving_mask="out.ome.tif").transform
+    assert millimetres_off(left, np.eye(4)) < 0.2 * size[0]
+    assert "same extent" in command("apply t.json cropped.ome.tif -o no.ome.tif")[2]

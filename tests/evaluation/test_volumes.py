@@ -31,6 +31,14 @@ def test_landmarks_that_are_a_slice_off_show_as_its_thickness(tmp_path):
     assert found.attempts[0].inaccuracy == pytest.approx(3, abs=0.1)
 
 
+def test_a_microscopes_stack_is_held_to_a_voxel_and_not_to_a_millimetre():
+    stack = regkit.Volume(REFERENCE.voxels, spacing=(0.0004, 0.0004, 0.001))
+    stuck = regkit.evaluate(
+        [stack], [RIGID], distortion={"shift_x": (0.003, 0.003)}, limits={"shift": 0}, trials=1
+    )
+    assert (stuck.tolerance, stuck.summaries()[0].solved) == (pytest.approx(0.001), 0)
+
+
 def test_images_and_volumes_are_not_scored_together():
     with pytest.raises(regkit.InputError, match="evaluate them apart"):
         regkit.evaluate([REFERENCE, REFERENCE.voxels[0]])

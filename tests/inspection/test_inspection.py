@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from regkit import RegkitError
+from regkit import Linear, RegkitError
+from regkit.geometry.matrices import translation
 from regkit.inspection import hidden_states, landscape, normality
 from regkit.synthetic import two_contrast_pair
+from tests.volumes import RIGID, scans, truth
 
 PAIR = two_contrast_pair(96, angle=10, scale=1, shift=(4, -2))
 
@@ -17,8 +19,24 @@ def test_the_landscape_peaks_at_the_truth():
     assert around.best == {"angle": 0}
 
 
+def test_the_landscape_of_two_volumes_peaks_at_the_truth():
+    off = Linear.from_world(
+        translation(0, 0, 4) @ truth().world, reference=scans()[0].frame, moving=scans()[1].frame
+    )
+    sweep = landscape(*scans(), {"angle_y": 10, "shift_z": 8}, pipeline=RIGID, initial=off, steps=5)
+    assert sweep.best == {"angle_y": 0, "shift_z": -4}
+    assert sweep.figure().axes[0].get_ylabel() == "shift_z (mm)"
+    with pytest.raises(RegkitError, match="three axes"):
+        landscape(*scans(), {"angle": 10})
+
+
 @pytest.mark.parametrize(
-    ("over", "cause"), [({"angle": 5, "shift": 5}, "one or two"), ({"shift_x": (500, 600)}, "overlap")]
+    ("over", "cause"),
+    [
+        ({"shift_z": 5}, "has no z"),
+        ({"angle": 5, "shift": 5}, "one or two"),
+        ({"shift_x": (500, 600)}, "overlap"),
+    ],
 )
 def test_a_landscape_that_cannot_be_drawn_is_refused(over, cause):
     with pytest.raises(RegkitError, match=cause):

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from regkit import Linear, Result, Volume
-from regkit.geometry.matrices import translation
+from regkit.geometry.matrices import scaling, translation
 from regkit.geometry.transform import Chain
 from regkit.metrics import inaccuracy
 from regkit.report.alignment import Alignment
@@ -63,6 +63,11 @@ def test_it_is_told_and_measured_in_millimetres():
     ]
     assert inaccuracy(OFF, truth()) == pytest.approx(10)
     assert RESULT.metrics().nccc > 0.99 > attrs.evolve(RESULT, transform=OFF).metrics().nccc
+
+
+def test_a_flip_is_told_as_one_and_not_as_a_half_turn():
+    flipped = Linear.from_world(scaling(-1, 1, 1), **FRAMES)
+    assert describe(flipped)[:-1] == ["mirrored left to right"]
 
 
 def test_the_slider_moves_through_the_planes(page, tmp_path):

@@ -27,5 +27,5 @@ class LinearModel:
         if ndim == 2:
             return self
         if hasattr(self, "bending"):
-            raise SpecError(f"the model {type(self).__name__} bends images only, not volumes")
+            raise SpecError(f"the model {type(self).__name__.lower()!r} takes images only, not volumes")
         return Family(self.family.name, ndim)
