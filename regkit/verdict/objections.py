@@ -37,8 +37,9 @@ def imprecise(error: float, facts: SearchFacts) -> Objection | None:
     curved = f"{option('model', 'bspline')} if the scene is not flat"
     if facts.transform.ndim == 3:
         curved = f"{option('model', 'deformable')} if the shape has changed"
-    if facts.bend and facts.bend.consistency:
-        curved = "a higher stiffness, or masks over what only one image shows"
+    if facts.bend:
+        change = "a higher stiffness" if facts.bend.consistency else "another stiffness"
+        curved = f"{change}, or masks over what only one image shows"
     return Objection(
         f"The error may be {found}, past the tolerance of {allowed}; "
         f"raise {option('tolerance')}, or try {curved}."

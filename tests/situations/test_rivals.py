@@ -2,6 +2,7 @@
 
 import re
 
+import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -77,6 +78,18 @@ def test_a_page_must_share_more_than_its_letterhead(shared, ok):
     result = regkit.register(*noisy([view("gravel"), other], 0.01), model="translation")
     assert result.ok == ok, result.reason
     assert ok or "unrelated" in result.reason
+
+
+def test_other_lines_of_text_are_unrelated_and_not_moved():
+    def page(seed):
+        ink, letters = np.zeros((384, 384), np.uint8), list("etaoinshrdl  ")
+        for y in range(20, 380, 14):
+            line = "".join(np.random.default_rng([y, seed * (y > 190)]).choice(letters, 70))
+            cv2.putText(ink, line, (16, y), cv2.FONT_HERSHEY_SIMPLEX, 0.35, 255, 1, cv2.LINE_AA)
+        return ink
+
+    result = regkit.register(*noisy([page(1), np.roll(page(2), 9, 1)], 3), model="translation")
+    assert "detail is unrelated" in result.reason
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,6 @@ _COVERED = 0.75  # share of the detail that must be placed, before the cells alo
 _LEVEL = 1.6  # factor within which cells of noise are equally strong
 _RICH = 0.25  # of the energy of the cells that match: less may be noise, or blank
 _SOME, _MUCH = 0.1, 0.25  # shares of the cells, or of the tiles, that make a part
-_UNRELATED = 0.3  # share of the detail; a thing that moves leaves up to twice its own area unrelated
 _EVEN = 0.3  # share by which uneven light may change the contrast
 _JUMP = 1.6  # samples between the offsets of two parts, where they meet
 
@@ -138,10 +137,10 @@ def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Obj
         or (same | differs)[rich].mean() < 1 - _MUCH
     ):
         return None
-    jump, moved = _elsewhere(overlap, cells, differs)
+    jump, moved = _elsewhere(overlap, cells, differs, along)
     if (share := moved[rich | (alike & same)].mean()) >= 0.8 * _MUCH:
         return _parted(share, cells.centres[moved], jump, reference)
-    if differs[rich].mean() < _UNRELATED:
+    if (differs & ~moved)[rich].mean() < _MUCH:
         return None
     return Objection(
         f"The images are the same in places, but {differs[rich].mean():.0%} of their detail is unrelated, "
@@ -150,18 +149,24 @@ def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Obj
     )
 
 
-def _elsewhere(overlap: Overlap, cells: Cells, differs: Array) -> tuple[Array, Array]:
-    """The offset at which the cells that differ match best, however far, and which of them do match there."""
+def _elsewhere(overlap: Overlap, cells: Cells, differs: Array, along: Points) -> tuple[Array, Array]:
+    """The offset at which the cells that differ match best, and those that then match `along` their grain."""
     first, second, kernels = overlap.first[0], overlap.second[0], kernels_for(overlap.mask.ndim)
     side, to_samples = _CELL[first.ndim], np.linalg.inv(overlap.to_reference)
     middles = tuple(np.rint(cells.centres @ to_samples[:-1, :-1].T + to_samples[:-1, -1]).astype(int).T[::-1])
     part, shape = np.zeros_like(first), np.array(first.shape)
-    part[tuple(along[differs] for along in middles)] = 1
+    part[tuple(places[differs] for places in middles)] = 1
     spectra = kernels.spectrum(np.array([first * kernels.dilate(part, side // 2), second]), first.shape)
     products = kernels.from_spectrum(spectra[1] * spectra[0].conj(), first.shape)
     offset = (np.unravel_index(products.argmax(), first.shape) + shape // 2) % shape - shape // 2
     second = np.roll(second, -offset, tuple(range(first.ndim)))
-    own, other, shared = (kernels.mean(each, side)[middles] for each in (first**2, second**2, first * second))
+    slopes = np.array(kernels.gradients(np.array([first, second]))).swapaxes(0, 1)
+
+    def product(a: Array, b: Array) -> Array:
+        tensors = np.array([[kernels.mean(x * y, side)[middles] for x in a] for y in b])
+        return np.asarray(np.einsum("ni,ijn,nj->n", along, tensors, along))
+
+    own, other, shared = (product(slopes[a], slopes[b]) for a, b in ((0, 0), (1, 1), (0, 1)))
     return offset[::-1] * overlap.spacing, differs & (shared > _PLACED * np.sqrt(np.abs(own * other)))
 
 
