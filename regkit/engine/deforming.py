@@ -28,6 +28,7 @@ _LOOSEST = {2: -1.0, 3: -3.5}
 _STIFFEST = 4.0
 _FINER = 1.0  # what the next level adds: in samples half the size, the same bend is smoother
 _CLEARLY = {2: 0.15, 3: 0.0}  # the share of the score that local matches must add
+_BETTER = 1.05  # times its score, that a coarse trial needs to replace a bent start
 _CLICK = 0.005  # of the image's size: how far off a landmark may be placed
 _MISSED = 20.0  # what landmarks cost that are missed by all of that size, on average
 _PRICE = {2: 0.05, 3: 0.0145}  # the share of the score that a stiffness of 1 must earn; looser ones, more
@@ -68,8 +69,11 @@ class _Climb:
             trial = trial._replace(power=math.log10(asked))
         elif self._coarser:
             trial = self._chosen(trial)
-        if self._coarser and isinstance(start.transform, BSplineTransform):  # it may have seen finer detail
-            trial = trial._replace(fit=max(trial.fit, start, key=self._judge))
+        bent = self._coarser and isinstance(
+            start.transform, BSplineTransform
+        )  # it may have seen finer detail
+        if bent and self._judge(trial.fit) < _BETTER * self._judge(start):
+            trial = trial._replace(fit=start)
         best = self._fit(last, *trial).fit
         if not isinstance(bend := best.transform, BSplineTransform):  # there was too little to go by
             landscape = last.around(best)
