@@ -56,7 +56,8 @@ def distance(reference: Volume, moving: Volume, here: Array, there: Array, place
     """The mean distance from where points are put to where they belong, in millimetres."""
     voxels = project(np.linalg.inv(reference.affine), here).T[::-1]
     found = [ndimage.map_coordinates(places[..., axis], voxels, order=1, mode="nearest") for axis in range(3)]
-    return float(np.linalg.norm(project(moving.affine, np.transpose(found)) - there, axis=1).mean())
+    misses = np.linalg.norm(project(moving.affine, np.transpose(found)) - there, axis=1)
+    return float(np.nan_to_num(misses.mean(), nan=np.inf))
 
 
 def dice(wanted: Array, labels: Array, places: Array) -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape
 from regkit.kernels.interface import LONGEST, UNCHANGED, Kernels, border
 
+_SMALL = 100**2  # samples in a slice, under which a call to OpenCV costs more than copying it
 _AT_ONCE = 2**17  # samples; their coordinates then stay in the processor's cache
 
 
@@ -39,7 +40,7 @@ class VolumeKernels(Kernels):
             return cv2.sepFilter2D(sheet, -1, UNCHANGED, taps[2], borderType=border(zeros))
 
         if taps[0] is not UNCHANGED or taps[1] is not UNCHANGED:
-            values = _by_slice(across, values)
+            values = _within_slices(across, values, len(taps[1]) // 2, zeros)
         return values if taps[2] is UNCHANGED else _through_slices(through, values)
 
     def mean_within(self, values: Grey, side: int) -> Grey:
@@ -66,11 +67,11 @@ class VolumeKernels(Kernels):
     def erode(self, values: Array, reach: int, *, zeros: bool = True) -> Array:
         edge = cv2.BORDER_CONSTANT if zeros else cv2.BORDER_REPLICATE
         return _morphed(
-            lambda a, shape: cv2.erode(a, shape, borderType=edge, borderValue=(0,)), values, reach
+            lambda a, shape: cv2.erode(a, shape, borderType=edge, borderValue=(0,)), values, reach, zeros
         )
 
     def dilate(self, values: Array, reach: int) -> Array:
-        return _morphed(cv2.dilate, values, reach)
+        return _morphed(cv2.dilate, values, reach, False)
 
     def hull(self, mask: Mask) -> Points:
         ends = ((part.start, part.stop - 1) for part in self.box(mask)[::-1])
@@ -89,14 +90,27 @@ def _by_slice(work: Callable[[Array], Array], values: Array) -> Array:
     return results
 
 
+def _within_slices(work: Callable[[Array], Array], values: Array, reach: int, zeros: bool) -> Array:
+    """Filter each slice. Small ones go in one call, as a sheet with `reach` rows of border about each."""
+    depth, height, width = values.shape
+    if height * width > _SMALL or reach >= height:
+        return _by_slice(work, values)
+    rows = np.arange(-reach, height + reach)
+    sheet = values.take(height - 1 - np.abs(height - 1 - np.abs(rows)), axis=1)
+    if zeros:
+        sheet[:, :reach] = sheet[:, height + reach :] = 0
+    filtered = work(sheet.reshape(-1, width)).reshape(depth, -1, width)
+    return np.ascontiguousarray(filtered[:, reach : height + reach])
+
+
 def _through_slices(work: Callable[[Array], Array], values: Array) -> Array:
     """Do something along z, by doing it along the columns of a sheet that has a row for each slice."""
     return work(values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
 
 
-def _morphed(work: Callable[[Array, Array], Array], values: Array, reach: int) -> Array:
+def _morphed(work: Callable[[Array, Array], Array], values: Array, reach: int, zeros: bool) -> Array:
     square = np.ones((2 * reach + 1,) * 2, np.uint8)
-    flat = _by_slice(lambda plane: work(plane, square), values)
+    flat = _within_slices(lambda plane: work(plane, square), values, reach, zeros)
     return _through_slices(lambda sheet: work(sheet, square[:, :1]), flat)
 
 
