@@ -174,6 +174,8 @@ def followed_by(mapping: Matrix | Array, affine: Matrix) -> Matrix | Array:
     """Follow a matrix, or an array of points, by an affine matrix."""
     if mapping.ndim == 2:
         return affine @ mapping
+    if np.array_equal(affine, np.eye(len(affine))):
+        return mapping
     if mapping.ndim == 3:
         return cv2.transform(mapping, affine[:-1])
     # A volume is sampled with each coordinate in an array of its own.

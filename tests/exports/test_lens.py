@@ -1,8 +1,11 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
 
 import regkit
+from regkit.cli import main
 from regkit.exports import to_lens
 from regkit.testing.scenes import texture
 from tests import bends
@@ -37,3 +40,10 @@ def test_opencv_undistorts_with_what_a_result_reports(lens):
 def test_another_bend_is_refused():
     with pytest.raises(regkit.InputError, match="not a lens"):
         to_lens(bends.bent())
+
+
+def test_a_saved_transform_gives_them_on_the_command_line(lens, tmp_path, capsys):
+    lens[2].save(tmp_path / "t.json")
+    assert main(["export", str(tmp_path / "t.json"), "--to", "lens"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    np.testing.assert_allclose(printed["distCoeffs"], lens[2].to_dict()["lens"]["distCoeffs"], atol=1e-9)

@@ -1,7 +1,7 @@
 """A coarse search for local matches, which finds motion that is too large for a descent to follow.
 
 Each cell scores every shift within its reach. The cells then choose in rounds, each one drawn harder than
-the last towards what its neighbours chose (Siebert et al., ConvexAdam, 2024).
+the last towards what its neighbours chose, as in Siebert and Heinrich's ConvexAdam.
 """
 
 import itertools
