@@ -14,6 +14,8 @@ from regkit.verdict.facts import THRESHOLDS, SearchFacts, Thresholds
 from regkit.verdict.findings import Findings, Objection
 from regkit.verdict.verdict import Rival, Tiles, Verdict
 
+_WHOLLY = 0.9  # correlation; a line matches so wherever it slides, and for that reason is never significant
+
 
 def decide(
     answer: Sequence[Findings],
@@ -35,7 +37,9 @@ def decide(
         return Verdict(status=[*raised, remark][0].status, reason=[*raised, remark][0].reason)
     others = {transform: found[kind] for transform, found in rivals.items() if found[kind].overlap}
     bar = thresholds.bar(facts.poses, len(facts.free))
-    matched = bool(lead.significance >= bar and tiles.agree.mean() >= thresholds.agreeing)
+    # Any blob can be laid on any other, so the tiles must say more than the model is free to fit.
+    overdetermined = tiles.centres[tiles.agree].size > len(facts.free)
+    matched = bool(lead.significance >= bar and tiles.agree.mean() >= thresholds.agreeing and overdetermined)
     consistency, spread = facts.bend and facts.bend.consistency, None
     loose = bool(facts.bend and not consistency)  # which tells of a misfit far better than tiles can
     error = _error(answer, tiles, loose) if matched else math.inf
@@ -52,6 +56,8 @@ def decide(
         yield objections.crumpled(consistency.growths, thresholds) if consistency else None
         if lead.correlation > thresholds.alike:  # in a weak match, noise hides how firmly each motion is held
             yield objections.free_motion(lead, facts, thresholds)
+        elif (closest := max(answer, key=lambda findings: findings.correlation)).correlation > _WHOLLY:
+            yield objections.free_motion(closest, facts, thresholds)
         if matched or lead.correlation > thresholds.alike:
             yield objections.rivalled(lead, others, facts, thresholds)
         yield objections.held_back(lead, tiles, facts, thresholds)

@@ -62,6 +62,15 @@ def test_some_tiles_must_agree_on_their_own():
     assert judged(found(tiles=tiles(agreeing=12))).ok
 
 
+@pytest.mark.parametrize(("model", "fewest"), [("translation", 2), ("similarity", 3), ("affine", 4)])
+def test_the_tiles_must_say_more_than_the_model_can_fit(model, fewest):
+    def only(count):
+        return BlockMatches(*(each[:count] for each in tiles()[:5]), 32, 2)
+
+    assert judged(found(tiles=only(fewest)), model=model).ok
+    assert "chance" in judged(found(tiles=only(fewest - 1)), model=model).reason
+
+
 def test_images_that_match_very_well_in_places_must_match_in_most():
     assert "Only 25% of the overlap" in judged(found(tiles=tiles(16, height=0.9))).reason
     assert judged(found(tiles=tiles(40, height=0.9))).ok
