@@ -47,7 +47,7 @@ def decide(
         error, spread = _spread(error, consistency.gaps, tiles)
 
     def doubts() -> Iterator[Objection | None]:
-        yield objections.mirrored(lead, others, facts, thresholds)
+        yield objections.mirrored(lead, others, facts, thresholds, matched)
         if raised:  # under a model that is plainly too stiff, parts seem to move on their own
             yield objections.too_stiff(tiles, facts, thresholds, matched=False)
         yield from raised

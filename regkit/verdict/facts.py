@@ -34,6 +34,8 @@ class Thresholds:
             the images that rival has to go by.
         mirrored: A mirror image whose correlation, so transformed, is this many times the answer's shows
             that it is one.
+        flipped: The significance that it needs for that, if the answer itself is no match. Any head's outline
+            fits a mirrored head's up to about 8.
         free: A motion that is held less firmly than this share of the firmest is free.
         agreeing: The least share of the tiles that must agree on their own.
         patchy: If the best tiles correlate like the first, the second share of all must agree.
@@ -53,6 +55,7 @@ class Thresholds:
     tie: float = 0.87
     repeat: float = 0.75
     mirrored: float = 1.2
+    flipped: float = 7.0
     free: float = 0.012
     agreeing: float = 0.12
     patchy: tuple[float, float] = (0.62, 0.35)
@@ -69,7 +72,7 @@ class Thresholds:
 
 THRESHOLDS = Thresholds()
 
-FOR_VOLUMES = Thresholds(patchy=(0.9, 0.35), misfit=1.5)
+FOR_VOLUMES = Thresholds(patchy=(0.9, 0.35), misfit=1.5, flipped=9.0)
 """Most of a volume's tiles hold one surface. It matches well between any two sensors, and slides freely."""
 
 

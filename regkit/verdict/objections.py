@@ -57,12 +57,17 @@ def crumpled(growths: CoarseMap, thresholds: Thresholds) -> Objection | None:
 
 
 def mirrored(
-    answer: Findings, rivals: Mapping[Transform, Findings], facts: SearchFacts, thresholds: Thresholds
+    answer: Findings,
+    rivals: Mapping[Transform, Findings],
+    facts: SearchFacts,
+    thresholds: Thresholds,
+    matched: bool,
 ) -> Objection | None:
     """A mirror image, which the search was not to try, fits clearly better."""
+    least = thresholds.significant if matched else thresholds.flipped
     for transform, rival in rivals.items():
         better = _fisher(rival) > thresholds.mirrored * _fisher(answer)
-        significant = rival.significance > max(answer.significance, thresholds.significant)
+        significant = rival.significance > max(answer.significance, least)
         if better and significant and not facts.mirror and np.linalg.det(_change(transform, facts)[0]) < 0:
             remedy = f"if one was flipped, say {option('mirror', True)}"
             return Objection(f"The moving image fits far better as a mirror image; {remedy}.")

@@ -12,7 +12,7 @@ from regkit.geometry.parameters import by_names
 from regkit.plugin import Bending, BlockMatches, Findings, Firmness, Objection, Planar
 from regkit.verdict.consistency import CoarseMap, Consistency
 from regkit.verdict.decide import decide
-from regkit.verdict.facts import Bend, SearchFacts
+from regkit.verdict.facts import FOR_VOLUMES, Bend, SearchFacts
 
 CENTRES = lattice((256, 256), 8)
 ELSEWHERE = Planar(translation(40, 0))
@@ -150,6 +150,12 @@ def test_a_mirror_image_that_fits_far_better_is_named():
     assert "far better as a mirror image" in verdict(0.6).reason
     assert verdict(0.4).ok  # a symmetric scene has no other answer unless mirrors are allowed
     assert "if it is mirrored" in verdict(0.4, mirror=True).reason
+
+
+@pytest.mark.parametrize(("significance", "reason"), [(8, "from chance"), (10, "far better as a mirror")])
+def test_a_volume_that_is_lost_is_not_called_flipped_for_its_outline(significance, reason):
+    mirror = {Planar([[-1, 0, 255], [0, 1, 0]]): [found(significance=significance, correlation=0.3)]}
+    assert reason in decide([found(significance=6, correlation=0.2)], mirror, facts(), FOR_VOLUMES).reason
 
 
 def test_a_repeat_is_a_rival_though_less_of_it_overlaps():
