@@ -5,9 +5,9 @@ import math
 import attrs
 import numpy as np
 
-from regkit.base.arrays import Vector
+from regkit.base.arrays import Matrix
 from regkit.geometry.bspline import BSplineTransform
-from regkit.geometry.matrices import translation
+from regkit.geometry.matrices import inverted, project
 from regkit.geometry.transform import Transform, linear
 from regkit.result import Result
 from regkit.stack.aligner import as_linear
@@ -32,15 +32,16 @@ class Rebasing:
         self._own, self._error, self._back = own, error, as_linear(own).inverse
         self._places = own(own.grid.nodes) if isinstance(own, BSplineTransform) else np.empty(0)
 
-    def __call__(self, result: Result, shift: Vector) -> Result:
-        """The result, after a `shift` within the template."""
-        onward = self._back @ linear(translation(*shift))
+    def __call__(self, result: Result, offset: Matrix) -> Result:
+        """The result, after a slight `offset` within the template."""
+        onward = self._back @ linear(offset)
         moved = rebased(result, onward, self._error)
         if not isinstance(self._own, BSplineTransform) or not isinstance(result.transform, BSplineTransform):
             return moved
         # Two bends are made one, or each pixel that is drawn would have to be solved for.
         grid, planar = self._own.grid, onward @ result.transform.planar
-        shifts = grid.fit(planar(result.transform.inverse(self._places - shift)) - grid.nodes)
+        sources = result.transform.inverse(project(inverted(offset), self._places))
+        shifts = grid.fit(planar(sources) - grid.nodes)
         bend = BSplineTransform(as_linear(planar), grid, shifts.astype(self._own.shifts.dtype))
         return attrs.evolve(
             moved, transform=bend.between(reference=self._own.moving, moving=result.transform.moving)

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import attrs
 
 from regkit.base.progress import track
+from regkit.geometry.matrices import inverted
 from regkit.result import Result
 from regkit.stack import tracking
 from regkit.stack.aligner import Aligner, Recipe, is_matched
@@ -82,9 +83,8 @@ def _on_a_template(template: Template, count: int) -> tuple[int, list[Result]]:
     anchor = max(range(count), key=lambda index: (results[index].ok, is_matched(results[index])))
     own = results[anchor]
     grid, offsets = own.transform.moving or template.grid, template.offsets(results)
+    back = inverted(offsets[anchor])
     rebase = Rebasing(own.transform, own.error if is_matched(own) else 0)
-    results = [
-        rebase(result, offset - offsets[anchor]) for result, offset in zip(results, offsets, strict=True)
-    ]
+    results = [rebase(result, back @ offset) for result, offset in zip(results, offsets, strict=True)]
     results[anchor] = attrs.evolve(own, transform=still(grid))
     return anchor, results

@@ -29,6 +29,7 @@ _ACROSS = {2: (96, 256), 3: (32, 64)}  # samples, tried in turn
 _SAMPLED = 16, 128  # frames, least and most
 _PER_NOISE = 8  # frames for each unit of `noise_ratio`
 _QUIET = 0.15  # the `noise_ratio` below which a mean of frames would add nothing to their precision
+_AS_WELL, _SAME = 0.01, 0.1  # correlation, and samples
 _ALIKE = 0.6  # correlation: a first frame that is less like the others makes a poor reference
 
 
@@ -81,6 +82,10 @@ def survey(read: Callable[[int], Image | Volume], count: int) -> Survey:
     for across, camera in itertools.product(_ACROSS[grid.ndim], cameras):
         fringed = pattern.is_fringed(camera.plane(probes[0]), camera.plane(probes[-1]))
         sample = _Sample(read, wanted, camera, grid, across, fringed)
+        if camera.banded and sample.is_like(
+            raw := _Sample(read, wanted, Camera(levels), grid, across, fringed)
+        ):
+            camera, sample = Camera(levels), raw  # the stripes move with the scene, so they are its own
         if sample.behind and len(wanted) < min(count, pattern.ENOUGH):
             sample = _Sample(read, evenly(count, pattern.ENOUGH), camera, grid, across, fringed)
         group = pattern.settled(sample.planes, sample.behind) if sample.behind else sample.group
@@ -125,6 +130,13 @@ class _Sample:
         self._indices, self.planes = list(small), list(small.values())
         self.group = Group(self.planes) if len(small) > 1 else None
         self.behind = self.group and pattern.shifts_behind(self.planes, self.group, fringed=fringed)
+
+    def is_like(self, other: "_Sample") -> bool:
+        """Whether another view of the same frames finds the same shifts, and matches about as well."""
+        if not (self.group and self.group.holds and other.group and other.group.holds):
+            return False
+        loss, gaps = self.group.likeness - other.group.likeness, self.group.shifts - other.group.shifts
+        return bool(np.median(loss) < _AS_WELL and np.abs(gaps[self.group.matched]).sum(1).mean() < _SAME)
 
     def shifts(self, group: Group) -> dict[int, Vector]:
         """In pixels, for each frame that a grouping of the planes has matched."""

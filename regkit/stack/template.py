@@ -5,16 +5,18 @@ into a few parts, and each is judged against the mean of the other parts.
 """
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
 
 import numpy as np
 
-from regkit.base.arrays import Grey, Vector
+from regkit.base.arrays import Grey, Matrix
 from regkit.base.progress import track
+from regkit.geometry.bspline import linear_part
 from regkit.geometry.frame import Frame
-from regkit.geometry.matrices import centre_of, lattice
+from regkit.geometry.matrices import identity, lattice
 from regkit.geometry.transform import Transform
 from regkit.kernels import kernels_for
 from regkit.result import Result
@@ -30,7 +32,7 @@ _PARTS = 4
 _BLURS = 0.5 * 2 ** np.arange(0, 4.1, 0.5)  # pixels
 _CHECKED = 3  # frames
 _ROUNDS = 3  # of building it anew, at most
-_ASTRAY = 0.004  # of the frame's size: frames that were put this far off blur the mean
+_ASTRAY = 0.6  # pixels: frames that were put this far off blur the mean
 
 
 class Template:
@@ -58,21 +60,20 @@ class Template:
             mean = Plane(kernels_for(self.grid.ndim).blur(mean.painted(), self._blur), mean.mask)
         return Aligner(self.recipe, mean.on(self.grid))
 
-    def offsets(self, results: Sequence[Result]) -> list[Vector]:
-        """For each frame, the shift from the mean that it was judged against to the whole one.
+    def offsets(self, results: Sequence[Result]) -> list[Matrix]:
+        """For each frame, the slight map from the mean that it was judged against to the whole one.
 
         The frames' poses were a little off, and `results` show by how much.
         """
-        gaps, centre = defaultdict(list), centre_of(self.grid.shape)
+        unit, shape = identity(self.grid.ndim), self.grid.shape
+        parts: dict[int | None, Matrix] = defaultdict(unit.copy)
         for index, part in self._part_of.items():
             if results[index].ok:
-                gaps[part].append(self.poses[index](results[index].transform.inverse(centre)) - centre)
-        shifts = {part: np.sum(each, axis=0) / len(self.poses) for part, each in gaps.items()}
-        offsets = [none := np.zeros(self.grid.ndim)]
+                gap = linear_part(self.poses[index] @ results[index].transform.inverse, shape) - unit
+                parts[part] += gap / len(self.poses)
+        offsets = [unit]
         for index, result in enumerate(results):  # one that matched nothing has its neighbour's answer
-            offsets.append(
-                shifts.get(self._part_of.get(index, -1), none) if is_matched(result) else offsets[-1]
-            )
+            offsets.append(parts[self._part_of.get(index)] if is_matched(result) else offsets[-1])
         return offsets[1:]
 
     def refined(self, sample: list[int]) -> "Template":
@@ -99,14 +100,14 @@ class Template:
         return {index: self.aligner_for(index).quickly(frame, self.poses[index]) for index, frame in frames}
 
     def _is_settled(self) -> bool:
-        most = _ASTRAY * math.prod(self.grid.shape) ** (1 / self.grid.ndim)
-        return all(self._strays(index, result) < most for index, result in self.checked.items() if result.ok)
+        strays = [self._strays(index, result) for index, result in self.checked.items() if is_matched(result)]
+        return not strays or statistics.median_high(strays) < _ASTRAY
 
     def _strays(self, index: int, result: Result) -> float:
-        """How far a frame's answer is from its pose, beyond that answer's error."""
+        """How far a frame's answer is from its pose, beyond what its own error, which errs high, explains."""
         points, unit = lattice(self.grid.shape, 5), min(self.grid.spacing) if self.grid.ndim == 3 else 1
         gaps = result.transform.inverse(points) - self.poses[index].inverse(points)
-        return float(np.linalg.norm(gaps, axis=1).mean()) - result.error / unit
+        return float(np.linalg.norm(gaps, axis=1).mean()) - result.error / unit / 2
 
 
 def _best_blur(first: Plane, second: Plane) -> float:

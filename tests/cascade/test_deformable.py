@@ -10,6 +10,7 @@ import regkit
 from regkit.engine import runner, slides
 from regkit.files.saved import save_transform
 from regkit.geometry.matrices import lattice
+from regkit.synthetic import two_contrast_pair
 from regkit.testing.scenes import texture
 from tests import bends, volumes
 from tests.bends import pair
@@ -176,3 +177,17 @@ def test_the_report_colours_the_error(wavy, tmp_path):
         assert f"{3 * result.error:.2g} {result.unit} or more in full orange" in path.read_text("utf-8")
         red, _, blue = np.moveaxis(result.figure("error").axes[0].images[0].get_array().astype(int), 2, 0)
         assert (red - blue).max() > 60
+
+
+def test_a_stage_for_slight_bends_serves_only_a_model_that_leaves_its_stiffness_open():
+    image = two_contrast_pair(96).reference
+
+    def curved_stages(model):
+        result = regkit.register(image, image, pipeline="motion", model=model)
+        return [stage.name for stage in result.stages[2:]]
+
+    assert curved_stages("deformable") == ["sway"]
+    for model in {"name": "deformable", "stiffness": 30}, "bspline":
+        assert curved_stages(model)[:2] == ["bend", "polish-bend"]
+    with pytest.raises(regkit.SpecError, match='only a "curved" stage'):
+        regkit.Pipeline("intensity", "ncc", "gauss-newton", "rigid", stiffness=2)

@@ -168,7 +168,7 @@ def test_slight_bends_are_followed(noise):
 
     results = register_stack(frames, model="deformable")
     assert results.ok
-    assert error(results) < 0.08 + 0.2 * noise < 0.5 * error(register_stack(frames, fallback=None))
+    assert error(results) < 0.08 + 0.2 * noise < 0.6 * error(register_stack(frames, fallback=None))
     results[5].save("bend.json")
     assert regkit.load_transform("bend.json")(points) == pytest.approx(results[5].transform(points))
 

@@ -84,7 +84,8 @@ def test_a_masked_part_has_no_say(film, shifts):
     assert shifts(register_stack(frames, mask=mask)) == pytest.approx(DRIFT[:3], abs=0.1)
 
 
-def test_the_number_of_threads_changes_nothing(film):
+def test_the_number_of_threads_changes_nothing(film, monkeypatch):
+    monkeypatch.setattr("regkit.stack.tracking._HEAVY", 0)  # as for large frames
     frames, before, found = film(DRIFT[:7], noise=0.3), cv2.getNumThreads(), []
     try:
         for threads in (1, 4):

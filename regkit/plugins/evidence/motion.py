@@ -14,9 +14,12 @@ from regkit.plugin import (
     CellFit,
     CellRegression,
     Findings,
+    Linear,
     Overlap,
     Picture,
+    Planar,
     Transform,
+    kernels_for,
 )
 
 # For images, and for volumes.
@@ -26,12 +29,15 @@ _TILES = {2: 7, 3: 4}  # across the overlap
 _ENOUGH = 9.0  # significance that spares the other resolutions
 _CLOSEST = 0.99  # correlation; past this, a few samples would seem to say more than they can
 _CROWDED = 0.25  # half of the full charge: a bright thing near where it was is likely to be the same one
+_RIVAL = 0.7  # of the answer's correlation: another peak this high calls for a closer look
+_LOBE = 3  # samples; a nearer peak is the answer's own
+_RIVALS = 3
 _FLOOR = 0.02  # of a typical tile's variance; any more would pass for noise
 _SOFT = 0.05  # of a tile's firmness, added in every direction, so that an edge does not slide along itself
 _ONE_WAY = 0.05  # ratio of the firmness along two directions, below which one of them may be free
 _LOST = 0.4  # of the correlation that is due: a tile with less, beyond its noise, does not match
 _MOST_LOST = 0.3  # share of the detail
-_REACH = 1.0  # samples of misfit, past which a step from each tile says too little
+_REACH = 1.5  # samples of misfit, past which a step from each tile says too little
 _SHORT = 1.3  # factor by which such steps fall short
 _ALIKE = {2: 8.0, 3: 16.0}  # samples of the band that share their noise
 _SURE = 2.5  # standard deviations by which a misfit must pass what noise would show
@@ -62,7 +68,7 @@ class Motion:
             return None
         significance, overlap = max(looks, key=lambda look: look[0])
         found = overlap.findings(significance, "details")
-        return attrs.evolve(found, closer=partial(_closer, overlap, found))
+        return attrs.evolve(found, closer=partial(_closer, overlap, found, transform))
 
 
 def _significance(overlap: Overlap) -> float:
@@ -73,14 +79,34 @@ def _significance(overlap: Overlap) -> float:
     return math.atanh(min(overlap.correlation, _CLOSEST)) / spread
 
 
-def _closer(overlap: Overlap, found: Findings) -> Findings:
-    """One step from each tile settles a plain case. Any other gets block matching, and rivals."""
-    ndim = overlap.mask.ndim
-    side = max(round(overlap.count ** (1 / ndim) / _TILES[ndim]), 4)
-    fit = CellRegression(overlap.first, mask := overlap.mask > 0, side, floor=_FLOOR)(overlap.second, mask)
-    if found.significance and not overlap.has_a_rival and (plain := _stepped(overlap, fit, side)):
-        return attrs.evolve(found, tiles=plain[0], error=(plain[1], plain[1]), closer=None)
-    return found.closer() if found.closer else found
+def _closer(overlap: Overlap, found: Findings, transform: Transform) -> Findings:
+    """One step from each tile settles a plain case. Any other gets block matching."""
+    mask, shifts = (
+        overlap.mask > 0,
+        _other_peaks(overlap) if found.significance and overlap.has_a_rival else [],
+    )
+    side = max(round(overlap.count ** (1 / mask.ndim) / _TILES[mask.ndim]), 4)
+    if found.significance and not shifts:
+        fit = CellRegression(overlap.first, mask, side, floor=_FLOOR)(overlap.second, mask)
+        if plain := _stepped(overlap, fit, side):
+            return attrs.evolve(found, tiles=plain[0], error=(plain[1], plain[1]), closer=None)
+    rivals = [_shifted(transform, shift * overlap.spacing) for shift in shifts]
+    return attrs.evolve(found, tiles=overlap.tiles, firmness=overlap.firmness, rivals=rivals, closer=None)
+
+
+def _other_peaks(overlap: Overlap) -> list[Array]:
+    """The further shifts, in samples, at which the correlation is high too: the nearest few."""
+    surface = np.fft.fftshift(overlap.shifted)
+    summits = surface == kernels_for(surface.ndim).dilate(surface, _LOBE)
+    shifts = np.argwhere(summits & (surface > _RIVAL * overlap.correlation)) - np.array(surface.shape) // 2
+    shifts = shifts[np.abs(shifts).max(1, initial=0) > _LOBE]
+    return sorted(shifts[:, ::-1], key=lambda shift: shift @ shift)[:_RIVALS]
+
+
+def _shifted(transform: Transform, shift: Array) -> Transform:
+    matrix = np.eye(len(shift) + 1)
+    matrix[:-1, -1] = shift
+    return (Planar if len(shift) == 2 else Linear)(matrix) @ transform
 
 
 def _stepped(overlap: Overlap, fit: CellFit, side: int) -> tuple[BlockMatches, float] | None:

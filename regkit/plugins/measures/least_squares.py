@@ -7,7 +7,7 @@ import attrs
 
 from regkit.plugin import Bands, CellFit, CellRegression, Mask
 
-_SIDES = {2: 24, 3: 6}  # samples along a cell's side, in an image and in a volume
+_SIDES = {2: 32, 3: 6}  # samples along a cell's side, in an image and in a volume
 _ACROSS = 6  # cells at least, in a small image, so that they still show a turn
 _SMALLEST = 4
 
@@ -22,7 +22,7 @@ class LeastSquares:
 
     Attributes:
         cell: Samples along a cell's side. Larger cells suit smoother scenes, and smaller ones more local
-            change. None is 24, or 6 in a volume, and fewer in a small image.
+            change. None is 32, or 6 in a volume, and fewer in a small image.
         robust: Whether faint cells count as much as bright ones that fit no better. False suits a bend, in
             which empty places would otherwise follow their noise.
     """
