@@ -127,3 +127,11 @@ def test_tracks_that_were_etched_too_wide_are_centred_on_their_artwork():
     result = regkit.register(*noisy([artwork, board], 0.03))
     assert result.ok, result.reason
     assert error(result, pose(SHAPE, **terms)) < 0.06
+
+
+@pytest.mark.parametrize("still", [70, 110])
+def test_a_solid_part_that_stands_still_is_no_pattern(still):
+    scene = texture((200, 160), sigmas=[1.5])
+    result = regkit.register(scene[20:180], np.hstack([scene[20:180, :still], scene[34:194, still:]]))
+    assert result.status == "ambiguous"
+    assert "Two parts move differently" in result.reason

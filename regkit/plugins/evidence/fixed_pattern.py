@@ -22,6 +22,7 @@ from regkit.plugin import (
     compose,
     kernels_for,
     option,
+    spread_of,
 )
 from regkit.plugins.evidence.separation import (
     Layer,
@@ -42,6 +43,9 @@ _IDENTICAL = 1e-6  # of the frames' energy: a smaller difference is rounding
 _MOVED = 0.7  # share of the frames' difference
 _CLEAR = 0.08  # likeness by which a pattern must show
 _FAIR = 0.45, 0.9  # correlations of an answer that fringes may have pulled aside
+_SAME = 0.93  # correlation of a cell that stands still
+_PART = 0.22  # share of the frame
+_SOLID = 0.8  # share of the box about it that a part fills
 _CHANCE = 0.15  # correlation that a few bright things may have by chance
 _NEARLY = 0.6  # of the answer's correlation: frames that match this well as they lie rival it
 _STRONG = 0.2  # of the correlation: a pattern that has this much pulls an answer aside
@@ -90,10 +94,14 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
     excess, rivalling = likeness - _likeness(beyond), likeness > _NEARLY * _likeness(found)
     if excess < _CLEAR and not (fringed or (rivalling and (found.empty or _may_hide_a_scene(found)))):
         return Findings()
-    redrawn = _redrawn(reference, moving, Planar(), cells := still.cells(_CELL))
+    if still.empty or not len((cells := still.cells(_CELL)).centres):
+        return Findings()
+    redrawn = _redrawn(reference, moving, Planar(), cells)
     if (layer := moving_layer(*redrawn)) is None:
         only = likeness > max(0.9 * _likeness(found), 0.4)
         return Findings(objections=[_only_a_pattern()], redrawn=redrawn) if only else Findings()
+    if torn := _still_in_part(cells, layer, reference):
+        return Findings(objections=[torn])
     if np.linalg.norm(layer.shift) < _NEAR * spacing:
         redrawn = _redrawn(reference, moving, Planar(), cells, layer.shift)
     if (
@@ -117,7 +125,8 @@ def _at_rest(reference: Picture, moving: Picture, transform: Transform, motion: 
         return Findings(objections=[_only_a_pattern()])
     if still.empty or not _may_hide_a_scene(still) or _has_only_moved(_look(reference, moving, Planar())):
         return Findings()
-    cells = still.cells(_CELL)
+    if not len((cells := still.cells(_CELL)).centres):  # a mask may leave only thin lines
+        return Findings()
     # No pattern is dark in one frame and bright in the other, or goes out of focus.
     if np.mean(cells.correlations < _INVERTED[0]) > _INVERTED[1] or _has_only_blurred(still):
         return Findings()
@@ -128,6 +137,8 @@ def _at_rest(reference: Picture, moving: Picture, transform: Transform, motion: 
     if layer is not None and _is_the_pattern(layer.shift, motion, still.spacing):
         # It may still have held the answer back.
         return Findings(rivals=[transform], redrawn=_redrawn(reference, moving, Planar(), cells, motion))
+    if layer is not None and (torn := _still_in_part(cells, layer, reference)):
+        return Findings(objections=[torn])
     few = layer is not None and layer.share < _THINGS
     if few and stands_still(*_frames(reference, moving, transform, cells, still.spacing / 2)):
         return Findings()
@@ -263,6 +274,23 @@ def _shares_only_shading(reference: Picture, moving: Picture, pose: Transform, s
         return False
     afar = _look(reference, moving, pose, 48)
     return not afar.empty and afar.correlation > _FAIR[0] and not shares_detail(afar)
+
+
+def _still_in_part(cells: Cells, layer: Layer, reference: Picture) -> Objection | None:
+    """One solid part stands still, and another moves beside it. A pattern is scattered, or lies over all."""
+    still = cells.centres[cells.correlations > _SAME]
+    share = len(still) / len(cells.centres)
+    if (
+        not _PART < share < 1 - _PART
+        or layer.share < _PART / 2
+        or len(still) * cells.side**2 < _SOLID * spread_of(still)
+    ):
+        return None
+    return Objection(
+        f"Two parts move differently: {share:.0%} of the frame stands still, and another part moves by "
+        f"{reference.ruler.shift(layer.shift)}; choose one with {option('reference_mask')}.",
+        "ambiguous",
+    )
 
 
 def _only_a_pattern() -> Objection:
