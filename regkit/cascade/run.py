@@ -22,6 +22,7 @@ from regkit.geometry.transform import Transform, linear
 from regkit.spec import parts
 from regkit.spec.options import Options
 from regkit.spec.stages import Spec
+from regkit.verdict.objections import apart
 from regkit.verdict.verdict import Verdict
 
 _SMALLEST = 12  # pixels across; the search is made for 32 and more
@@ -93,7 +94,7 @@ def run(
     else:
         transform = linear(identity(ndim), reference=reference.image.frame, moving=moving.image.frame)
         best = Candidate(transform, 0.0, plan.curved[-1].models[0] if plan.curved else plan.family[0])
-        reason = flaw or "No pose gives the images enough overlap; check the masks, limits and start."
+        reason = flaw or apart("No pose gives the images enough overlap").reason
         verdict = Verdict(status="failed", reason=reason)
     model = next((m for m in named if parts.for_dimension("model", m, ndim) == best.model), best.model)
     return Outcome(transform, parts.name_of("model", model), best.score, verdict, tuple(runner.records))

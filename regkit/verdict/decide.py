@@ -33,7 +33,7 @@ def decide(
     kind = max(range(len(answer)), key=lambda at: answer[at].significance)
     lead, tiles = answer[kind], tiles_of(answer)
     if tiles is None:
-        remark = Objection("The images share no area with detail in both; check the masks, limits and start.")
+        remark = objections.apart("The images share no area with detail in both")
         return Verdict(status=[*raised, remark][0].status, reason=[*raised, remark][0].reason)
     others = {transform: found[kind] for transform, found in rivals.items() if found[kind].overlap}
     bar = thresholds.bar(facts.poses, len(facts.free))

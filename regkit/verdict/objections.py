@@ -22,6 +22,10 @@ _FAR = 0.2  # change of the linear part
 _TURNED = 5  # degrees
 
 
+def apart(seen: str) -> Objection:
+    return Objection(f"{seen}; check the masks, {option('limits')} and {option('initial')}.")
+
+
 def chance(facts: SearchFacts) -> Objection:
     remedies = [f"widen {option('limits')}"] * facts.limited + [f"give {option('initial')} or masks"]
     if not facts.mirror:

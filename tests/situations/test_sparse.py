@@ -122,3 +122,13 @@ def test_tiles_that_share_a_twentieth(known):
     assert result.ok, result.reason
     assert error(result, translation(285, 3)) < 0.1
     assert not regkit.register(left, right[::-1], **known).ok
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("width", [2, 4])
+def test_a_mask_of_thin_lines_gets_a_verdict(width):
+    scene, radii = texture((420, 420)), np.hypot(*(np.indices((400, 400)) - 200))
+    result = regkit.register(
+        scene[:400, :400], scene[1:401, :400], reference_mask=abs(radii - 150) < width / 2
+    )
+    assert not result.ok or result.transform([200, 200]) == pytest.approx([200, 201], abs=1)

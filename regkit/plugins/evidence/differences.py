@@ -62,9 +62,8 @@ class Differences:
 def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findings:
     ndim = reference.ndim
     overlap = Overlap(reference, moving, transform, BandPass(), _RESOLUTION[ndim], afresh=True)
-    if overlap.empty:
+    if overlap.empty or not len((cells := overlap.cells(_CELL[ndim])).centres):  # thin lines fill no cell
         return Findings()
-    cells = overlap.cells(_CELL[ndim])
     least, most = _error(cells)
     if most < math.inf and overlap.spacing > _COARSE:
         patches = [
@@ -81,6 +80,8 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
 
 def _error(cells: Cells) -> tuple[float, float]:
     """The least and the most that the error may be. Cells that do not match may be off by any amount."""
+    if not len(cells.centres):
+        return 0.0, math.inf
     placed, detail = np.abs(cells.correlations) > _PLACED, cells.energies.prod(0) ** 0.25
     low, usual, high = np.percentile(detail, (10, 50, 70))
     if high < _LEVEL * low:  # most cells hold only noise, which has no place
