@@ -28,6 +28,7 @@ _CELL = {2: 16, 3: 8}  # samples along a cell's side
 _LIVELY = 0.3  # of the cells' mean energy, that one needs to have an opinion
 _ALIKE = 0.6  # of the whole overlap's correlation: a cell with less does not match where it is
 _MOSTLY = 0.8  # share of the busier cells that must match, or each is left to look for its own place
+_SPARSE = 2.5  # crowding past which there are a few things and no pattern, so the search has kept any rival
 _GRAIN = 16.0  # samples that share their noise after the band-pass, erring high
 _FLOOR = 0.03  # samples; interpolation is no truer
 
@@ -78,7 +79,7 @@ def _closer(overlap: Overlap, found: Findings) -> Findings:
     energies = np.sqrt(cells.energies.prod(0))
     usual = energies.sum() / max(len(energies), 1)
     matching = (energies >= _LIVELY * usual) & (cells.correlations >= _ALIKE * alike)
-    if overlap.has_a_rival:
+    if overlap.crowding < _SPARSE and overlap.has_a_rival:
         found = attrs.evolve(found, rivals=overlap.rivals)
     if not matching.any():
         return attrs.evolve(found, closer=None)
