@@ -94,8 +94,7 @@ def decide(
 def _error(answer: Sequence[Findings], tiles: BlockMatches, loose: bool) -> float:
     """What the tiles say, brought within what any closer look has found."""
     if (error := min(findings.error[1] for findings in answer)) == math.inf:
-        left = residuals.fit(tiles, residuals.bumps(tiles.centres)) if loose else None
-        error = residuals.error_of(tiles, left)
+        error = residuals.error_of_a_bend(tiles) if loose else residuals.error_of(tiles)
     return max(error, *(findings.error[0] for findings in answer))
 
 

@@ -70,13 +70,13 @@ def correction(tiles: BlockMatches) -> Fit:
     return fit(tiles, family.motions(tiles.centres))
 
 
-def error_of(tiles: BlockMatches, found: Fit | None = None) -> float:
+def error_of(tiles: BlockMatches) -> float:
     """An estimate, erring high, of the mean error, going by block matches.
 
     It is the sum of the `correction` that they ask for, of any further misfit that neighbours share, and
     of the uncertainty.
     """
-    found = found or correction(tiles)
+    found = correction(tiles)
     proven = predicts_better(tiles, found.losses, losses(tiles, tiles.offsets))
     local = _shared_by_neighbours(tiles, tiles.offsets - found.moves)
     # Where tiles match poorly, what they ask for is as uncertain as the answer, and the truth lies between.
@@ -85,6 +85,18 @@ def error_of(tiles: BlockMatches, found: Fit | None = None) -> float:
     scarcity = math.sqrt(max(_PLENTY / len(tiles.centres), 1))
     asked = found.size * (1 if proven else min(_UNPROVEN * scarcity, 1))
     return credit * (asked + _LOCAL * local) + _UNCERTAIN * scarcity * found.uncertainty
+
+
+def error_of_a_bend(tiles: BlockMatches) -> float:
+    """The same for a curved answer, whose error is local: the tiles' offsets do not average out.
+
+    A further bend counts only if it predicts tiles that it did not see. It has nearly as many parameters as
+    there are tiles, so its own uncertainty says nothing of the answer's.
+    """
+    scatter = float(np.median(np.linalg.norm(tiles.offsets, axis=1)))
+    further = fit(tiles, bumps(tiles.centres))
+    proven = predicts_better(tiles, further.losses, losses(tiles, tiles.offsets))
+    return max(error_of(tiles) + scatter, further.size if proven else 0)
 
 
 def _shared_by_neighbours(tiles: BlockMatches, left: Points) -> float:
