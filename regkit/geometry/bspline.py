@@ -11,6 +11,7 @@ from regkit.base.arrays import Array, Matrix, Points, Shape
 from regkit.base.errors import InputError
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.matrices import inverted, is_affine, lattice
+from regkit.geometry.refinement import sampled
 from regkit.geometry.spline import ControlGrid, Knots, cofactors
 from regkit.geometry.transform import Linear, Transform, linear, numbers
 
@@ -18,6 +19,7 @@ GRAIN = 2.0**-9
 """Pixels: shifts in single precision are multiples of this, so that they are saved small and exactly."""
 
 _SOLVED = 1e-9  # pixels
+_NEARLY = 0.1  # pixels: a last step of Newton's that is shorter leaves about its square
 _UPRIGHT = 1e-5  # shear; a header in single precision leaves less
 _MOST_STEPS = 100  # of Newton's method, halved ones included; about five are usual
 
@@ -65,13 +67,27 @@ class BSplineTransform(Transform):
 
     def _map(self, points: Points) -> Points:
         wanted = self.planar._map(points)
-        return self._solved(wanted, wanted - self.grid.at(self.shifts, wanted))
+        return self._solved(wanted, wanted - self.grid.at(self.shifts, wanted), _SOLVED)
 
-    def _solved(self, wanted: Points, places: Points) -> Points:
-        """The points that the bend takes to `wanted`, by Newton's method from `places`."""
+    def _map_pixels(self, shape: Shape, matrix: Matrix) -> Array:
+        def moves(wanted: Points, guesses: Points) -> Points:
+            return self._solved(wanted, wanted + guesses, _NEARLY) - wanted
+
+        places, detail = self.planar._map_pixels(shape, matrix), min(k.spacing for k in self.grid.axes) / 2
+        places += sampled(moves, shape, self.planar.matrix @ matrix, detail)
+        return places
+
+    def _solved(self, wanted: Points, places: Points, within: float) -> Points:
+        """The points that the bend takes to `wanted`, by Newton's method from `places`.
+
+        It ends with the first step that is shorter than `within`.
+        """
         (misses, steps), reach = self._newton(places, wanted), np.ones((len(places), 1))
+        left = np.arange(len(places))
         for _ in range(_MOST_STEPS):
-            (left,) = np.nonzero(misses > _SOLVED)
+            far = np.linalg.norm(steps[left], axis=1) > within
+            last, left = left[~far], left[far]
+            places[last] -= steps[last]
             if not len(left):
                 break
             trials = places[left] - reach[left] * steps[left]

@@ -58,9 +58,25 @@ def test_points_that_are_missing_or_none_pass_through():
 @pytest.mark.parametrize("first", [[[2, 0, -5], [0, 0.5, 3]], [[1, 0.2, 0], [0, 1, 0]]])
 def test_the_fast_path_over_pixels_is_the_mapping_of_points(first):
     pixels = np.indices((20, 30))[::-1].transpose(1, 2, 0)
-    for transform in bent(), bent().inverse, bent(seed=1) @ bent().inverse:
+    for transform, within in (bent(), 1e-3), (bent().inverse, 1e-9), (bent(seed=1) @ bent().inverse, 1e-9):
         chain = transform @ regkit.Planar(first)
-        np.testing.assert_allclose(chain.map_pixels((20, 30)), chain(pixels), atol=1e-9)
+        np.testing.assert_allclose(chain.map_pixels((20, 30)), chain(pixels), atol=within)
+
+
+@pytest.mark.parametrize(
+    ("shape", "spacing"), [((150, 201), 3), ((300, 400), 40), ((5, 61, 70), 2), ((40, 33, 50), 9)]
+)
+def test_the_solved_way_over_a_large_grid_misses_no_lone_bump(shape, spacing):
+    grid = ControlGrid(*(Knots(-spacing, spacing, side // spacing + 4) for side in shape[::-1]))
+    shifts = np.random.default_rng(0).uniform(-0.7 * spacing, 0.7 * spacing, grid.shape)
+    shifts *= np.random.default_rng(1).random(grid.shape[1:]) < 0.02
+    flat = np.eye(len(shape) + 1)
+    flat[0, 1:] = 0.1
+    curved = BSplineTransform(regkit.Linear(flat), grid, shifts)
+    assert curved.least_area < 0.9
+    np.testing.assert_allclose(
+        curved.map_pixels(shape).reshape(-1, len(shape)), curved(indices(shape)), atol=0.02
+    )
 
 
 def test_it_warps_dots_to_where_it_maps_them_in_any_tiles(monkeypatch):
