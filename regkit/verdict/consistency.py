@@ -9,6 +9,7 @@ from regkit.geometry.matrices import indices, inverted, project, scaling, transl
 from regkit.geometry.spline import determinants
 from regkit.geometry.transform import Transform, linear
 from regkit.kernels import kernels_for
+from regkit.verdict.left_behind import left_behind
 
 _ACROSS = {2: 64, 3: 22}  # samples across the overlap, for images and for volumes
 _OWN = {2: 1.0, 3: 0.6}  # the share of a gap that is laid to the bend: a volume's way back is far rougher
@@ -46,12 +47,15 @@ class Consistency:
 
     Attributes:
         gaps: How far from its start each point of the reference ends, after going there by one and back
-            by the other, less the other's own part in that.
+            by the other, less the other's own part in that. In a part that both left behind, it is how far
+            that is from its match.
         growths: The factor by which the bend changes the area or volume there.
+        torn: Whether there is such a part.
     """
 
     gaps: CoarseMap
     growths: CoarseMap
+    torn: bool = False
 
 
 def consistency_of(
@@ -70,7 +74,11 @@ def consistency_of(
     gaps = np.linalg.norm(backward.inverse(there) - points.reshape(there.shape), axis=-1)
     gaps *= _OWN[ndim]
     total, weight = (kernels.blur(each.astype(np.float32), _BLUR) for each in (gaps * inside, inside))
+    gaps = total / np.maximum(weight, 1e-6)
+    if missed := left_behind(reference, moving, forward):
+        gaps = np.fmax(gaps, CoarseMap(*missed).on(shape, matrix))
     bent = np.moveaxis(flat(there), -1, 0) / step
     growths = determinants([np.gradient(bent, axis=ndim - axis) for axis in range(ndim)])
-    maps = (np.where(inside, each, np.nan) for each in (total / np.maximum(weight, 1e-6), growths))
-    return Consistency(*(CoarseMap(each.astype(np.float32), matrix) for each in maps))
+    maps = (np.where(inside, each, np.nan) for each in (gaps, growths))
+    apart, grown = (CoarseMap(each.astype(np.float32), matrix) for each in maps)
+    return Consistency(apart, grown, torn=bool(missed))

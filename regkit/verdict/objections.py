@@ -44,6 +44,8 @@ def imprecise(error: float, facts: SearchFacts) -> Objection | None:
     if facts.bend:
         change = "a higher stiffness" if facts.bend.consistency else "another stiffness"
         curved = f"{change}, or masks over what only one image shows"
+        if facts.bend.consistency and facts.bend.consistency.torn:
+            curved = "a longer reach, landmarks or a mask, since a part was left far from its match"
     return Objection(
         f"The error may be {found}, past the tolerance of {allowed}; "
         f"raise {option('tolerance')}, or try {curved}."

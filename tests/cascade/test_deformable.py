@@ -105,6 +105,20 @@ def test_a_part_that_slid_far_is_found_by_the_local_search():
     assert errors[0] > 5
 
 
+@pytest.mark.parametrize("torn", [True, False])
+def test_a_part_that_tore_out_of_reach_counts_as_error_and_one_that_changed_does_not(torn):
+    scene, other = (
+        each - ndimage.gaussian_filter(each, 3) for each in (texture((260, 200), s) for s in (0, 1))
+    )
+    moving = np.hstack([scene[7:207, :140], (scene if torn else other)[52:252, 140:]])
+    result = regkit.register(scene[:200], moving, model="deformable")
+    errors = result.error_map()
+    assert result.ok != torn
+    assert ("left far from its match" in result.reason) == torn
+    assert np.median(errors[70:190, 160:190]) == pytest.approx(45 * torn, abs=5)
+    assert np.median(errors[20:190, 10:120]) < 0.5
+
+
 def test_landmarks_lead_it_where_the_images_cannot():
     """Cells in a lattice match as well one row off, and the middle has moved by a row."""
     y, x = np.indices((160, 160), float)
