@@ -157,6 +157,8 @@ class Bending:
         reach: If it is `dense`, the share of the overlap's size within which local matches are sought first.
         slight: Set by the core, in a stage that has a stiffness of its own: the bend is fitted on one level,
             and is stiffer than `stiffness` as far as the images are noisy.
+        torn: Set by the core, once a part is known to lie this many pixels from its match: local matches are
+            then taken without having to beat the plain descent.
     """
 
     motions: Callable[[Points], Mapping[str, Points]] | None = None
@@ -165,6 +167,7 @@ class Bending:
     dense: bool = False
     reach: float = 0.0
     slight: bool = False
+    torn: float = 0.0
 
 
 class Bendable(Protocol):

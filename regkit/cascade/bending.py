@@ -18,6 +18,7 @@ from regkit.verdict.consistency import Consistency, consistency_of
 # For images, and for volumes.
 _SKETCH = {2: (64, 3.0), 3: (20, 0.3)}  # resolution and stiffness: half the samples that the evidence has
 _BACKWARD = {2: 256, 3: 40}  # samples across for the way back, at most
+_FARTHEST = 0.3  # the reach of a second fit, if the first left a part behind
 _COARSER = 0.1  # the stiffness that gives the same bend on half as many samples across, as a share
 
 
@@ -45,6 +46,15 @@ class Bender:
 
     def bent(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
         """The candidate after all the stages and, if it was checked, how it agrees with the way back."""
+        best, consistency = self._bent(flat, None)
+        if consistency and consistency.torn and self._bending.reach:
+            further = attrs.evolve(self._bending, reach=_FARTHEST, torn=consistency.torn)
+            other, its = self._bent(flat, further)
+            if its and its.gaps.mean < consistency.gaps.mean:
+                return other, its
+        return best, consistency
+
+    def _bent(self, flat: Candidate, bending: Bending | None) -> tuple[Candidate, Consistency | None]:
         runner, fits, reached = self._runner, [flat], 0.0
         for stage in self._stages:
             sketched = not (reached or self._bending.dense)
@@ -52,15 +62,16 @@ class Bender:
             if stage.stiffness:
                 slight = Bending(stiffness=stage.stiffness, dense=True, slight=True)
                 fits += runner.run(stage, model, fits[-1:], bending=slight)
+            elif sketched:
+                fits.append(self.sketch(flat))
             else:
-                fits += (
-                    [self.sketch(flat)] if sketched else runner.run(stage, model, fits[-1:], reached=reached)
-                )
+                fits += runner.run(stage, model, fits[-1:], reached=reached, bending=bending)
             reached = stage.resolution or math.inf
         if not all(fit.bending and not fit.bending.slight for fit in fits[1:]):
             return fits[-1], None
         backward = self._backward(fits[1:]).transform
-        return fits[-1], consistency_of(runner.reference, runner.moving, fits[-1].transform, backward)
+        torn = bending.torn if bending else 0.0
+        return fits[-1], consistency_of(runner.reference, runner.moving, fits[-1].transform, backward, torn)
 
     def _backward(self, fits: Sequence[Candidate]) -> Candidate:
         """The stages again, with the images swapped, each as stiff as it chose. The last is coarser."""

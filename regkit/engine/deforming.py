@@ -62,7 +62,7 @@ class _Climb:
             start = self._start = attrs.evolve(start, transform=guided)
             usual = _MATCHED[self._ndim]
         trial = self._through(self._coarser, start, usual)
-        if (rival := self._from_local_matches()) and self._beats(rival, trial):
+        if (rival := self._from_local_matches()) and (self._bending.torn or self._beats(rival, trial)):
             trial, reach = rival, self._bending.reach
             last.note("local-matches")
         if asked:

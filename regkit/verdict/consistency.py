@@ -27,6 +27,11 @@ class CoarseMap:
     values: Grey
     matrix: Matrix
 
+    @property
+    def mean(self) -> float:
+        """Over the overlap."""
+        return float(np.nansum(self.values) / max(np.count_nonzero(np.isfinite(self.values)), 1))
+
     def at(self, points: Points) -> Array:
         """The nearest value to each point of the reference."""
         places = np.rint(project(inverted(self.matrix), points)).astype(int)
@@ -50,18 +55,21 @@ class Consistency:
             by the other, less the other's own part in that. In a part that both left behind, it is how far
             that is from its match.
         growths: The factor by which the bend changes the area or volume there.
-        torn: Whether there is such a part.
+        torn: How far such a part has jumped, in the reference's pixels, or 0.
     """
 
     gaps: CoarseMap
     growths: CoarseMap
-    torn: bool = False
+    torn: float = 0.0
 
 
 def consistency_of(
-    reference: Picture, moving: Picture, forward: Transform, backward: Transform
+    reference: Picture, moving: Picture, forward: Transform, backward: Transform, torn: float = 0.0
 ) -> Consistency:
-    """`forward` takes the moving picture to the reference, and `backward` the reference to it."""
+    """`forward` takes the moving picture to the reference, and `backward` the reference to it.
+
+    `torn` is the jump that an earlier fit left behind.
+    """
     ndim, kernels, flat = reference.ndim, kernels_for(reference.ndim), getattr(forward, "planar", forward)
     (low, high), (least, most) = reference.bounds(), moving.bounds(flat.matrix)
     low, high = np.maximum(low, least), np.minimum(high, most)
@@ -75,10 +83,10 @@ def consistency_of(
     gaps *= _OWN[ndim]
     total, weight = (kernels.blur(each.astype(np.float32), _BLUR) for each in (gaps * inside, inside))
     gaps = total / np.maximum(weight, 1e-6)
-    if missed := left_behind(reference, moving, forward):
-        gaps = np.fmax(gaps, CoarseMap(*missed).on(shape, matrix))
+    if missed := left_behind(reference, moving, forward, torn):
+        gaps = np.fmax(gaps, CoarseMap(missed.distances, missed.matrix).on(shape, matrix))
     bent = np.moveaxis(flat(there), -1, 0) / step
     growths = determinants([np.gradient(bent, axis=ndim - axis) for axis in range(ndim)])
     maps = (np.where(inside, each, np.nan) for each in (gaps, growths))
     apart, grown = (CoarseMap(each.astype(np.float32), matrix) for each in maps)
-    return Consistency(apart, grown, torn=bool(missed))
+    return Consistency(apart, grown, torn=missed.jump if missed else 0.0)

@@ -11,9 +11,10 @@ import numpy as np
 from regkit.base.arrays import Array, Bands, Grey, Matrix
 from regkit.engine.orientation import Orientation
 from regkit.engine.picture import Picture
-from regkit.geometry.transform import Transform
+from regkit.engine.sampling_grid import SamplingGrid
+from regkit.geometry.matrices import indices, inverted
+from regkit.geometry.transform import Transform, linear
 from regkit.kernels import kernels_for
-from regkit.verdict.overlap import Overlap
 
 # For images, and for volumes.
 _RESOLUTION = {2: 128, 3: 32}
@@ -22,36 +23,54 @@ _UNMATCHED = 0.5  # of the correlation in the better places
 _LEAST = 0.03  # of the overlap: less that is unmatched cannot show where it belongs
 _CLEAR = 8.0  # spreads of chance; the best shift of a part that matches nowhere stays near 5
 _NEAR = 2  # samples: a match within this is the bend's own, seen faintly
+_WITHIN = 0.5  # of a jump: how far off a place is on average, where the field smooths that jump over
 _THIN = 0.1  # of the most detail that any shift brings together: less matches too easily
 
 
 class LeftBehind(NamedTuple):
-    """How far each sample is from its match, in the reference's pixels, and a matrix to those pixels."""
+    """A part that is far from its match. Lengths are in the reference's pixels.
+
+    Attributes:
+        distances: How far each sample is from its match.
+        matrix: From the samples to the reference's pixels.
+        jump: How far the part as a whole is.
+    """
 
     distances: Grey
     matrix: Matrix
+    jump: float
 
 
-def left_behind(reference: Picture, moving: Picture, bend: Transform) -> LeftBehind | None:
-    """The part that matches best at one further shift, if there is any that does so beyond chance."""
-    overlap = Overlap(reference, moving, bend, Orientation(), _RESOLUTION[bend.ndim])
-    if overlap.empty:
+def left_behind(reference: Picture, moving: Picture, bend: Transform, jump: float = 0.0) -> LeftBehind | None:
+    """The part that matches best at one further shift, if there is any that does so beyond chance.
+
+    If the bend has followed a part over a known `jump`, what it leaves unmatched lies within that jump.
+    """
+    ndim, flat = bend.ndim, getattr(bend, "planar", bend)
+    grid = SamplingGrid(reference, moving, Orientation(), _RESOLUTION[ndim], flat, whole=True, afresh=True)
+    if (bent := next(grid.at(bend), None)) is None or not bent.mask.any():
         return None
-    first, second, inside = overlap.first, overlap.second, overlap.mask > 0
-    alike = _local_correlation(first, second)
+    first, inside, matrix = bent.reference * bent.mask, bent.mask, inverted(bent.matrix)
+    alike = _local_correlation(first, bent.moving * inside)
     bar = _UNMATCHED * np.percentile(alike[inside], 80)
-    unmatched = inside & (alike < bar)
-    if np.count_nonzero(unmatched) < _LEAST * overlap.count:
-        return None
-    shift, significance = _best_shift(first * unmatched, second * unmatched)
-    if significance < _CLEAR:
-        return None
-    axes = tuple(range(-bend.ndim, 0))
-    there = _local_correlation(first, np.roll(second, shift, axes)) > bar
-    # Both where the part belongs and where it now lies are mapped wrongly.
-    part = unmatched & (there | np.roll(there, -shift, axes))
-    distance = np.float32(np.linalg.norm(shift) * overlap.spacing)
-    return LeftBehind(part * distance, overlap.to_reference)
+    unmatched, found = inside & (alike < bar), []
+    if jump:
+        found.append(LeftBehind(unmatched * np.float32(_WITHIN * jump), matrix, jump))
+    if np.count_nonzero(unmatched) >= _LEAST * np.count_nonzero(inside):
+        # A loose field distorts what it cannot match, so the part is sought without the bend too.
+        moves = (linear(bent.matrix) @ flat @ bend.inverse @ linear(matrix)).map_pixels(inside.shape)
+        moves = moves - indices(inside.shape).reshape(moves.shape)
+        for pair, undone in (bent, 0 * moves), (next(grid.at(flat)), moves):
+            second = pair.moving * pair.mask
+            shift, significance = _best_shift(first * unmatched, second * unmatched)
+            axes, distances = tuple(range(-ndim, 0)), np.linalg.norm(undone + shift[::-1], axis=-1)
+            there = _local_correlation(first, np.roll(second, shift, axes)) > bar
+            # Both where the part belongs and where it now lies are mapped wrongly.
+            part = unmatched & (there | np.roll(there, -shift, axes)) & (distances > _NEAR)
+            if significance >= _CLEAR and part.any():
+                distances = (distances / grid.rate).astype(np.float32)
+                found.append(LeftBehind(part * distances, matrix, float(np.median(distances[part]))))
+    return max(found, key=lambda each: float(each.distances.sum()), default=None)
 
 
 def _local_correlation(first: Bands, second: Bands) -> Grey:

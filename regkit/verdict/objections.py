@@ -45,7 +45,7 @@ def imprecise(error: float, facts: SearchFacts) -> Objection | None:
         change = "a higher stiffness" if facts.bend.consistency else "another stiffness"
         curved = f"{change}, or masks over what only one image shows"
         if facts.bend.consistency and facts.bend.consistency.torn:
-            curved = "a longer reach, landmarks or a mask, since a part was left far from its match"
+            curved = "a mask over one side, since a part has torn or slid far from the rest"
     return Objection(
         f"The error may be {found}, past the tolerance of {allowed}; "
         f"raise {option('tolerance')}, or try {curved}."

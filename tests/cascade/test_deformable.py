@@ -111,12 +111,23 @@ def test_a_part_that_tore_out_of_reach_counts_as_error_and_one_that_changed_does
         each - ndimage.gaussian_filter(each, 3) for each in (texture((260, 200), s) for s in (0, 1))
     )
     moving = np.hstack([scene[7:207, :140], (scene if torn else other)[52:252, 140:]])
-    result = regkit.register(scene[:200], moving, model="deformable")
+    result = regkit.register(scene[:200], moving, model={"name": "deformable", "reach": 0})
     errors = result.error_map()
     assert result.ok != torn
-    assert ("left far from its match" in result.reason) == torn
+    assert ("torn or slid" in result.reason) == torn
     assert np.median(errors[70:190, 160:190]) == pytest.approx(45 * torn, abs=5)
     assert np.median(errors[20:190, 10:120]) < 0.5
+
+
+def test_a_part_that_was_left_behind_is_fetched_by_a_second_fit():
+    scene, (y, x) = (
+        texture((260, 200)) - ndimage.gaussian_filter(texture((260, 200)), 3),
+        np.indices((200, 200)),
+    )
+    moving = ndimage.map_coordinates(scene, [y + 27 + 20 * np.tanh((x - 135) / 14), x])
+    inside = lattice((100, 20), 6) + np.array([175, 30])
+    found = regkit.register(scene[:200], moving, model="deformable").transform
+    assert np.linalg.norm(found(inside) - inside - (0, 47), axis=1).mean() < 0.5
 
 
 def test_landmarks_lead_it_where_the_images_cannot():
