@@ -28,10 +28,9 @@ def resolution_of(page: Any) -> tuple[float, float]:
     return (x / per_x, y / per_y) if per_x and per_y else (0, 0)
 
 
-def _mapped(
-    file: tifffile.TiffFile, series: Any, axes: str, page: tuple[int, ...]
-) -> Callable[[Window], Array]:
+def _mapped(series: Any, axes: str, page: tuple[int, ...]) -> Callable[[Window], Array]:
     """A reader of a page that is one plain array. It is mapped anew each time, to hold no memory."""
+    file = series[0].parent  # An OME-TIFF may keep it in another file than the one that was opened.
     _check_end(file, series.dataoffset + series.nbytes)
     layout, dtype = Layout(axes, series.shape), series.dtype.newbyteorder(file.byteorder)
     stored = partial(np.memmap, file.filehandle.path, dtype, "r", series.dataoffset, series.shape)
@@ -72,10 +71,10 @@ def _decoding(keyframe: Any) -> Iterator[None]:
         raise InputError(f"its compression, {name}, cannot be decoded here ({error}); {advice}") from error
 
 
-def decode(file: tifffile.TiffFile, series: Any, axes: str, page: tuple[int, ...]) -> Array:
+def decode(series: Any, axes: str, page: tuple[int, ...]) -> Array:
     """One page of a series, channels last, with no other page decoded."""
     if series.dataoffset is not None:
-        return _mapped(file, series, axes, page)(whole(sizes_of(series, axes)[:2]))
+        return _mapped(series, axes, page)(whole(sizes_of(series, axes)[:2]))
     layout = Layout(axes, series.shape)
     index = layout.index(page)
     pages, arrangement, lead = _pages(series, index)
@@ -96,7 +95,7 @@ def window_reader(
     if series.keyframe.tags.valueof("Orientation", 1) != 1:
         return None
     if series.dataoffset is not None:
-        return _mapped(file, series, axes, page)
+        return _mapped(series, axes, page)
     pages, _, lead = _pages(series, Layout(axes, series.shape).index(page))
     plain = axes[lead:].replace("C", "S") in ("YX", "YXS", "SYX")
     if not (plain and is_segmented(series.keyframe) and all(each.parent is file for each in pages)):

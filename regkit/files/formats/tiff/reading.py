@@ -147,7 +147,7 @@ def read_page(
     """
     path, page = Path(file.filehandle.path), series.keyframe
     request.check_size(*sizes_of(series, axes))
-    stored = decode(file, series, axes, index)
+    stored = decode(series, axes, index)
     look = look_of(page, path, stored, request)
     if look.gdal and len(look.gdal.bands) > 1 and stored.ndim == 2:
         look = attrs.evolve(look, gdal=look.gdal.of_band(index[-1]))
