@@ -20,7 +20,7 @@ from regkit.files.write import check_format
 from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, RUNNING, SEARCH, WARPING, WHOLE
 from regkit.mosaic import Mosaic, TileGrid, register_mosaic
 from regkit.mosaic.api import PIPELINE
-from regkit.mosaic.sources import sources_of
+from regkit.mosaic.sources import files_of, sources_of
 from regkit.warping import Interpolation
 from regkit.warping.values import fill_for, method_for
 
@@ -120,7 +120,7 @@ def mosaic(
     if asked and model not in (None, "translation"):
         raise SpecError(f"--tile-configuration holds only shifts, so it cannot go with --model {model}")
     outputs = output, table, plot, tile_configuration
-    inputs = [tiles, positions, Path(pipeline), *{source.file for source in sources}]
+    inputs = [tiles, positions, Path(pipeline), *files_of(sources)]
     check_outputs(outputs, inputs=[path for path in inputs if path and path.is_file()], overwrite=overwrite)
     if plot:
         from regkit.report import figures

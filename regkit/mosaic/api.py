@@ -22,7 +22,7 @@ from regkit.mosaic.overlaps import corners
 from regkit.mosaic.positions import PositionsLike, positions_of
 from regkit.mosaic.result import Mosaic
 from regkit.mosaic.sharing import Crew
-from regkit.mosaic.sources import TilesLike, is_list, sources_of
+from regkit.mosaic.sources import TilesLike, files_of, is_list, sources_of
 from regkit.mosaic.stage import check_unit
 from regkit.mosaic.stitching import Stitcher
 from regkit.mosaic.survey import Survey
@@ -90,7 +90,7 @@ def register_mosaic(
     crew = Crew(sources, executor)
     survey = Survey.of(crew, channel)
     tolerance = tolerance or max(_TOLERANCE[0], _TOLERANCE[1] * survey.side)
-    matcher = Matcher(spec, Options(tolerance=tolerance), survey.viewer)
+    matcher = Matcher(spec, Options(tolerance=tolerance), survey.viewer, survey.patterned, max_shift)
     stitcher = Stitcher(crew, survey, matcher, Family(model or MODELS[0]))
     layout = (
         stitcher.from_keypoints(choose=not model)
@@ -115,7 +115,7 @@ def register_mosaic(
         )
         for at, (status, reason) in enumerate(verdicts)
     )
-    files = [*(source.file for source in sources if source.file), *filter(Path.is_file, lists)]
+    files = [*files_of(sources), *filter(Path.is_file, lists)]
     return Mosaic(
         placed,
         tuple(seams),

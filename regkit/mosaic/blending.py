@@ -27,7 +27,7 @@ from regkit.warping.values import resampler_for
 
 _HELD = 2**29  # bytes of tiles, at most. With less than two rows of them, each is read several times.
 _GLANCED = 100  # tiles that the shading is taken from
-_DOUBTED = 1e-4  # the weight of a tile that is not trusted: it fills gaps, and ghosts no other
+_DOUBTED = 1e-10  # the weight of a tile that is not trusted: it fills gaps, and ghosts no other
 
 
 def _shadings(sources: Sequence[Source], sizes: Array, sample: Image) -> list[Shading]:

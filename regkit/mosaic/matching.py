@@ -27,6 +27,7 @@ _PRECISE = 0.3  # of the tolerance: on faint blurs, the error can be three times
 _LIKELY_ERROR = 0.4  # of the tolerance
 _THINNEST = 12  # pixels across a strip that the engine takes
 _SAME_PLACE = 0.03  # of a side: tiles that match so near to where they lie in the camera show its own pattern
+_RIVAL = 0.7  # of a match's score, that one elsewhere needs to cast doubt on it
 _RADIUS = 0.38  # of a square's side: the mean distance from its middle
 _FEWEST = 5  # cells that can show a turn
 _CORNERS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
@@ -44,6 +45,7 @@ class Match:
         misfit: The mean error over a tile, from a turn or a change of scale that the model lacks. None if
             the overlap has too little to show one.
         is_ambiguous: Whether it failed as it fits in several places.
+        score: The measure's, at the best place.
     """
 
     tiles: tuple[int, int]
@@ -52,15 +54,24 @@ class Match:
     link: Link | None = None
     misfit: float | None = None
     is_ambiguous: bool = False
+    score: float = 0.0
 
 
 @attrs.frozen(eq=False)
 class Matcher:
-    """How pairs are registered. `options` holds the model and the tolerance."""
+    """How pairs are registered.
+
+    Attributes:
+        options: They hold the model and the tolerance.
+        patterned: The tiles that repeat themselves. A match with one counts only if it has no rival.
+        max_shift: The user's bound on the stage's error. Rivals are sought within twice that.
+    """
 
     spec: Spec
     options: Options
     viewer: Viewer
+    patterned: frozenset[int]
+    max_shift: float | None
 
     @property
     def tolerance(self) -> float:
@@ -83,7 +94,18 @@ class Trial:
     matcher: Matcher
 
     def __call__(self, *images: Image) -> Match:
-        (reference, moving), matcher = images, self.matcher
+        match, matcher = self._matched(*images), self.matcher
+        if not match.link or matcher.patterned.isdisjoint(self.tiles):
+            return match
+        # A thin overlap may hold just one period of a pattern. Loops close on it too, if all err by as much.
+        reach = 2 * (matcher.max_shift or max(max(image.frame.shape) for image in images))
+        wider = attrs.evolve(self, expected=match.link.matrix, reach=reach)._matched(*images)
+        elsewhere = not wider.link or _gap(match.link, wider.link) > matcher.tolerance
+        is_rival = elsewhere and wider.score >= _RIVAL * match.score
+        return Match(self.tiles, is_ambiguous=True) if is_rival else match
+
+    def _matched(self, reference: Image, moving: Image) -> Match:
+        matcher = self.matcher
         here = self._window(reference, moving, self.expected)
         there = self._window(moving, reference, inverted(self.expected))
         if here is None or there is None:
@@ -100,13 +122,13 @@ class Trial:
         moves = np.abs(project(matrix, outline) - outline).max() > _SAME_PLACE * outline.max()
         trust = _trust(verdict, matcher.tolerance) if moves else "none"
         if trust == "none":
-            return Match(self.tiles, is_ambiguous=verdict.status == "ambiguous")
+            return Match(self.tiles, is_ambiguous=verdict.status == "ambiguous", score=outcome.score)
         # Each of the verdict's cells stands for its area, so that even one holds the angle a little.
         cells = verdict.tiles.centres[verdict.tiles.agree, None] + (_CORNERS - 0.5) * verdict.tiles.side / 2
         points = project(inverted(matrix) @ into, cells.reshape(-1, 2))
         misfit = _misfit(verdict.tiles, math.sqrt(math.prod(moving.frame.shape)))
         link = Link(*self.tiles, matrix, points, self._spread(verdict) + (misfit or 0) ** 2 / 2 * np.eye(2))
-        return Match(self.tiles, trust, verdict.confidence, link, misfit)
+        return Match(self.tiles, trust, verdict.confidence, link, misfit, score=outcome.score)
 
     def _window(self, own: Image, other: Image, matrix: Matrix) -> Window | None:
         """The part of a tile that the other may cover, if there is enough of it."""
@@ -135,6 +157,10 @@ class Trial:
         # Of two likely matches that disagree, the solve keeps the one with the lesser error.
         error = _LIKELY_ERROR * self.matcher.tolerance * _LIKELY / verdict.confidence
         return np.asarray(np.eye(2) * error**2 / 2)
+
+
+def _gap(link: Link, other: Link) -> float:
+    return float(np.abs(project(other.matrix, link.points) - project(link.matrix, link.points)).max())
 
 
 def _trust(verdict: Verdict, tolerance: float) -> Trust:

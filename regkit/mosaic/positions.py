@@ -96,8 +96,10 @@ def _from_list(path: Path, sources: Sequence[Source]) -> Points:
         by_name[Path(tile.file or "").name, tile.page].append(tile)
     positions = []
     for source in sources:
-        file = Path(source.file or "")
-        found = by_name[file.name, source.page]
+        file, page = Path(source.file or ""), source.page
+        if source.parts and not by_name[file.name, page]:
+            file, page = source.parts[0], None
+        found = by_name[file.name, page]
         if len(found) > 1:
             found = [tile for tile in found if Path(tile.file or "").resolve() == file.resolve()]
         if len(found) != 1:
@@ -105,7 +107,7 @@ def _from_list(path: Path, sources: Sequence[Source]) -> Points:
                 f"{path}: it has {'several positions' if found else 'no position'} for {source.name}"
             )
         positions.append((found[0].x, found[0].y))
-        by_name[file.name, source.page].remove(found[0])
+        by_name[file.name, page].remove(found[0])
     if left := next((tile for tiles in by_name.values() for tile in tiles), None):
         raise InputError(f"{path}: it lists {Path(left.file or '').name}, which is not among the tiles")
     return np.array(positions)

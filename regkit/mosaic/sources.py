@@ -2,9 +2,11 @@
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import attrs
 from numpy.typing import ArrayLike
@@ -19,6 +21,9 @@ from regkit.images.image import Image
 from regkit.job.patterns import images_in, is_pattern
 from regkit.prepared import ImageLike
 
+if TYPE_CHECKING:
+    from regkit.files.formats.tiff.mosaics import Held
+
 TilesLike: TypeAlias = PathLike | Iterable[ImageLike] | ArrayLike
 """A folder, a pattern, a file of many images or a list of tiles; an array with its tiles first; or images."""
 
@@ -31,12 +36,14 @@ class Source:
         number: Its place among the tiles, from 0.
         content: Its file, or else its pixels.
         page: Which of that file's images it is, if there are several.
+        parts: The files that hold that page's pixels, as an OME-TIFF may be spread over many.
     """
 
     number: int
     content: Any = attrs.field(repr=False)
     page: int | None = None
     channel_axis: int | None = None
+    parts: tuple[Path, ...] = ()
 
     def anchored(self) -> Self:
         """The same for a process with another working folder, or for this one later."""
@@ -62,7 +69,14 @@ class Source:
 
             with reading(self.file, "TIFF (is it truncated or damaged?)"):
                 return read_tile(self.file, self.page)
-        return read_image(self.file, page=self.page, channel_axis=self.channel_axis)
+        try:
+            return read_image(self.file, page=self.page, channel_axis=self.channel_axis)
+        except InputError as error:
+            if self.page is None and (pages := math.prod(page_counts(self.file))) > 1:
+                raise InputError(
+                    f"{self.file}: it holds {pages} images, and among several files each must be one tile"
+                ) from error
+            raise
 
 
 def is_tiff(path: Path) -> bool:
@@ -90,11 +104,21 @@ def sources_of(tiles: TilesLike, channel_axis: int | None) -> list[Source]:
     files = [item for item, _ in items if isinstance(item, Path)]
     if missing := next((file for file in files if not file.exists()), None):
         raise InputError(f"{missing}: no such file" + _listed_in(tiles))
+    held_in = cache(_held_in)
     if files and len(files) == len(items) and all(page is None for _, page in items):
-        items = _pages_in(files) or items
+        items = [(files[0], page) for page in _pages_in(files, held_in(files[0]))] or items
     if len(items) < 2:
         raise InputError(f"tiles: a mosaic needs two or more, and there are {len(items)}")
-    return [Source(number, item, page, channel_axis) for number, (item, page) in enumerate(items)]
+
+    def parts(file: Path, page: int | None) -> tuple[Path, ...]:
+        return () if page is None else next((each.files for each in held_in(file)[page : page + 1]), ())
+
+    return [Source(at, item, page, channel_axis, parts(item, page)) for at, (item, page) in enumerate(items)]
+
+
+def files_of(sources: Iterable[Source]) -> list[Path]:
+    """Every file that the tiles are read from, once."""
+    return list(dict.fromkeys(file for source in sources for file in (source.file, *source.parts) if file))
 
 
 def _listed_in(tiles: object) -> str:
@@ -111,19 +135,35 @@ def _in(path: Path) -> list[tuple[Any, int | None]]:
     return [(file, None) for file in (images_in(path) if several else [path])]
 
 
-def _pages_in(files: Sequence[Path]) -> list[tuple[Any, int | None]]:
-    """The pages of a lone file, or of an OME-TIFF that is spread over these files, as each lists all."""
-    first = files[0]
-    if is_tiff(first):
-        from regkit.files.formats.tiff.mosaics import pages_by_series
+def _held_in(file: Path) -> "list[Held]":
+    """Nothing, unless it is a TIFF."""
+    if not is_tiff(file):
+        return []
+    from regkit.files.formats.tiff.mosaics import images_of
 
-        with reading(first, "TIFF (is it truncated or damaged?)"):
-            counts = pages_by_series(first)
-        many = sum(counts) if len(files) == 1 or len(counts) == len(files) else 0
-        deep = max(counts) if len(counts) > 1 or len(files) > 1 else 1
+    with reading(file, "TIFF (is it truncated or damaged?)"):
+        return images_of(file)
+
+
+def _pages_in(files: Sequence[Path], held: "Sequence[Held]") -> Iterable[int]:
+    """The first file's pages: all if it is alone, or those that these parts of one OME-TIFF hold."""
+    alone = len(files) == 1
+    if held:
+        counts = [each.pages for each in held]
+        many, deep = sum(counts), 1 if alone and len(held) == 1 else max(counts)
     else:
-        counts = page_counts(first) if len(files) == 1 else []
-        many, deep = math.prod(counts) * (len(files) == 1), math.prod(counts[1:])
+        counts = page_counts(files[0]) if alone else []
+        many, deep = math.prod(counts), math.prod(counts[1:])
     if deep > 1:
-        raise InputError(f"{first}: each tile has {deep} slices or times, and a mosaic is made of one")
-    return [(first, page) for page in range(many)]
+        raise InputError(f"{files[0]}: each tile has {deep} slices or times, and a mosaic is made of one")
+    if alone:
+        return range(many)
+    pages = defaultdict(list)
+    for page, each in enumerate(held):
+        for part in each.files:
+            pages[part].append(page)
+    if len(pages) < 2:
+        return ()
+    if other := next((file for file in files if file.resolve() not in pages), None):
+        raise InputError(f"{other} is no part of the OME-TIFF that {files[0]} describes")
+    return dict.fromkeys(page for file in files for page in pages[file.resolve()])

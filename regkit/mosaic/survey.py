@@ -13,6 +13,7 @@ from regkit.base.errors import InputError
 from regkit.geometry.frame import Frame
 from regkit.images.image import Channel, Image
 from regkit.images.windows import whole
+from regkit.mosaic.repetition import repeats
 from regkit.mosaic.shading import Glance, Shading
 from regkit.mosaic.sharing import Crew
 
@@ -44,7 +45,9 @@ class Viewer:
 class _Seen(NamedTuple):
     shape: Shape
     kind: str
+    names: tuple[str, ...]
     blank: bool
+    patterned: bool
     glance: Glance
 
 
@@ -57,10 +60,13 @@ class _Look:
         (tile,) = images
         kind = f"{tile.corner.dtype} with {tile.channels} channel{'s' * (tile.channels > 1)}"
         seen = self.viewer(tile, whole(tile.frame.shape))
+        small = min(tile.frame.shape) < SMALLEST
         return _Seen(
             tile.frame.shape,
             kind + " and opacity" * tile.alpha,
-            min(tile.frame.shape) < SMALLEST or _is_blank(seen.pixels, seen.mask),
+            tuple(tile.channel_names),
+            small or _is_blank(seen.pixels, seen.mask),
+            not small and repeats(seen.pixels, seen.mask),
             Glance.at(seen.pixels, seen.mask),
         )
 
@@ -88,11 +94,13 @@ class Survey:
     Attributes:
         sizes: (tiles, 2), each one's width and height.
         blank: (tiles,), True where one holds only noise, so that no pair with it is worth a try.
+        patterned: The tiles that repeat themselves.
         viewer: Gives a tile without the shading.
     """
 
     sizes: Array
     blank: Array
+    patterned: frozenset[int]
     viewer: Viewer
 
     @classmethod
@@ -104,6 +112,11 @@ class Survey:
             if each.kind != usual:
                 other = sources[[one.kind for one in seen].index(usual)]
                 raise InputError(f"the tiles differ: {source.name} is {each.kind}, and {other.name} {usual}")
+            if each.names != seen[0].names and Counter(each.names) == Counter(seen[0].names):
+                raise InputError(
+                    f"the tiles' channels are in different orders: {source.name} has {each.names}, and "
+                    f"{sources[0].name} {seen[0].names}"
+                )
             if min(each.shape) < SMALLEST:
                 height, width = each.shape
                 raise InputError(
@@ -114,7 +127,8 @@ class Survey:
         blank = np.array([each.blank for each in seen])
         # If most tiles look like noise, that may be what the scene looks like.
         blank &= blank.mean() < 0.5
-        return cls(np.array([each.shape[::-1] for each in seen]), blank, Viewer(channel, shading))
+        patterned = frozenset(at for at, each in enumerate(seen) if each.patterned)
+        return cls(np.array([each.shape[::-1] for each in seen]), blank, patterned, Viewer(channel, shading))
 
     @property
     def side(self) -> float:

@@ -97,6 +97,7 @@ def judged(
             theirs[tile].append(seam.status)
     fallback = "placed by a fit of the stage's positions" if staged else "set aside"
 
+    bound = f"; for a pattern, give a {option('max_shift')} under half its period" * staged
     looser = f"if the tiles are turned or scaled, try a looser {option('model')}"
 
     def verdict(tile: int) -> tuple[TileStatus, str]:
@@ -115,7 +116,7 @@ def judged(
         if "contradicted" in own:
             return "ambiguous", "Its neighbours disagree on where it is, so one of its matches is wrong."
         if "ambiguous" in own:
-            return "ambiguous", "It matches its neighbours only weakly, or as well in other places."
+            return "ambiguous", f"It matches its neighbours only weakly, or as well in other places{bound}."
         if blank[tile]:
             return "failed", f"It holds only noise, so it is {fallback}."
         remedy = f"the positions, or try {option('model', 'rigid')}" if staged else "that it overlaps another"

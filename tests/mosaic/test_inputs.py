@@ -1,13 +1,16 @@
 """Tiles and positions as they come."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tifffile
 
-from regkit import RegkitError, RegkitWarning, TileGrid, register_mosaic, write_image
+from regkit import RegkitError, RegkitWarning, TileGrid, read_image, register_mosaic, write_image
 from tests.tiles import errors, slide
 
 MADE = slide(2, 3, overlap=0.2)
+OME = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 NAMES = [f"tile{number}.tif" for number in range(8, 14)]  # tile10 comes before tile8 in the alphabet
 
 
@@ -92,6 +95,55 @@ def test_one_ome_file_with_an_image_for_each_position(folder, compression):
     assert [tile.page for tile in mosaic] == list(range(6))
     mosaic.write_tile_configuration("again.txt")
     assert is_right(register_mosaic("again.txt", max_shift=2))
+
+
+@pytest.fixture
+def spread(folder):
+    """One OME-TIFF with a file for each position, each of which lists them all, as Micro-Manager writes."""
+    images = "".join(
+        f'<Image ID="Image:{at}"><Pixels ID="Pixels:{at}" DimensionOrder="XYCZT" Type="uint16" SizeX="128" '
+        f'SizeY="128" SizeC="1" SizeZ="1" SizeT="1" PhysicalSizeX="1" PhysicalSizeY="1"><TiffData IFD="0" '
+        f'PlaneCount="1"><UUID FileName="{name}">urn:uuid:{at}</UUID></TiffData>'
+        f'<Plane TheC="0" TheZ="0" TheT="0" PositionX="{x}" PositionY="{y}"/></Pixels></Image>'
+        for at, (name, (x, y)) in enumerate(zip(NAMES, MADE.positions, strict=True))
+    )
+    for at, (name, tile) in enumerate(zip(NAMES, MADE.tiles, strict=True)):
+        xml = f'<?xml version="1.0"?><OME xmlns="{OME}" UUID="urn:uuid:{at}">{images}</OME>'
+        tifffile.imwrite(f"tiles/{name}", tile, description=xml, metadata=None)
+
+
+def test_an_ome_tiff_that_is_spread_over_files_is_read_from_each(spread):
+    assert np.array_equal(read_image("tiles/tile8.tif", page=4).pixels, MADE.tiles[4])
+    assert is_right(register_mosaic("tiles"))
+    some = [4, 3, 0, 1]
+    assert is_right(register_mosaic([f"tiles/{NAMES[at]}" for at in some]), some)
+    rows = [f"{name},{x},{y}\n" for name, (x, y) in zip(NAMES, MADE.positions, strict=True)]
+    Path("tiles/stage.csv").write_text("file,x,y\n" + "".join(reversed(rows)), encoding="utf-8")
+    assert is_right(register_mosaic("tiles/stage.csv"), slice(None, None, -1))
+    assert is_right(register_mosaic("tiles", "tiles/stage.csv"))
+
+
+def test_no_part_of_it_is_overwritten(spread):
+    with pytest.raises(RegkitError, match="is an input"):
+        register_mosaic("tiles/tile8.tif").write("tiles/tile11.tif", overwrite=True)
+
+
+def test_files_that_each_hold_a_whole_scan_are_not_taken_for_its_parts(folder):
+    for name in NAMES:
+        with tifffile.TiffWriter(f"tiles/{name}", ome=True) as file:
+            for tile, place in zip(MADE.tiles, MADE.positions, strict=True):
+                file.write(tile, metadata=staged(*place))
+    with pytest.raises(RegkitError, match=r"tile8\.tif: it holds 6 images"):
+        register_mosaic("tiles")
+
+
+def test_channels_in_another_order_are_not_blended(folder):
+    for name, tile in zip(NAMES, MADE.tiles, strict=True):
+        names = ["GFP", "DAPI"] if name == "tile11.tif" else ["DAPI", "GFP"]
+        metadata = {"axes": "CYX", "Channel": {"Name": names}}
+        tifffile.imwrite(f"tiles/{name}", np.array([tile, tile]), ome=True, metadata=metadata)
+    with pytest.raises(RegkitError, match=r"different orders: .*tile11\.tif"):
+        register_mosaic("tiles", MADE.positions)
 
 
 @pytest.mark.parametrize(("name", "save"), [("all.tif", tifffile.imwrite), ("all.npy", np.save)])

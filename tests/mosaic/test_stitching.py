@@ -81,6 +81,28 @@ def test_nor_is_a_fine_pattern_on_large_tiles():
     assert not any(register_mosaic(tiles, [(0, 0), (455, 0)]))
 
 
+def wells(shape):
+    y, x = np.indices(shape) % 24 - 12
+    return np.float32(20 + 150 * np.exp(-(x * x + y * y) / 12))
+
+
+@pytest.mark.parametrize("max_shift", [None, 30])
+def test_nor_is_a_sparse_lattice_though_every_loop_closes_a_period_off(max_shift):
+    made = slide(2, 2, scene=wells, overlap=0.35, jitter=1)
+    thinner = regkit.TileGrid(2, 2, 0.35 - 24 / SIDE)
+    assert {tile.status for tile in register_mosaic(made.tiles, thinner, max_shift=max_shift)} == {
+        "ambiguous"
+    }
+
+
+def test_a_lattice_is_placed_only_with_a_bound_under_half_its_period():
+    made = slide(2, 2, scene=wells, overlap=0.3, jitter=3)
+    assert not any(register_mosaic(made.tiles))
+    mosaic = register_mosaic(made.tiles, made.positions, max_shift=8)
+    assert mosaic.ok
+    assert errors(mosaic, made.truth).max() < 0.3
+
+
 def test_what_is_fixed_to_the_camera_is_not_taken_for_the_scene():
     random = np.random.default_rng(0)
     pattern = (

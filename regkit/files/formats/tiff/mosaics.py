@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -19,10 +19,30 @@ from regkit.images.image import Image
 from regkit.images.windows import whole
 
 
-def pages_by_series(path: Path) -> list[int]:
-    """How many pages each of the file's images has, such as slices or times."""
+class Held(NamedTuple):
+    """One of the images that a TIFF lists.
+
+    Attributes:
+        pages: How many it has, such as slices or times.
+        files: Those that hold its pixels, resolved. An OME-TIFF may be spread over several.
+    """
+
+    pages: int
+    files: tuple[Path, ...]
+
+
+def images_of(path: Path) -> list[Held]:
     with opened(path) as file:
-        return [int(np.prod(Layout(axes_of(each), each.shape).page_counts)) for each in main_series(file)]
+        return [
+            Held(int(np.prod(Layout(axes_of(each), each.shape).page_counts)), _files_of(each))
+            for each in main_series(file)
+        ]
+
+
+def _files_of(series: Any) -> tuple[Path, ...]:
+    pages = series if series.is_multifile else [series[0]]
+    names = dict.fromkeys(page.parent.filehandle.path for page in pages if page is not None)
+    return tuple(Path(name).resolve() for name in names)
 
 
 def stage_positions(path: Path) -> list[tuple[float, float]]:
