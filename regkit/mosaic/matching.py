@@ -98,11 +98,14 @@ class Trial:
         if not match.link or matcher.patterned.isdisjoint(self.tiles):
             return match
         # A thin overlap may hold just one period of a pattern. Loops close on it too, if all err by as much.
-        reach = 2 * (matcher.max_shift or max(max(image.frame.shape) for image in images))
-        wider = attrs.evolve(self, expected=match.link.matrix, reach=reach)._matched(*images)
-        elsewhere = not wider.link or _gap(match.link, wider.link) > matcher.tolerance
-        is_rival = elsewhere and wider.score >= _RIVAL * match.score
-        return Match(self.tiles, is_ambiguous=True) if is_rival else match
+        # The widest search may prefer a broad chance match to a rival close by, so a near one comes first.
+        furthest = matcher.max_shift or max(max(image.frame.shape) for image in images)
+        for reach in sorted({min(self.reach, furthest), furthest}):
+            wider = attrs.evolve(self, expected=match.link.matrix, reach=2 * reach)._matched(*images)
+            elsewhere = not wider.link or _gap(match.link, wider.link) > matcher.tolerance
+            if elsewhere and wider.score >= _RIVAL * match.score:
+                return Match(self.tiles, is_ambiguous=True)
+        return match
 
     def _matched(self, reference: Image, moving: Image) -> Match:
         matcher = self.matcher

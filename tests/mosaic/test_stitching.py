@@ -103,6 +103,17 @@ def test_a_lattice_is_placed_only_with_a_bound_under_half_its_period():
     assert errors(mosaic, made.truth).max() < 0.3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_parallel_fibres_do_not_hold_a_tile_along_them(seed):
+    def fibres(shape):
+        y, x = np.indices(shape)
+        profile = cv2.GaussianBlur(np.random.default_rng(seed).normal(120, 100, (1, 600)), (0, 0), 2)[0]
+        return np.float32(np.interp(0.8 * x + 0.6 * y, np.arange(600), profile))
+
+    made = slide(2, 2, scene=fibres, overlap=0.33, seed=seed)
+    assert not any(register_mosaic(made.tiles, regkit.TileGrid(2, 2, 0.15)))
+
+
 def test_what_is_fixed_to_the_camera_is_not_taken_for_the_scene():
     random = np.random.default_rng(0)
     pattern = (
