@@ -41,8 +41,7 @@ def decide(
     overdetermined = tiles.centres[tiles.agree].size > len(facts.free)
     matched = bool(lead.significance >= bar and tiles.agree.mean() >= thresholds.agreeing and overdetermined)
     consistency, spread = facts.bend and facts.bend.consistency, None
-    loose = bool(facts.bend and not consistency)  # which tells of a misfit far better than tiles can
-    error = _error(answer, tiles, loose) if matched else math.inf
+    error = _error(answer, tiles, bent=bool(facts.bend)) if matched else math.inf
     if consistency and matched:
         error, spread = _spread(error, consistency.gaps, tiles)
 
@@ -91,10 +90,10 @@ def decide(
     return verdict
 
 
-def _error(answer: Sequence[Findings], tiles: BlockMatches, loose: bool) -> float:
+def _error(answer: Sequence[Findings], tiles: BlockMatches, *, bent: bool) -> float:
     """What the tiles say, brought within what any closer look has found."""
     if (error := min(findings.error[1] for findings in answer)) == math.inf:
-        error = residuals.error_of_a_bend(tiles) if loose else residuals.error_of(tiles)
+        error = residuals.error_of_a_bend(tiles) if bent else residuals.error_of(tiles)
     return max(error, *(findings.error[0] for findings in answer))
 
 

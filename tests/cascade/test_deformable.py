@@ -60,10 +60,10 @@ def test_the_stiffness_suits_the_pair():
     assert roughness(stiff) < roughness(loose) / 30
 
 
-def test_a_given_stiffness_is_used():
+def test_a_given_stiffness_is_used_and_its_misfit_is_told():
     case = pair(lambda points: 0.3 * bends.waves(3 * points))
-    stiff = regkit.register(*case[:2], model={"name": "deformable", "stiffness": 1e5}).transform
-    assert case.error(stiff) > 0.5
+    stiff = regkit.register(*case[:2], model={"name": "deformable", "stiffness": 1e5})
+    assert 0.5 < case.error(stiff.transform) < 1.5 * stiff.error
 
 
 @pytest.mark.parametrize("stiffness", [None, 1e-4])
@@ -216,3 +216,10 @@ def test_a_stage_for_slight_bends_serves_only_a_model_that_leaves_its_stiffness_
         assert curved_stages(model)[:2] == ["bend", "polish-bend"]
     with pytest.raises(regkit.SpecError, match='only a "curved" stage'):
         regkit.Pipeline("intensity", "ncc", "gauss-newton", "rigid", stiffness=2)
+
+
+def test_a_b_spline_s_error_is_not_that_of_tiles_that_match_nothing():
+    case = pair(bends.waves, shape=(160, 160))
+    moving = case.moving.copy()
+    moving[:, :45] = texture((160, 45), 5)
+    assert regkit.register(case.reference, moving, model="bspline").error < 0.1
