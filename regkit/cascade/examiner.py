@@ -147,7 +147,8 @@ class Examiner:
         """The best that these mirror images of an answer lead to."""
         runner, lead = self._runner, self.lead(best.transform)
         if runner.moving.ndim == 2:
-            mirrors = self._promising(mirrors, lead)
+            likely = [each for each in mirrors if self.lead(each).significance > lead.significance]
+            mirrors = likely or self._promising(mirrors, lead)
         elif lead.correlation > _UNBEATABLE and not runner.mirror:
             return []
         elif lead.significance < THRESHOLDS.certain:  # the answer may be lost, so the headers' are tried too
@@ -155,7 +156,11 @@ class Examiner:
             mirrors = [*mirrors, *(flip for flip in flips if runner.mirrors(flip, best.transform))]
         if mirrors and best.transform not in self._mirrors:
             self._mirrors[best.transform] = self._refine(best, mirrors)
-        return self._mirrors.get(best.transform, [])
+        # Those of earlier answers count too: a later, weaker answer may not show the axis.
+        found = [
+            c for each in self._mirrors.values() for c in each if runner.mirrors(c.transform, best.transform)
+        ]
+        return sorted(found, key=lambda each: -self.lead(each.transform).significance)[:1]
 
     def _settled(self, rival: Transform) -> Transform:
         """A rival moved to where its own tiles would have it, so that it meets the answer on equal terms."""

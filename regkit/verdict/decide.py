@@ -46,7 +46,9 @@ def decide(
         error, spread = _spread(error, consistency.gaps, tiles)
 
     def doubts() -> Iterator[Objection | None]:
-        yield objections.mirrored(lead, others, facts, thresholds, matched)
+        for at, own in enumerate(answer):  # an outline matches either way round, so the lead may not tell
+            theirs = {t: each[at] for t, each in rivals.items() if each[at].significance > lead.significance}
+            yield objections.mirrored(own, theirs, facts, thresholds, matched) if own.overlap else None
         if raised:  # under a model that is plainly too stiff, parts seem to move on their own
             yield objections.too_stiff(tiles, facts, thresholds, matched=False)
         yield from raised

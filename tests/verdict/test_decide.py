@@ -198,3 +198,9 @@ def test_a_dense_bend_is_trusted_on_what_it_was_not_fitted_to():
     assert not dense(held_out=[found(significance=9)]).ok
     assert not dense(held_out=[found(significance=12)], beneath=doubted).ok
     assert dense(held_out=[found(significance=17)], beneath=doubted).ok
+
+
+def test_a_mirror_image_counts_on_any_evidence_though_an_outline_leads():
+    answer = [found(significance=9, correlation=0.2), found(significance=14, correlation=0.94)]
+    mirror = [found(significance=36, correlation=0.78), Findings()]
+    assert "mirror image" in decide(answer, {Planar(np.diag([-1.0, 1, 1])): mirror}, facts()).reason

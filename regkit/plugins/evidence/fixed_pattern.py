@@ -100,7 +100,7 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
     if (layer := moving_layer(*redrawn)) is None:
         only = likeness > max(0.9 * _likeness(found), 0.4)
         return Findings(objections=[_only_a_pattern()], redrawn=redrawn) if only else Findings()
-    if torn := _still_in_part(cells, layer, reference):
+    if torn := _still_in_part(cells, layer, reference, moving):
         return Findings(objections=[torn])
     if np.linalg.norm(layer.shift) < _NEAR * spacing:
         redrawn = _redrawn(reference, moving, Planar(), cells, layer.shift)
@@ -137,7 +137,7 @@ def _at_rest(reference: Picture, moving: Picture, transform: Transform, motion: 
     if layer is not None and _is_the_pattern(layer.shift, motion, still.spacing):
         # It may still have held the answer back.
         return Findings(rivals=[transform], redrawn=_redrawn(reference, moving, Planar(), cells, motion))
-    if layer is not None and (torn := _still_in_part(cells, layer, reference)):
+    if layer is not None and (torn := _still_in_part(cells, layer, reference, moving)):
         return Findings(objections=[torn])
     few = layer is not None and layer.share < _THINGS
     if few and stands_still(*_frames(reference, moving, transform, cells, still.spacing / 2)):
@@ -276,16 +276,17 @@ def _shares_only_shading(reference: Picture, moving: Picture, pose: Transform, s
     return not afar.empty and afar.correlation > _FAIR[0] and not shares_detail(afar)
 
 
-def _still_in_part(cells: Cells, layer: Layer, reference: Picture) -> Objection | None:
+def _still_in_part(cells: Cells, layer: Layer, reference: Picture, moving: Picture) -> Objection | None:
     """One solid part stands still, and another moves beside it. A pattern is scattered, or lies over all."""
     still = cells.centres[cells.correlations > _SAME]
     share = len(still) / len(cells.centres)
-    if (
-        not _PART < share < 1 - _PART
-        or layer.share < _PART / 2
-        or len(still) * cells.side**2 < _SOLID * spread_of(still)
-    ):
+    if not _PART < share < 1 - _PART or len(still) * cells.side**2 < _SOLID * spread_of(still):
         return None
+    moved = _look(reference, moving, layer.transform)
+    if moved.empty or np.count_nonzero(moved.cells(_CELL).correlations > _BACKGROUND) < _PART / 2 * len(
+        cells.centres
+    ):
+        return None  # the pattern lies over the part that moves as well
     return Objection(
         f"Two parts move differently: {share:.0%} of the frame stands still, and another part moves by "
         f"{reference.ruler.shift(layer.shift)}; choose one with {option('reference_mask')}.",
