@@ -90,7 +90,10 @@ class Blend:
         fill, shape = self._model.fill, shape_of(window)
         first, last = (window[1].start, window[0].start), (window[1].stop, window[0].stop)
         total = np.zeros(shape + fill.shape, working_type(fill.dtype) if self._feather else fill.dtype)
-        weights, each = np.zeros(shape, np.float32), (..., *[None] * fill.ndim)
+        weights, each = (
+            np.zeros(shape, total.real.dtype if self._feather else np.float32),
+            (..., *[None] * fill.ndim),
+        )
         for at in np.flatnonzero(((self._lows < last) & (self._highs > first)).all(1)).tolist():
             (left, top), (right, bottom) = (
                 np.maximum(self._lows[at], first),

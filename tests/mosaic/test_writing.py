@@ -179,3 +179,12 @@ def test_the_map_shows_every_seam_with_its_error():
     coloured = next(each for each in axes.collections if each.get_array() is not None)
     assert coloured.get_array().tolist() == [seam.error for seam in mosaic.seams if seam.status == "aligned"]
     assert {"failed tile (1)", "failed seam (2)"} <= {each.get_label() for each in axes.collections}
+
+
+def test_blending_keeps_the_precision_of_wide_values():
+    made = slide(2, 2, overlap=0.3)
+    mosaic = register_mosaic(
+        [np.dstack([tile, np.full(tile.shape, 1e9 + 0.25)]) for tile in made.tiles], made.positions, channel=0
+    )
+    image = mosaic.image()
+    assert np.abs(image.pixels[image.mask, 1] - (1e9 + 0.25)).max() < 1e-3
