@@ -27,11 +27,11 @@ RIVALS = 4
 """How many are kept from stage to stage, and listed."""
 
 _PROMISING = 0.6  # of the answer's correlation: a rival that the evidence puts forward with less is dropped
+_SETTLED = 2  # of the promising rivals are refined
 _UNBEATABLE = 0.91  # correlation that no mirror image can clearly pass
 _DISTINCT = 64  # poses across the image that chance tries independently
 _EARLIER = 30  # and along each parameter, that a caller's start is taken to have been chosen from
 _SLIGHT = 0.04  # of the image's size: a smaller bend adds nothing to that count
-_SETTLED = 2  # of those are refined
 
 
 class Examiner:

@@ -91,14 +91,15 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
     # A scene's correlation is symmetric about its peak, so at rest it is as high as at twice the answer.
     # A pattern adds to it there, unless it also matches under the answer, as rings and stripes can.
     beyond = _look(reference, moving, transform @ transform)
-    excess, rivalling = likeness - _likeness(beyond), likeness > _NEARLY * _likeness(found)
+    excess, answered = likeness - _likeness(beyond), _likeness(found)
+    rivalling = likeness > _NEARLY * answered
     if excess < _CLEAR and not (fringed or (rivalling and (found.empty or _may_hide_a_scene(found)))):
         return Findings()
     if still.empty or not len((cells := still.cells(_CELL)).centres):
         return Findings()
     redrawn = _redrawn(reference, moving, Planar(), cells)
     if (layer := moving_layer(*redrawn)) is None:
-        only = likeness > max(0.9 * _likeness(found), 0.4)
+        only = likeness > max(0.9 * answered, 0.4)
         return Findings(objections=[_only_a_pattern()], redrawn=redrawn) if only else Findings()
     if torn := _still_in_part(cells, layer, reference, moving):
         return Findings(objections=[torn])
@@ -109,21 +110,21 @@ def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findi
         and rivalling
         and layer.is_broad
     ):
-        return Findings(objections=[_behind_a_pattern(layer)], rivals=[layer.transform], redrawn=redrawn)
-    pulled = fringed or excess > _STRONG or likeness > 0.95 * _likeness(found)
+        return Findings(
+            objections=[_behind_a_pattern(layer, reference)], rivals=[layer.transform], redrawn=redrawn
+        )
+    pulled = fringed or excess > _STRONG or likeness > 0.95 * answered
     return Findings(rivals=[layer.transform] * pulled, redrawn=redrawn)
 
 
 def _at_rest(reference: Picture, moving: Picture, transform: Transform, motion: Array) -> Findings:
     """The answer is taken as it is, so that its last fraction of a pixel does not pass for a second layer."""
     still = _look(reference, moving, transform)
-    if (
-        not still.empty
-        and still.correlation < _BACKGROUND
-        and _shares_only_shading(reference, moving, transform, still)
-    ):
+    if still.empty:
+        return Findings()
+    if still.correlation < _BACKGROUND and _shares_only_shading(reference, moving, transform, still):
         return Findings(objections=[_only_a_pattern()])
-    if still.empty or not _may_hide_a_scene(still) or _has_only_moved(_look(reference, moving, Planar())):
+    if not _may_hide_a_scene(still) or _has_only_moved(_look(reference, moving, Planar())):
         return Findings()
     if not len((cells := still.cells(_CELL)).centres):  # a mask may leave only thin lines
         return Findings()
@@ -148,7 +149,7 @@ def _at_rest(reference: Picture, moving: Picture, transform: Transform, motion: 
         return Findings(objections=[_only_a_pattern()] * only, redrawn=redrawn)
     # A thing that moves across a background which is otherwise the same accounts for what is unexplained.
     objections = [_only_a_pattern()] if only and np.median(cells.correlations) < _BACKGROUND else []
-    objections = [_behind_a_pattern(layer)] if layer.is_broad else objections
+    objections = [_behind_a_pattern(layer, reference)] if layer.is_broad else objections
     return Findings(objections=objections, rivals=[layer.transform @ transform], redrawn=redrawn)
 
 
@@ -223,11 +224,11 @@ def _frames(
     back = pose.inverse @ Planar(grid)
     mappings = grid, back.matrix if isinstance(back, Planar) else back.map_pixels(shape)
     frames, valid = [], np.ones(shape, bool)
+    as_they_lie = stride == 1 and (pose(moving.probes) == moving.probes).all()
     for picture, mapping in zip((reference, moving), mappings, strict=True):
         pixels, weight = picture.sample(mapping, shape, stride)
         valid &= weight > 200
-        # Unblurred, hot pixels are easier to tell.
-        if stride == 1 and (pose(moving.probes) == moving.probes).all():
+        if as_they_lie:  # unblurred, hot pixels are easier to tell
             pixels = np.where(picture.mask, picture.pixels, pixels)
         frames.append(pixels)
     # The pattern is equally strong in both, so the cells that it rules give the ratio of their units.
@@ -301,10 +302,10 @@ def _only_a_pattern() -> Objection:
     )
 
 
-def _behind_a_pattern(layer: Layer) -> Objection:
+def _behind_a_pattern(layer: Layer, reference: Picture) -> Objection:
     return Objection(
         "One layer stands still, as a pattern fixed to the camera does, and another moves by about "
-        f"({layer.shift[0]:z.0f}, {layer.shift[1]:z.0f}) px; correct the pattern, or leave out the layer "
+        f"{reference.ruler.shift(layer.shift)}; correct the pattern, or leave out the layer "
         f"that is not the scene with {option('reference_mask')}.",
         "ambiguous",
     )
