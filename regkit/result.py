@@ -26,14 +26,15 @@ from regkit.geometry.matrices import identity
 from regkit.geometry.transform import Linear, Transform
 from regkit.images.image import Image
 from regkit.images.volume import Volume, background_of
-from regkit.metrics import Metrics, compare
-from regkit.report.alignment import Alignment
 from regkit.spec.writing import toml_of
 from regkit.verdict.verdict import Rival, Status, Tiles, Verdict
 from regkit.warping import warp
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from regkit.metrics import Metrics
+    from regkit.report.alignment import Alignment
 
 
 @attrs.frozen(eq=False, kw_only=True, repr=False, slots=False)
@@ -159,8 +160,10 @@ class Result:
             )
         return self.reference, self.moving
 
-    def metrics(self) -> Metrics:
+    def metrics(self) -> "Metrics":
         """Alam's RMSD, NRMSD, NCCC and PRRMSE of the grey values, over the overlap."""
+        from regkit.metrics import compare
+
         return compare(*self.images(), self.transform)
 
     def report(
@@ -250,7 +253,9 @@ class Result:
         found = {role: background_of(image) for role, image in images.items() if image is not None}
         return {role: value for role, value in found.items() if value and math.isfinite(value)}
 
-    def _alignment(self) -> Alignment:
+    def _alignment(self) -> "Alignment":
+        from regkit.report.alignment import Alignment
+
         return Alignment(*self.images(), self.transform, self.verdict)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -3,16 +3,17 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from multiprocessing.process import BaseProcess
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, Self, TypeVar
 
 from regkit.base.errors import InputError, RegkitError, SpecError
-from regkit.base.threads import room_for
+from regkit.base.threads import limited, room_for
 from regkit.files.faults import require
 
 P = ParamSpec("P")
@@ -35,26 +36,47 @@ class Workers(Executor):
     def __init__(self, count: int | None = None) -> None:
         self._tenders = ThreadPoolExecutor(room_for() if count is None else count)
         self._pools: dict[int, ProcessPoolExecutor] = {}
+        self._forks: ProcessPoolExecutor | None = None
+        self._burying = threading.Lock()
+
+    @classmethod
+    def forked(cls, count: int) -> Self:
+        """The same, but where that is safe they start now, as copies of this process with nothing to import.
+
+        A copy inherits locks, so this is for a command that holds none yet. Once a copy has died, new
+        processes take over from all of them.
+        """
+        workers = cls(count)
+        if sys.platform == "linux" and threading.active_count() == 1:
+            workers._forks = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _settle)
+            with limited(1):  # which ends OpenCV's threads
+                workers._forks.submit(int)
+        return workers
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         return self._tenders.submit(self._call, lambda pool: pool.submit(fn, *args, **kwargs))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._tenders.shutdown(wait, cancel_futures=cancel_futures)
-        for pool in list(self._pools.values()):
+        for pool in filter(None, [self._forks, *self._pools.values()]):
             pool.shutdown(wait)
 
     def _call(self, submit: Callable[[Executor], Future[T]]) -> T:
+        if self._forks:
+            with suppress(BrokenProcessPool):
+                return submit(self._forks).result()
+            with self._burying:  # The other copies must be gone before their calls are made again.
+                self._forks.shutdown()
         tender = threading.get_ident()
         for _ in range(ATTEMPTS):
             if tender not in self._pools:
-                # A forked process would inherit OpenCV's threads' locks, and the batch's own.
+                # By now a forked process would inherit OpenCV's threads' locks, and the batch's own.
                 self._pools[tender] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _settle)
             with suppress(BrokenProcessPool):
                 return submit(self._pools[tender]).result()
             self._pools.pop(tender).shutdown()
         raise RegkitError(
-            f"its worker died {ATTEMPTS} times: it may be short of memory, so try fewer jobs, "
+            "its worker died at every try: it may be short of memory, so try fewer jobs, "
             "or a damaged file may crash its decoder"
         )
 

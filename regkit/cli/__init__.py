@@ -74,7 +74,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def program() -> int:
-    """`main`, as a whole process. Keeping the collector off the modules saves a sixth of a short run."""
+    """`main`, as a whole process."""
+    # numpy and OpenCV each start an OpenBLAS, whose idle threads would spin for 2^28 cycles before they
+    # sleep. That, and the collector's passes over the modules, would each cost a sixth of a short run.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     gc.disable()
     for name in COMMANDS.keys() & sys.argv[1:2]:
         import_module(f"{__name__}.{name}")

@@ -66,7 +66,8 @@ def batch(
         pairs = _from_arguments(source, moving, [*job.inputs(), *_own_folders(output)])
     job = with_folders(job, output, images=images, valid=valid, report=report)
     sources = [source, *([Path(pipeline)] if pipeline and is_path(pipeline) else [])]
-    with Workers(jobs or room_for(threads)) if scheduler is None else cluster(scheduler) as executor:
+    count = max(min(jobs or room_for(threads), len(pairs)), 1)
+    with Workers.forked(count) if scheduler is None else cluster(scheduler) as executor:
         outcome = run_batch(
             pairs, output, pipeline=method, job=job, executor=executor, threads=threads, sources=sources
         )

@@ -8,7 +8,8 @@ from regkit.base.errors import InputError
 from regkit.files.atomic import check_outputs, drafting
 from regkit.files.points import TABLE_SUFFIXES
 from regkit.job.flags import AS_LIMITS, LEVELS, WHOLE
-from regkit.report.figures import check_name, save_figure
+from regkit.report.charts import check_name
+from regkit.report.figures import save_figure
 from regkit.spec.reading import DEFAULT, is_path
 
 

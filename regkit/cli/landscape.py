@@ -8,7 +8,8 @@ from cyclopts import Parameter
 from regkit import inspection
 from regkit.files.atomic import check_outputs
 from regkit.job.flags import AS_LIMITS, WHOLE
-from regkit.report.figures import check_name, save_figure
+from regkit.report.charts import check_name
+from regkit.report.figures import save_figure
 from regkit.spec.reading import DEFAULT, is_path
 
 

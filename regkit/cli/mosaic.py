@@ -21,6 +21,7 @@ from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, RUNNING, SEARCH, W
 from regkit.mosaic import Mosaic, TileGrid, register_mosaic
 from regkit.mosaic.api import PIPELINE
 from regkit.mosaic.sources import files_of, sources_of
+from regkit.report.charts import check_name
 from regkit.warping import Interpolation
 from regkit.warping.values import fill_for, method_for
 
@@ -65,7 +66,7 @@ def mosaic(
         more: Further files, each a tile. They are taken in the order given.
         output: The mosaic, such as slide.ome.tif or slide.ome.zarr, which both have a pyramid.
         table: A CSV of each tile's position and verdict. By default it goes beside the output.
-        plot: A map of the seams, as .png, .pdf or .svg. By default it goes beside the output.
+        plot: A map of the seams, as .png, .pdf or .svg. If a tile is flagged, one goes beside the output.
         tile_configuration: The positions for Fiji. By default it goes beside the output, as
             NAME.TileConfiguration.registered.txt.
         overwrite: Replace outputs that exist. An input is never replaced.
@@ -104,6 +105,7 @@ def mosaic(
     }
     idle = [name for name, value in drawing.items() if value is not None and value is not False]
     sources, asked = sources_of(given, channel_axis), tile_configuration is not None
+    plot_wanted = plot is not None
     if output:
         sample = sources[0].read(header=True)
         check_format(output, sample, labels=method_for(sample, interpolation, labels, still=True)[1])
@@ -123,9 +125,7 @@ def mosaic(
     inputs = [tiles, positions, Path(pipeline), *files_of(sources)]
     check_outputs(outputs, inputs=[path for path in inputs if path and path.is_file()], overwrite=overwrite)
     if plot:
-        from regkit.report import figures
-
-        figures.check_name(plot)
+        check_name(plot)
     with _workers(jobs, scheduler, len(sources)) as executor:
         found = register_mosaic(
             given,
@@ -149,8 +149,10 @@ def mosaic(
             notice(
                 f"{tile_configuration} is not written: it holds only shifts, and the tiles are {found.model}"
             )
-        if plot:
-            figures.save_figure(found.figure(), drafts[plot])
+        if plot and (plot_wanted or not found.ok):
+            from regkit.report.figures import save_figure
+
+            save_figure(found.figure(), drafts[plot])
         if output:
             found.write(drafts[output], blend=blend, **drawing)
     for path in outputs:
@@ -182,7 +184,7 @@ def _grid(grid: str | None, overlap: str | None, snake: bool, by_columns: bool) 
 def _workers(jobs: int | None, scheduler: str | None, tiles: int) -> AbstractContextManager[Executor | None]:
     if scheduler is not None:
         return cluster(scheduler)
-    return Workers(jobs) if jobs or (tiles > MANY and room_for() > 1) else nullcontext()
+    return Workers.forked(jobs or room_for()) if jobs or (tiles > MANY and room_for() > 1) else nullcontext()
 
 
 def _summary(found: Mosaic) -> list[str]:

@@ -11,10 +11,12 @@ from regkit.files.atomic import check_outputs, drafting
 from regkit.files.formats import check_ending
 from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, SEARCH, WARPING
 from regkit.job.options import Search
+from regkit.report.charts import check_name
 from regkit.spec.reading import DEFAULT, is_path
 from regkit.stack import StackResult, apply_table
 from regkit.stack.api import align_stack
 from regkit.stack.folder import files_in, is_folder
+from regkit.stack.plot import drift_chart, save_plot
 from regkit.stack.sources import open_stack
 from regkit.stack.writing import rehearse
 from regkit.warping import Interpolation
@@ -107,9 +109,7 @@ def stack(
             files_in(folder, source, inputs=inputs, overwrite=overwrite)
         check_outputs([single, table, plot], inputs=inputs, overwrite=overwrite)
     if plot:
-        from regkit.report import figures
-
-        figures.check_name(plot)
+        check_name(plot)
     which: Any = int(reference) if reference.removeprefix("-").isdecimal() else reference
     results = align_stack(
         frames,
@@ -129,7 +129,7 @@ def stack(
         if table:
             results.write_table(drafts[table])
         if plot:
-            figures.save_figure(results.figure(), drafts[plot])
+            save_plot(drift_chart(results, results.means), drafts[plot])
         if folder:
             results.write(frames, folder, crop=crop, overwrite=overwrite, **drawing)
     for path in filter(None, (output, table, plot)):

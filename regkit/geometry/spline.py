@@ -13,7 +13,7 @@ from regkit.geometry.separable import Band, separably
 
 # The four weights in a cell as polynomials of the place in it, a row for each power, and their derivatives.
 _WEIGHTS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
-_DERIVATIVES = [np.polynomial.polynomial.polyder(_WEIGHTS, order) for order in range(3)]
+_DERIVATIVES = [_WEIGHTS, _WEIGHTS[1:] * [[1], [2], [3]], _WEIGHTS[2:] * [[2], [6]]]
 _LOOKS = 4  # places along a cell's side at which a fold is looked for
 _MOST_LOOKS = 2**21  # past which a grid gets two along a side
 _TAPS_AT_ONCE = 2**17  # they then stay in the processor's cache

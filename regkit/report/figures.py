@@ -3,21 +3,24 @@
 import io
 import math
 from collections.abc import Sequence
-from pathlib import Path
+from textwrap import fill
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
+from matplotlib.ticker import MaxNLocator
 
-from regkit.base.errors import InputError
 from regkit.files.atomic import atomic_write
 from regkit.files.faults import PathLike
 from regkit.geometry.transform import Linear
 from regkit.report.alignment import Alignment
+from regkit.report.charts import COLOURS, MARGIN, SHADE, Chart, check_name
 from regkit.report.pictures import YELLOW, Picture
 
-SUFFIXES = (".png", ".pdf", ".svg")
 PANEL_INCHES = 3.6
+CURVES_INCHES = 8, 1.9
+PICTURES_INCHES = 1.5, 4.0  # their height above curves, least and most
 DOTS_PER_INCH = 150
 
 
@@ -33,12 +36,6 @@ class _Shown(Figure):
 def new_figure(width: float, height: float, into: Figure | None = None) -> Figure:
     """An empty figure of this size in inches, or else `into`, such as `pyplot.figure()`."""
     return _Shown((width, height), layout="constrained") if into is None else into
-
-
-def check_name(path: PathLike) -> None:
-    """Refuse a name that a figure cannot be saved under."""
-    if Path(path).suffix.lower() not in SUFFIXES:
-        raise InputError(f"{path}: end a plot's name with one of {', '.join(SUFFIXES)}")
 
 
 def save_figure(figure: Figure, path: PathLike, *, overwrite: bool = False) -> None:
@@ -75,3 +72,36 @@ def figure_of(alignment: Alignment, names: Sequence[str], into: Figure | None) -
         draw(figure.add_subplot(rows, columns, index), picture)
     figure.suptitle(f"{alignment.verdict.status}: {alignment.verdict.reason}", wrap=True, parse_math=False)
     return figure
+
+
+def chart_figure(chart: Chart, into: Figure | None = None) -> Figure:
+    """A chart's pictures, and its panels under them."""
+    width, heights = CURVES_INCHES[0], [CURVES_INCHES[1] * len(chart.panels)]
+    if chart.pictures:
+        tallest = max(pixels.shape[0] / pixels.shape[1] for pixels in chart.pictures.values())
+        heights.insert(0, float(np.clip(tallest * width / len(chart.pictures), *PICTURES_INCHES)))
+    figure = new_figure(width, sum(heights), into)
+    parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
+    _draw_panels(parts[-1], chart)
+    for index, (title, pixels) in enumerate(chart.pictures.items(), 1):
+        axes = parts[0].add_subplot(1, len(chart.pictures), index, title=title, xticks=[], yticks=[])
+        axes.imshow(pixels, cmap="gray", vmin=0, vmax=255)
+    return figure
+
+
+def _draw_panels(figure: SubFigure, chart: Chart) -> None:
+    column = figure.subplots(len(chart.panels), sharex=True, squeeze=False)[:, 0]
+    spans, shade = [(index - 0.5, 1) for index in np.flatnonzero(chart.shaded)], np.divide(SHADE, 255)
+    for axes, (name, (curves, limits)) in zip(column, chart.panels.items(), strict=True):
+        for (label, values), colour in zip(curves.items(), np.divide(COLOURS, 255), strict=False):
+            axes.plot(values, ".-", markersize=3, label=label, color=colour)
+        if len(curves) > 1:
+            axes.legend()
+        if limits:
+            axes.set_ylim(limits + MARGIN * np.ptp(limits) * np.array([-1, 1]))
+        axes.broken_barh(spans, (0, 1), transform=axes.get_xaxis_transform(), facecolor=shade)
+        axes.set_ylabel(fill(name, 18))
+        axes.grid(alpha=0.3)
+    column[0].set_title(chart.title)
+    column[-1].set_xlabel(chart.along)
+    column[-1].xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -96,6 +96,7 @@ class StackResult(Sequence[Result]):
 
     def figure(self, into: "Figure | None" = None) -> "Figure":
         """The means and the drift, as a matplotlib figure, or `into` one such as `pyplot.figure()`."""
-        from regkit.stack.plot import drift_figure
+        from regkit.report.figures import chart_figure
+        from regkit.stack.plot import drift_chart
 
-        return drift_figure(self, self.means, into)
+        return chart_figure(drift_chart(self, self.means), into)

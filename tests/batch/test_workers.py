@@ -142,3 +142,16 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(study):
         assert {worker.poll() for worker in workers} == {None, -9}
     assert recorded() == [f"{n}.png" for n in range(6)]
     assert study.summary() == study.summary("local")
+
+
+def test_a_forked_worker_that_dies_costs_only_its_own_call():
+    code = """
+import multiprocessing, os, time
+from regkit.batch import Workers
+with Workers.forked(2) as workers:
+    print(*(type(child).__name__ for child in multiprocessing.active_children()))
+    calls = [workers.submit(time.sleep, 0.2), workers.submit(os._exit, 1), workers.submit(abs, -2)]
+    print(calls[0].result(), type(calls[1].exception()).__name__, calls[2].result())
+"""
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert said.stdout.splitlines() == ["ForkProcess ForkProcess", "None RegkitError 2"]

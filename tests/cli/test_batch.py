@@ -11,7 +11,7 @@ from regkit.files.saved import load_record
 @pytest.fixture(autouse=True)
 def scans(folder, monkeypatch):
     """Two scans of one name. Threads stand in for processes, which are slow to start and tested apart."""
-    monkeypatch.setattr("regkit.cli.batch.Workers", ThreadPoolExecutor)
+    monkeypatch.setattr("regkit.cli.batch.Workers.forked", ThreadPoolExecutor)
     for name in "ab":
         Path("scans", name).mkdir(parents=True)
         shutil.copy("moving.png", f"scans/{name}/1.png")

@@ -12,12 +12,12 @@ def tiles(folder):
 
 
 def test_it_writes_the_mosaic_with_its_table_map_and_positions(command, folder):
-    status, said, errors = command("mosaic tiles --grid 2x3 --overlap 20% -o slide.ome.tif")
+    status, said, errors = command("mosaic tiles --grid 2x3 --overlap 20% -o slide.ome.tif --plot map.png")
     assert (status, errors) == (0, "")
     assert said.startswith("6 tiles: 6 aligned\n")
     assert "7 of 7 seams match" in said
     assert read_image("slide.ome.tif").frame.shape == pytest.approx((234, 336), abs=6)
-    assert (folder / "slide.seams.png").stat().st_size > 5000
+    assert (folder / "map.png").stat().st_size > 5000
     assert "tiles/4.png" in (folder / "slide.csv").read_text()
     assert command("mosaic slide.TileConfiguration.registered.txt --max-shift 2 --jobs 1")[0] == 0
 

@@ -112,6 +112,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(folder, refused, line, cause
 
 def test_a_fresh_process_aligns_two_pngs_without_heavy_libraries(folder):
     heavy = {"scipy", "matplotlib", "rich", "tifffile", "pywt", "curvelets", "rasterio", "cattrs"}
+    heavy |= {"jinja2", "importlib.metadata", "regkit.report", "regkit.stack", "regkit.exports"}
     code = (
         f"import sys; from regkit.cli import main; assert main({f'{PAIR} -o a.png'.split()}) == 0;"
         f"print('loaded:', sorted({heavy} & set(sys.modules)))"

@@ -1,4 +1,6 @@
 import csv
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +27,14 @@ def test_it_writes_the_stack_a_table_and_a_plot(command):
     assert aligned[0, 1:-1, :74] == pytest.approx(aligned[4, 1:-1, :74], abs=4)
     assert (aligned[0, :, 76:] == 7).all()
     assert read_image("out.drift.png").pixels.std() > 0
+
+
+def test_a_fresh_process_writes_the_plot_without_matplotlib():
+    code = (
+        "import sys; from regkit.cli import main; main(sys.argv[1:]); assert 'matplotlib' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, "stack", "movie.tif", "-o", "out.tif"], check=True)
+    assert Path("out.drift.png").exists()
 
 
 @pytest.mark.parametrize(

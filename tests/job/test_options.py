@@ -45,7 +45,7 @@ def reached(tmp_path, monkeypatch):
     seen = []
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Prepared, "run", run)
-    monkeypatch.setattr("regkit.cli.batch.Workers", ThreadPoolExecutor)
+    monkeypatch.setattr("regkit.cli.batch.Workers.forked", ThreadPoolExecutor)
     Path("start.json").touch()
     for name in PAIR:
         np.save(name, np.random.default_rng(0).random((2, 40, 40)))

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import attrs
 import numpy as np
@@ -193,6 +192,8 @@ def _tags(raster: Any, band: int) -> dict[str | None, dict[str, str]]:
 
 def _legends(path: Path) -> dict[int, list[bytes]]:
     """Each band's class names and attribute table, as the sidecar's XML: rasterio has no call for them."""
+    from xml.etree import ElementTree
+
     sidecar = Path(f"{path}.aux.xml")
     if not sidecar.is_file():
         return {}
