@@ -77,11 +77,13 @@ def _square(reach: int) -> Array:
     return np.ones((2 * reach + 1,) * 2, np.uint8)
 
 
-def interpolate(source: Array, mapping: Matrix | Array, shape: Shape, *, zeros: bool = False) -> Array:
+def interpolate(
+    source: Array, mapping: Matrix | Array, shape: Shape, *, zeros: bool = False, blend: bool = False
+) -> Array:
     """Sample an image of up to four channels where a matrix, or (height, width, 2) points, say.
 
     It is linear, and repeats the edge unless there are `zeros` beyond. A matrix takes the nearest of bytes,
-    which is over twice as quick.
+    which is over twice as quick, unless it is to `blend` them.
     """
     edge = cv2.BORDER_CONSTANT if zeros else cv2.BORDER_REPLICATE
     if GRAIN and mapping.ndim == 2 and max(*source.shape, *shape) > LONGEST:
@@ -89,7 +91,9 @@ def interpolate(source: Array, mapping: Matrix | Array, shape: Shape, *, zeros: 
         mapping = places[..., :2] / places[..., 2:]
     if mapping.ndim == 3:
         return _remap(source, np.asarray(mapping, np.float32), edge)
-    flags = (cv2.INTER_NEAREST if source.dtype == np.uint8 else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
+    flags = (
+        cv2.INTER_NEAREST if source.dtype == np.uint8 and not blend else cv2.INTER_LINEAR
+    ) | cv2.WARP_INVERSE_MAP
     if mapping[2, 0] or mapping[2, 1]:
         return cv2.warpPerspective(source, mapping, shape[::-1], flags=flags, borderMode=edge)
     return cv2.warpAffine(source, mapping[:2] / mapping[2, 2], shape[::-1], flags=flags, borderMode=edge)

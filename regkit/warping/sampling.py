@@ -1,7 +1,7 @@
 """Reading an array between its pixels. Edges are repeated, so that no fill bleeds in.
 
-Only OpenCV's linear float32 warps are exact, from version 5 on: it rounds other positions to 1/32 px, and
-its cubic is biased. So deeper pixels, and cubic interpolation, go to scipy.
+Only OpenCV's linear warps of `NATIVE` pixels are exact, from version 5 on: it rounds other positions to
+1/32 px, and its cubic is biased. So deeper pixels, and cubic interpolation, go to scipy.
 """
 
 import math
@@ -19,6 +19,8 @@ Interpolation: TypeAlias = Literal["nearest", "linear", "cubic"]
 
 # How far each method reads around a point. A spline's prefilter fades by 0.27 a pixel.
 REACH = {"nearest": 1, "linear": 2, "cubic": 16}
+
+NATIVE = np.float32, np.uint8, np.uint16
 
 _AROUND = np.ones((3, 3), np.uint8)
 _NEIGHBOURS = ((0, -1), (0, 1), (-1, 0), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))  # the nearest first
@@ -63,8 +65,8 @@ def _by_plane(sample: Callable[[Array], Array], pixels: Array, together: tuple[i
 
 
 def at_points(pixels: Array, x: Array, y: Array, interpolation: Interpolation) -> Array:
-    """Interpolate floating pixels at a grid of positions."""
-    if interpolation == "linear" and pixels.dtype == np.float32:
+    """Interpolate floating pixels at a grid of positions; or, linearly, `NATIVE` ones."""
+    if interpolation == "linear" and pixels.dtype in NATIVE:
         places = cv2.merge([x.astype(np.float32), y.astype(np.float32)])
         return _by_plane(lambda plane: interpolate(plane, places, x.shape), pixels, (3, 4))
     from scipy.ndimage import map_coordinates
@@ -76,7 +78,7 @@ def at_points(pixels: Array, x: Array, y: Array, interpolation: Interpolation) -
 
 
 def through_matrix(pixels: Array, back: Matrix, shape: Shape, rim: tuple[Array, Array], keep: Mask) -> Array:
-    """Interpolate float32 pixels linearly, with 0 beyond their edges.
+    """Interpolate `NATIVE` pixels linearly, with 0 beyond their edges.
 
     Args:
         pixels: The source.
@@ -86,15 +88,13 @@ def through_matrix(pixels: Array, back: Matrix, shape: Shape, rim: tuple[Array, 
             are done again: that is faster than having it repeat the edge everywhere.
         keep: False where the rim is to be 0.
     """
-    result = _by_plane(lambda plane: interpolate(plane, back, shape, zeros=True), pixels, (3, 4))
+    result = _by_plane(lambda plane: interpolate(plane, back, shape, zeros=True, blend=True), pixels, (3, 4))
     result[rim] = 0
-    rows, columns = (index[keep[rim]] for index in rim)
+    kept = keep[rim]
+    rows, columns = rim[0][kept], rim[1][kept]
     if len(rows):
-        # As a square, since OpenCV limits a map's sides.
-        side = math.isqrt(len(rows)) + 1
-        x, y, w = (np.resize(a * columns + b * rows + c, (side, side)) for a, b, c in back)
-        values = at_points(pixels, x / w, y / w, "linear")
-        result[rows, columns] = values.reshape(side * side, *pixels.shape[2:])[: len(rows)]
+        x, y, w = (a * columns[None] + b * rows + c for a, b, c in back)
+        result[rows, columns] = at_points(pixels, x / w, y / w, "linear")[0]
     return result
 
 

@@ -110,6 +110,12 @@ class Resampler:
         return exact and not self.flags and isinstance(self._back, Planar)
 
     @cached_property
+    def _native(self) -> bool:
+        """Whether OpenCV can do it all in the pixels' own type."""
+        alone = self.interpolation == "linear" and not self.area_power and not any(self._sigmas)
+        return alone and self.fill.dtype in sampling.NATIVE
+
+    @cached_property
     def _sigmas(self) -> tuple[float, float]:
         """The blur along x and y. It is one for the whole image, so that tiles leave no seams."""
         if not self.antialias or self.interpolation == "nearest":
@@ -135,8 +141,8 @@ class Resampler:
 
     def windows(self, within: Window | None = None) -> Iterator[Window]:
         """Windows of a good size that cover the canvas, or a part of it, row by row."""
-        # One band of integers goes through floats and back, which is quickest in tiles that the cache holds.
-        small = self._huge or (not self.fill.ndim and self.fill.dtype != np.float32)
+        # One band that goes through floats and back is quickest in tiles that the cache holds.
+        small = self._huge or not (self.fill.ndim or self._native or self.fill.dtype == np.float32)
         side = (HUGE_TILE if small else MATRIX_TILE) if self._direct else POINTS_TILE
         return blocks(within or whole(self.canvas.frame.shape), (side, side))
 
@@ -178,7 +184,8 @@ class Resampler:
         elif self.interpolation == "nearest" and not self.area_power:
             result = sampling.nearest(pixels, x, y)
         else:
-            values = pixels.astype(sampling.working_type(pixels.dtype), copy=False)
+            own = self._native and pixels.dtype == self.fill.dtype
+            values = pixels if own else pixels.astype(sampling.working_type(pixels.dtype), copy=False)
             values = sampling.blur(values, self._sigmas) if any(self._sigmas) else values
             if self.interpolation == "nearest":
                 values = sampling.nearest(values, x, y)

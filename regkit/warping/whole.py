@@ -19,7 +19,7 @@ from regkit.images.windows import is_huge, whole
 from regkit.warping.canvas import CanvasName, canvas_for
 from regkit.warping.drawing import Drawing
 from regkit.warping.resolution import on_map
-from regkit.warping.sampling import Interpolation
+from regkit.warping.sampling import NATIVE, Interpolation
 from regkit.warping.values import resampler_for
 from regkit.warping.volumes import warp_volume
 
@@ -125,10 +125,10 @@ def warp(  # type: ignore[misc]
 
 
 def _plain(array: ArrayLike) -> Image | None:
-    """One band of finite floats, with no mask built: that would cost a third of the warp."""
-    if type(array) is not np.ndarray or array.ndim != 2 or array.dtype != np.float32 or not array.size:
+    """One band with no gaps, and no mask built: that would cost a third of the warp."""
+    if type(array) is not np.ndarray or array.ndim != 2 or array.dtype not in NATIVE or not array.size:
         return None
-    finite = math.isfinite(cv2.sumElems(array)[0])
+    finite = array.dtype.kind != "f" or math.isfinite(cv2.norm(array, cv2.NORM_L1))
     return Image(array, np.broadcast_to(True, array.shape), Frame(array.shape)) if finite else None
 
 

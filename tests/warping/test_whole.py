@@ -173,3 +173,22 @@ def test_a_dropped_remainder_needs_the_scale():
 def test_what_cannot_be_done_is_refused(transform, options, cause):
     with pytest.raises(InputError, match=cause):
         warp(np.zeros((8, 8), np.uint8), transform, **options)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("channels", [(), (2,), (3,)])
+@pytest.mark.parametrize("tilt", [0, 1e-3, -2e-2])
+def test_integers_are_the_floats_rounded(dtype, channels, tilt):
+    image = np.random.default_rng(1).integers(np.iinfo(dtype).max, size=(70, 90, *channels), dtype=dtype)
+    transform = Planar(TURN + np.outer([0, 0, 1], [tilt, 0, 0]))
+    whole, exact = (warp(each, transform, antialias=False) for each in (image, image.astype(np.float32)))
+    assert whole.dtype == dtype
+    assert_allclose(whole, exact, atol=0.52)
+
+
+@pytest.mark.parametrize("gap", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("place", [(0, 0), (33, 41), (69, 89)])
+def test_one_missing_value_is_found_and_does_not_spread(gap, place):
+    image = NOISE.copy()
+    image[place] = gap
+    assert np.isfinite(warp(image, shift(0.25, 0.25), fill=0)).all()
