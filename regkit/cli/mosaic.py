@@ -18,9 +18,10 @@ from regkit.files.atomic import check_outputs, drafting
 from regkit.files.formats import check_ending
 from regkit.files.write import check_format
 from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, RUNNING, SEARCH, WARPING, WHOLE
+from regkit.job.patterns import SEAM_MAP
 from regkit.mosaic import Mosaic, TileGrid, register_mosaic
 from regkit.mosaic.api import PIPELINE
-from regkit.mosaic.sources import files_of, sources_of
+from regkit.mosaic.sources import beside, files_of, sources_of
 from regkit.report.charts import check_name
 from regkit.warping import Interpolation
 from regkit.warping.values import fill_for, method_for
@@ -110,11 +111,8 @@ def mosaic(
         sample = sources[0].read(header=True)
         check_format(output, sample, labels=method_for(sample, interpolation, labels, still=True)[1])
         fill_for(sample, fill)
-        stem = re.sub(r"(\.ome)?\.[^.]*$", "", output.name, flags=re.IGNORECASE)
-        table, plot = table or output.with_name(f"{stem}.csv"), plot or output.with_name(f"{stem}.seams.png")
-        tile_configuration = tile_configuration or output.with_name(
-            f"{stem}.TileConfiguration.registered.txt"
-        )
+        table, plot = table or beside(output, ".csv"), plot or beside(output, SEAM_MAP)
+        tile_configuration = tile_configuration or beside(output, ".TileConfiguration.registered.txt")
     elif idle := idle + ["no-blend"] * (not blend):
         raise SpecError(f"--{idle[0]} bears on the mosaic's image, so it needs an output (-o)")
     check_ending(table, ".csv")

@@ -11,6 +11,7 @@ from regkit.files.atomic import check_outputs, drafting
 from regkit.files.formats import check_ending
 from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, SEARCH, WARPING
 from regkit.job.options import Search
+from regkit.job.patterns import DRIFT_PLOT
 from regkit.report.charts import check_name
 from regkit.spec.reading import DEFAULT, is_path
 from regkit.stack import StackResult, apply_table
@@ -96,7 +97,7 @@ def stack(
     if crop and not output:
         raise SpecError("--crop bears on the aligned stack, so it needs an output (-o)")
     if output:
-        table, plot = table or output.with_suffix(".csv"), plot or output.with_suffix(".drift.png")
+        table, plot = table or output.with_suffix(".csv"), plot or output.with_suffix(DRIFT_PLOT)
     elif idle := [name for name, value in drawing.items() if value is not None and value is not False]:
         raise SpecError(f"{idle[0]} bears on the aligned stack, so it needs an output (-o)")
     check_ending(table, ".csv")

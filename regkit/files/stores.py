@@ -10,8 +10,9 @@ HDF5_SUFFIXES = (".h5", ".hdf5", ".hdf", ".he5")
 _DETACHED = (".mhd", ".nhdr")
 _DATA_FILE = re.compile(r"^(?:ElementDataFile *=|data ?file:)(.*)", re.MULTILINE | re.IGNORECASE)
 _SERIAL = re.compile(r"(.*)%\d*d(.*?)(?: +-?\d+){3,4}")  # as in "slice%03d.raw 1 40 1"
+_HEADER_SIZES = {size.to_bytes(4, order) for size in (348, 540) for order in ("little", "big")}
 MARK = "#"
-"""After a name, it says what is meant of it: one of a DICOM folder's series, or a matrix's convention."""
+"""After a name, it says what is meant of it: one of a DICOM folder's series, or a file's convention."""
 
 
 def is_store(path: Path) -> bool:
@@ -55,6 +56,17 @@ def container(path: Path) -> Path:
     return next(filter(Path.is_file, holders), path)
 
 
+def pair_of(path: Path) -> list[Path]:
+    """The .hdr and the .img, if this is either half of a NIfTI or Analyze pair. ENVI uses these names too."""
+    if path.suffix not in (".hdr", ".img", ".HDR", ".IMG"):
+        return []
+    header, voxels = map(path.with_suffix, (".hdr", ".img") if path.suffix.islower() else (".HDR", ".IMG"))
+    if not header.is_file():
+        return []
+    with header.open("rb") as opened:
+        return [header, voxels] if opened.read(4) in _HEADER_SIZES else []
+
+
 def data_files(path: Path) -> list[Path]:
     """The files, of those that are there, in which a .mhd or a .nhdr says that its voxels are."""
     if path.suffix.lower() not in _DETACHED or not path.is_file():
@@ -75,6 +87,8 @@ def files_of(path: Path) -> list[Path]:
     """All the files that hold what is at `path`, in a fixed order."""
     if is_series(path):  # Hidden files, such as macOS's ._ ones, are no slices.
         return sorted(f for f in container(path).iterdir() if f.is_file() and not f.name.startswith("."))
+    if pair := pair_of(container(path)):
+        return list(filter(Path.is_file, [*pair, pair[0].with_suffix(".mat")]))
     if not is_store(path):
         return [container(path), *data_files(path)]
     return sorted(Path(folder, name) for folder, _, names in os.walk(path) for name in names)

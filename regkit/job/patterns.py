@@ -9,9 +9,11 @@ from pathlib import Path
 
 from regkit.base.errors import InputError
 from regkit.files.formats import OTHER, named_by
-from regkit.files.stores import holds_dicom, is_file
+from regkit.files.stores import holds_dicom, is_file, pair_of
 
 WILDCARD = re.compile(r"[*?[]")
+DRIFT_PLOT, SEAM_MAP = ".drift.png", ".seams.png"
+"""How the plots end that go beside a stack and a mosaic."""
 
 
 def home(path: str | Path) -> str:
@@ -50,14 +52,19 @@ def expand(patterns: Sequence[str], folder: Path, *, skip: Collection[Path]) -> 
 
 
 def images_in(path: Path) -> list[Path]:
-    """A folder's images, or a pattern's matches, with frame2 before frame10."""
+    """A folder's images, or a pattern's matches, with frame2 before frame10. Our own plots are not images."""
     if path.is_dir():
-        files = [file for file in path.iterdir() if named_by(file) is not OTHER and file.name[0] != "."]
+        files = [file for file in path.iterdir() if _is_image(file)]
         if not files:
             raise InputError(f'{path}: it holds no known images; try a pattern, such as "{path}/*.bmp"')
     else:
         files = list(expand([str(path)], Path(), skip=()))
-    return sorted(files, key=_natural)
+    plots = [file for file in files if file.name.endswith((DRIFT_PLOT, SEAM_MAP))]
+    return sorted({*files}.difference(plots) or plots, key=_natural)
+
+
+def _is_image(file: Path) -> bool:
+    return file.name[0] != "." and (named_by(file) is not OTHER or file in pair_of(file)[:1])
 
 
 def _natural(path: Path) -> tuple[list[str | int], Path]:
@@ -75,7 +82,7 @@ def _matches(pattern: str, folder: Path, skip: Collection[Path]) -> list[Path]:
     ]
     if not kept:
         raise InputError(f"no file matches {folder / pattern}")
-    return sorted(kept)
+    return sorted({*kept} - {voxels for path in kept for voxels in pair_of(path)[1:] if voxels != path})
 
 
 def _is_series(path: Path, pattern: str) -> bool:

@@ -22,7 +22,7 @@ from regkit.mosaic.overlaps import corners
 from regkit.mosaic.positions import PositionsLike, positions_of
 from regkit.mosaic.result import Mosaic
 from regkit.mosaic.sharing import Crew
-from regkit.mosaic.sources import TilesLike, files_of, is_list, sources_of
+from regkit.mosaic.sources import TilesLike, check_sizes, files_of, is_list, sources_of
 from regkit.mosaic.stage import check_unit
 from regkit.mosaic.stitching import Stitcher
 from regkit.mosaic.survey import Survey
@@ -89,6 +89,7 @@ def register_mosaic(
         check_unit(places, np.array([first.frame.shape[::-1]]), origin)
     crew = Crew(sources, executor)
     survey = Survey.of(crew, channel)
+    check_sizes(tiles, sources, survey.sizes)
     tolerance = tolerance or max(_TOLERANCE[0], _TOLERANCE[1] * survey.side)
     matcher = Matcher(spec, Options(tolerance=tolerance), survey.viewer, survey.patterned, max_shift)
     stitcher = Stitcher(crew, survey, matcher, Family(model or MODELS[0]))

@@ -2,15 +2,19 @@
 
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import attrs
+import numpy as np
 from numpy.typing import ArrayLike
 
+from regkit.base.arrays import Array
 from regkit.base.errors import InputError
 from regkit.files import tile_lists
 from regkit.files.faults import PathLike, reading
@@ -18,7 +22,7 @@ from regkit.files.formats import identify
 from regkit.files.read import as_image, page_counts, read_image
 from regkit.files.stores import is_store
 from regkit.images.image import Image
-from regkit.job.patterns import images_in, is_pattern
+from regkit.job.patterns import SEAM_MAP, images_in, is_pattern
 from regkit.prepared import ImageLike
 
 if TYPE_CHECKING:
@@ -26,6 +30,8 @@ if TYPE_CHECKING:
 
 TilesLike: TypeAlias = PathLike | Iterable[ImageLike] | ArrayLike
 """A folder, a pattern, a file of many images or a list of tiles; an array with its tiles first; or images."""
+
+_FUSED = 1.2  # times a tile's area: the least that a mosaic has
 
 
 @attrs.frozen(eq=False)
@@ -102,6 +108,9 @@ def sources_of(tiles: TilesLike, channel_axis: int | None) -> list[Source]:
     else:
         raise InputError(f"tiles: expected a path, an array or a list, not {type(tiles).__name__}")
     files = [item for item, _ in items if isinstance(item, Path)]
+    if not is_list(tiles) and len(files) == len(items):
+        files = _without_mosaics(files)
+        items = [(file, None) for file in files]
     if missing := next((file for file in files if not file.exists()), None):
         raise InputError(f"{missing}: no such file" + _listed_in(tiles))
     held_in = cache(_held_in)
@@ -114,6 +123,36 @@ def sources_of(tiles: TilesLike, channel_axis: int | None) -> list[Source]:
         return () if page is None else next((each.files for each in held_in(file)[page : page + 1]), ())
 
     return [Source(at, item, page, channel_axis, parts(item, page)) for at, (item, page) in enumerate(items)]
+
+
+def beside(mosaic: Path, ending: str) -> Path:
+    """The name of a file that goes with a mosaic, such as its table."""
+    return mosaic.with_name(re.sub(r"(\.ome)?\.[^.]*$", "", mosaic.name, flags=re.IGNORECASE) + ending)
+
+
+def _without_mosaics(files: list[Path]) -> list[Path]:
+    """An earlier run may have written among its tiles. The table beside its mosaic then lists them."""
+    made: set[Path] = set()
+    for file in files:
+        if file.name and (table := beside(file, ".csv")).is_file():
+            with suppress(InputError):  # some other table
+                listed = {tile.file.resolve() for tile in tile_lists.read_tile_list(table) if tile.file}
+                if file.resolve() not in listed and any(other.resolve() in listed for other in files):
+                    made |= {file, beside(file, SEAM_MAP)}
+    return [file for file in files if file not in made]
+
+
+def check_sizes(tiles: TilesLike, sources: Sequence[Source], sizes: Array) -> None:
+    """Refuse one large image among a folder's equal tiles. It is most likely their mosaic, with no table."""
+    if not isinstance(tiles, str | os.PathLike) or is_list(tiles) or sources[0].page is not None:
+        return
+    largest = int(sizes.prod(axis=1).argmax())
+    rest = np.delete(sizes, largest, axis=0)
+    if len(rest) > 1 and (rest == rest[0]).all() and sizes[largest].prod() > _FUSED * rest[0].prod():
+        raise InputError(
+            f"{sources[largest].name} is far larger than the other tiles, as an earlier mosaic would be; "
+            "move it away or, if it is a tile, name the files one by one"
+        )
 
 
 def files_of(sources: Iterable[Source]) -> list[Path]:

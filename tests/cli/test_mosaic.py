@@ -56,3 +56,18 @@ def test_a_flagged_tile_is_named_and_sets_the_exit_status(command, folder):
 )
 def test_bad_input_gets_one_line_and_changes_nothing(refused, flags, cause):
     assert cause in refused(f"mosaic {'tiles/0.png' if flags == 'gone.png' else 'tiles'} {flags}")
+
+
+@pytest.mark.parametrize("given", ["tiles", "tiles/*.png", "each"])
+def test_a_mosaic_among_its_tiles_is_not_taken_for_one(command, folder, given):
+    flags = "--grid 2x3 --overlap 0.2 --overwrite --plot tiles/whole.seams.png -o tiles/whole.png"
+    first = command(f"mosaic tiles {flags}")
+    if given == "each":
+        given = " ".join(f"tiles/{file.name}" for file in sorted(folder.glob("tiles/*.png")))
+    assert first[0] == 0
+    assert command(f"mosaic {given} {flags}") == first
+
+
+def test_a_mosaic_with_no_table_is_refused_as_a_tile(command, refused):
+    assert command("mosaic tiles --grid 2x3 --overlap 0.2 -o tiles/whole.png --table t.csv")[0] == 0
+    assert "whole.png is far larger" in refused("mosaic tiles")

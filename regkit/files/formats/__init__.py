@@ -21,7 +21,7 @@ import attrs
 
 from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
-from regkit.files.stores import HDF5_SUFFIXES, container, is_series, is_store
+from regkit.files.stores import HDF5_SUFFIXES, container, is_series, is_store, pair_of
 from regkit.images.metadata import SHARED
 
 _INTEGERS = ("uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64")
@@ -125,7 +125,7 @@ FORMATS = (
     Format("ND2", "microscopes", suffixes=(".nd2",), dtypes=(), library="bioio_nd2"),
     Format("LIF", "microscopes", suffixes=(".lif",), dtypes=(), library="bioio_lif"),
     Format("NumPy", "npy", ((0, b"\x93NUMPY"),), (".npy",), stacks=True, volumes=True, carries=(), bare=True),
-    Format(
+    NIFTI := Format(
         "NIfTI",
         "nifti",
         suffixes=(".nii", ".nii.gz"),
@@ -175,6 +175,8 @@ def identify(path: Path) -> Format:
         return ZARR
     if is_series(path):
         return DICOM
+    if pair_of(container(path)):
+        return NIFTI
     with container(path).open("rb") as file:
         head = file.read(132)
     if not head:

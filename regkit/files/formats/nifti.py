@@ -20,10 +20,12 @@ from regkit.base.notices import notice
 from regkit.base.progress import track
 from regkit.base.wording import option
 from regkit.files.faults import reading
+from regkit.files.formats.analyze import as_nifti
 from regkit.files.formats.header import ReadOptions, slice_of_patient
 from regkit.files.formats.voxels import check_size
 from regkit.files.layout import Layout
 from regkit.files.stacks import Stack
+from regkit.files.stores import MARK, container, mark_of, pair_of
 from regkit.geometry.frame import Frame, Physical, PixelSize
 from regkit.geometry.places import Anatomy
 from regkit.images.image import Image, holds
@@ -38,8 +40,19 @@ _SCANNER = 1
 _LABEL_INTENTS = (1002, 1003)
 
 
+def _load(path: Path) -> Any:
+    if missing := [half for half in pair_of(container(path)) if not half.is_file()]:
+        raise InputError(f"its voxels are in {missing[0].name}, which is missing")
+    file = nibabel.load(container(path), mmap=False)
+    if not isinstance(file, nibabel.Nifti1Pair):
+        return as_nifti(file, path) if isinstance(file, nibabel.AnalyzeImage) else file
+    if mark := mark_of(path):
+        raise InputError(f"a NIfTI's header says where it lies, so leave out {MARK}{mark}")
+    return file
+
+
 def read(path: Path, request: ReadOptions) -> Image:
-    volume: Any = nibabel.load(path, mmap=False)
+    volume = _load(path)
     width, height, *rest = volume.shape
     request.check_size(height, width)
     index = request.choose(rest[::-1], "slice")[::-1]
@@ -53,7 +66,7 @@ def open_stack(path: Path, axis: str | None, channel_axis: None = None) -> Itera
     """A series' volumes, or one volume's slices. A compressed file is unpacked once, into a nameless one."""
     with ExitStack() as closing:
         with reading(path, "NIfTI (is it truncated or damaged?)"):
-            file: Any = nibabel.load(path, mmap=False)
+            file = _load(path)
             width, height, depth, *times = list(file.shape) + [1] * (len(file.shape) == 2)
             check_size(ReadOptions(), (depth, height, width))
             if math.prod(file.shape[2:]) == 1 or math.prod(times[1:]) > 1:
@@ -97,7 +110,7 @@ def _slice(volume: Any, stored: Array, index: tuple[int, ...], frame: Frame) -> 
 
 
 def read_volume(path: Path, request: ReadOptions, *, any_pages: bool) -> Volume | None:
-    file: Any = nibabel.load(path, mmap=False)
+    file = _load(path)
     header, shape = file.header, tuple(map(int, file.shape[2::-1]))
     if len(shape) < 3 or (shape[0] == 1 and not any_pages):
         return None
