@@ -33,7 +33,9 @@ def layer(period: int, random: np.random.Generator) -> np.ndarray:
     return np.float32(texture / texture.std())
 
 
-def scan(folder: Path, grid: TileGrid, side: int) -> tuple[np.ndarray, np.ndarray]:
+def scan(
+    folder: Path, grid: TileGrid, side: int, empty_share: float = EMPTY
+) -> tuple[np.ndarray, np.ndarray]:
     """Write shaded, noisy tiles. Returns where each really is, and which are empty."""
     random = np.random.default_rng(0)
     layers, noise = (
@@ -42,7 +44,7 @@ def scan(folder: Path, grid: TileGrid, side: int) -> tuple[np.ndarray, np.ndarra
     )
     truth = grid.positions((side, side))
     truth += random.uniform(-JITTER, JITTER, truth.shape)
-    empty, across = random.random(len(truth)) < EMPTY, np.linspace(-0.5, 0.5, side, dtype="f") ** 2
+    empty, across = random.random(len(truth)) < empty_share, np.linspace(-0.5, 0.5, side, dtype="f") ** 2
     shading, flags = np.exp(-across[:, None] - across), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     for number, place in enumerate(truth):
         top, left = random.integers(side, size=2)

@@ -5,6 +5,32 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+# A process's peak starts from its parent's, so a small one does the starting.
+_PROBE = """
+import os, sys
+_, status, used = os.wait4(os.spawnv(os.P_NOWAIT, sys.executable, [sys.executable, *sys.argv[1:]]), 0)
+print(os.waitstatus_to_exitcode(status), used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
+"""
+
+
+class Usage(NamedTuple):
+    """A process's exit status, CPU seconds with its children's, resident peak in MB, and lines of output."""
+
+    status: int
+    seconds: float
+    peak: float
+    said: list[str]
+
+
+def usage(folder: Path, *arguments: str) -> Usage:
+    """Run Python in a folder, on Linux."""
+    command = [sys.executable, "-c", _PROBE, *arguments]
+    *said, last = subprocess.check_output(command, cwd=folder, text=True).splitlines()
+    status, seconds, peak = last.split()
+    return Usage(int(status), float(seconds), float(peak), said)
 
 
 def race(*calls: Callable[[], object], seconds: float = 1.0, most: int = 21) -> list[float]:

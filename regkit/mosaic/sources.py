@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from regkit.base.arrays import Array
 from regkit.base.errors import InputError
+from regkit.base.notices import notice
 from regkit.files import tile_lists
 from regkit.files.faults import PathLike, reading
 from regkit.files.formats import identify
@@ -138,6 +139,7 @@ def _without_mosaics(files: list[Path]) -> list[Path]:
             with suppress(InputError):  # some other table
                 listed = {tile.file.resolve() for tile in tile_lists.read_tile_list(table) if tile.file}
                 if file.resolve() not in listed and any(other.resolve() in listed for other in files):
+                    notice(f"{file} is an earlier mosaic of these tiles, so it is not taken for one of them")
                     made |= {file, beside(file, SEAM_MAP)}
     return [file for file in files if file not in made]
 

@@ -65,7 +65,9 @@ def test_a_mosaic_among_its_tiles_is_not_taken_for_one(command, folder, given):
     if given == "each":
         given = " ".join(f"tiles/{file.name}" for file in sorted(folder.glob("tiles/*.png")))
     assert first[0] == 0
-    assert command(f"mosaic {given} {flags}") == first
+    *second, errors = command(f"mosaic {given} {flags}")
+    assert second == [*first[:2]]
+    assert errors.count("whole.png is an earlier mosaic") == 1
 
 
 def test_a_mosaic_with_no_table_is_refused_as_a_tile(command, refused):

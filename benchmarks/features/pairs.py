@@ -1,9 +1,5 @@
-"""Time every feature through each interface that users call, at several sizes, and print a table in ms.
+"""What is done with a pair of images, in ms on the clock, at several sizes."""
 
-python -m benchmarks.features
-"""
-
-import argparse
 import contextlib
 import itertools
 import tempfile
@@ -84,10 +80,8 @@ def features() -> Iterator[tuple[str, Callable[[], object]]]:
             yield f"{kind} `{name}`", partial(pipeline.register, reference, moving, initial=result.transform)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[128, 512, 2048, 8192])
-    sizes, table = parser.parse_args().sizes, {}
+def measure(sizes: list[int]) -> None:
+    table: dict[str, list[float]] = {}
     for size in sizes:
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             write_inputs(size)
@@ -97,7 +91,3 @@ def main() -> None:
     print("|---|" + "--:|" * len(sizes))
     for name, times in table.items():
         print(f"| {name} | " + " | ".join(f"{1e3 * seconds:,.0f}" for seconds in times) + " |")
-
-
-if __name__ == "__main__":
-    main()
