@@ -33,9 +33,8 @@ class Layout:
     @classmethod
     def of_stack(cls, count: int, image: Image, *, planes: int = 1, channels_first: bool = False) -> "Layout":
         """The layout of `count` frames like `image`."""
-        sizes = dict(
-            zip("YXS" if image.colour and not channels_first else "YXC", image.pixels.shape, strict=False)
-        )
+        shape = image.frame.shape + image.corner.shape[2:]
+        sizes = dict(zip("YXS" if image.colour and not channels_first else "YXC", shape, strict=False))
         sizes = {"T": count, **({"Z": planes} if planes > 1 else {}), **sizes}
         order = "TZCYX" if channels_first else "TZYXCS"
         return cls("".join(sizes), tuple(sizes.values())).only(order, reorder=True)

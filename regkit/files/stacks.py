@@ -1,5 +1,6 @@
 """A stack, wherever it is kept: frames that are read one at a time."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -7,10 +8,14 @@ import attrs
 
 from regkit.base.errors import InputError
 from regkit.base.progress import track
+from regkit.files.formats.voxels import MAX_VOXELS
 from regkit.files.layout import Layout
 from regkit.images.image import Image
 from regkit.images.metadata import Metadata
 from regkit.images.windows import whole
+
+MAX_FRAMES = 2**22
+"""The most in a stack: 38 hours at 30 a second. A result is kept for each."""
 
 
 @attrs.frozen
@@ -30,6 +35,16 @@ class Stack:
     sample: Image
     metadata: Metadata
     files: Sequence[Path] = ()
+
+    def __attrs_post_init__(self) -> None:
+        if len(self) > MAX_FRAMES:
+            raise InputError(
+                f"it has {len(self):,} frames, past the limit of {MAX_FRAMES:,}; align it in parts"
+            )
+        if (values := math.prod(self.layout.shape) // max(len(self), 1)) > MAX_VOXELS:
+            raise InputError(
+                f"a frame has {values:,} values, past the limit of {MAX_VOXELS:,}; align its pages as pairs"
+            )
 
     def __len__(self) -> int:
         return self.layout.size("T")

@@ -14,6 +14,7 @@ from regkit.files.formats import check_ending
 from regkit.files.tables import read_table
 
 SUFFIXES = (".txt", ".csv", ".tsv")
+MAX_TILES = 100_000
 
 _NAMES = ("file", "filename", "path", "name")
 _NUMBER = r"\s*([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\s*"
@@ -41,6 +42,8 @@ def read_tile_list(path: PathLike) -> list[Listed]:
     """The tiles of a TileConfiguration.txt, or of a table with the columns x and y, and perhaps file."""
     with reading(path, "a list of tiles"):
         content = Path(path).read_bytes()
+        if (lines := content.count(b"\n")) > 2 * MAX_TILES:  # before the time is spent on parsing them
+            raise InputError(f"it has {lines:,} lines, and a mosaic has at most {MAX_TILES:,} tiles")
         is_fijis = re.search(rb"^(\xef\xbb\xbf)?[ \t]*dim[ \t]*=|;[ \t]*\(", content, re.MULTILINE)
         tiles = _from_fiji(content.decode("utf-8-sig"), Path(path).parent) if is_fijis else _from_table(path)
         if not tiles:

@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -22,6 +22,7 @@ from regkit.files.faults import PathLike, reading
 from regkit.files.formats import identify
 from regkit.files.read import as_image, page_counts, read_image
 from regkit.files.stores import is_store
+from regkit.files.tile_lists import MAX_TILES
 from regkit.images.image import Image
 from regkit.job.patterns import SEAM_MAP, images_in, is_pattern
 from regkit.prepared import ImageLike
@@ -109,6 +110,7 @@ def sources_of(tiles: TilesLike, channel_axis: int | None) -> list[Source]:
     else:
         raise InputError(f"tiles: expected a path, an array or a list, not {type(tiles).__name__}")
     files = [item for item, _ in items if isinstance(item, Path)]
+    _check_count(len(items))
     if not is_list(tiles) and len(files) == len(items):
         files = _without_mosaics(files)
         items = [(file, None) for file in files]
@@ -116,7 +118,8 @@ def sources_of(tiles: TilesLike, channel_axis: int | None) -> list[Source]:
         raise InputError(f"{missing}: no such file" + _listed_in(tiles))
     held_in = cache(_held_in)
     if files and len(files) == len(items) and all(page is None for _, page in items):
-        items = [(files[0], page) for page in _pages_in(files, held_in(files[0]))] or items
+        _check_count(len(pages := _pages_in(files, held_in(files[0]))))
+        items = [(files[0], page) for page in pages] or items
     if len(items) < 2:
         raise InputError(f"tiles: a mosaic needs two or more, and there are {len(items)}")
 
@@ -124,6 +127,11 @@ def sources_of(tiles: TilesLike, channel_axis: int | None) -> list[Source]:
         return () if page is None else next((each.files for each in held_in(file)[page : page + 1]), ())
 
     return [Source(at, item, page, channel_axis, parts(item, page)) for at, (item, page) in enumerate(items)]
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_TILES:
+        raise InputError(f"tiles: there are {count:,}, past the limit of {MAX_TILES:,}; stitch them in parts")
 
 
 def beside(mosaic: Path, ending: str) -> Path:
@@ -186,7 +194,7 @@ def _held_in(file: Path) -> "list[Held]":
         return images_of(file)
 
 
-def _pages_in(files: Sequence[Path], held: "Sequence[Held]") -> Iterable[int]:
+def _pages_in(files: Sequence[Path], held: "Sequence[Held]") -> Collection[int]:
     """The first file's pages: all if it is alone, or those that these parts of one OME-TIFF hold."""
     alone = len(files) == 1
     if held:

@@ -37,6 +37,7 @@ from regkit.images.volume import Volume, placed, spaced
 _IN_MM = {"meter": 1e3, "mm": 1.0, "micron": 1e-3, "unknown": 1.0}
 _RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _SCANNER = 1
+_MOST_DEFLATED = 1032  # times smaller, that gzip can make anything
 _LABEL_INTENTS = (1002, 1003)
 
 
@@ -49,6 +50,14 @@ def _load(path: Path) -> Any:
     if mark := mark_of(path):
         raise InputError(f"a NIfTI's header says where it lies, so leave out {MARK}{mark}")
     return file
+
+
+def _check_length(file: Any) -> None:
+    """nibabel would first claim all the memory that the header asks for."""
+    voxels, path = file.dataobj, Path(file.dataobj.file_like)
+    room = path.stat().st_size * (_MOST_DEFLATED if path.suffix.lower() == ".gz" else 1)
+    if voxels.offset + math.prod(map(int, voxels.shape)) * voxels.dtype.itemsize > room:
+        raise InputError("the file is truncated: it ends before its voxels do")
 
 
 def read(path: Path, request: ReadOptions) -> Image:
@@ -74,6 +83,7 @@ def open_stack(path: Path, axis: str | None, channel_axis: None = None) -> Itera
                 raise InputError(f"it holds {held}, not one run of frames")
             if axis is not None:
                 raise InputError(f"its frames lie along its last axis, so {option('axis')} cannot be given")
+            _check_length(file)
             if path.suffix.lower() == ".gz":
                 spool = closing.enter_context(tempfile.TemporaryFile())
                 with gzip.open(path) as packed:
@@ -115,6 +125,7 @@ def read_volume(path: Path, request: ReadOptions, *, any_pages: bool) -> Volume 
     if len(shape) < 3 or (shape[0] == 1 and not any_pages):
         return None
     check_size(request, shape, math.prod(map(int, file.shape[3:])))
+    _check_length(file)
     scaling = file.dataobj.slope, file.dataobj.inter
     voxels = _rescaled(np.asarray(file.dataobj.get_unscaled()).T.reshape(-1, *shape), *scaling)
     voxels = voxels[0] if len(voxels) == 1 else np.moveaxis(voxels, 0, 3)

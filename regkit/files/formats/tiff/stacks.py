@@ -1,5 +1,6 @@
 """Reading a TIFF as a stack."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -62,7 +63,8 @@ def _of_series(file: tifffile.TiffFile, series: Any, axis: str | None) -> Stack:
     seen = sample.metadata  # what its look adds
     metadata = attrs.evolve(metadata, header={**metadata.header, **seen.header}).losing(*seen.lost)
     stack = Stack(lambda index: list(map(page, layout.pages(index))), layout, sample, metadata)
-    if sample.pixels.size == layout.size(IMAGE_AXES) and sample.pixels.dtype == series.dtype:
+    size = math.prod(sample.frame.shape) * sample.corner.size
+    if size == layout.size(IMAGE_AXES) and sample.corner.dtype == series.dtype:
         return stack
     # A palette or inks have become red, green and blue.
     return attrs.evolve(stack, layout=Layout.of_stack(len(stack), sample, planes=len(layout.pages(0))))
