@@ -64,7 +64,18 @@ def save_transform(
         "versions": {"regkit": __version__, "numpy": np.__version__, "opencv": cv2.__version__},
         "record": record or {},
     }
-    write_text(path, json.dumps(plain(document), indent=2, allow_nan=False) + "\n", overwrite=overwrite)
+    write_text(path, _laid_out(plain(document)) + "\n", overwrite=overwrite)
+
+
+def _laid_out(value: Any, margin: str = "\n") -> str:
+    """JSON with a line for each key, row or stage. `indent` would give a thousand, and take far longer."""
+    inner = margin + "  "
+    if isinstance(value, dict) and value:
+        lines = (f"{inner}{json.dumps(key)}: {_laid_out(item, inner)}" for key, item in value.items())
+        return f"{{{','.join(lines)}{margin}}}"
+    if isinstance(value, list) and value and isinstance(value[0], list | dict):
+        return f"[{','.join(inner + json.dumps(item) for item in value)}{margin}]"
+    return json.dumps(value)
 
 
 def load_transform(
