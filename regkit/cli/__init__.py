@@ -75,13 +75,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def program() -> int:
     """`main`, as a whole process."""
-    # numpy and OpenCV each start an OpenBLAS, whose idle threads would spin for 2^28 cycles before they
+    # numpy and OpenCV each start an OpenBLAS, whose idle threads would spin for tens of ms before they
     # sleep. That, and the collector's passes over the modules, would each cost a sixth of a short run.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     gc.disable()
     for name in COMMANDS.keys() & sys.argv[1:2]:
         import_module(f"{__name__}.{name}")
     gc.freeze()
+    gc.set_threshold(10_000)  # for those that are imported later
     gc.enable()
     atexit.register(gc.freeze)
     return main()
