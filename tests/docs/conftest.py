@@ -56,6 +56,8 @@ def samples(tmp_path_factory):
     (folder / "tiles").mkdir()
     for number, tile in enumerate(slide(2, 3).tiles):
         write_image(folder / f"tiles/{number}.tif", tile)
+    movie = [np.roll(reference, step, axis=1) for step in range(5)]
+    tifffile.imwrite(folder / "movie.tif", movie, photometric="minisblack")
     (folder / "lights").mkdir()
     for name, pixels in {"r": shifted.reference, "ha": shifted.moving}.items():
         fits.writeto(folder / f"{name}.fits", pixels)
