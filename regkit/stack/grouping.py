@@ -1,7 +1,7 @@
 """Shifting many small frames on to each other at once, where no one of them is fit to be the reference."""
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -22,22 +22,32 @@ _SETTLED, _UNSETTLED = 0.3, 0.1  # samples, and the share of the frames that may
 _WEAK = 0.4  # of the usual peak's height: a frame with less has little to add to a mean
 
 
-def spectra_of(planes: Sequence[Plane], *, even: bool = True) -> tuple[Array, Shape]:
+def spectra_of(planes: Sequence[Plane]) -> tuple[Array, Shape]:
     """The spectra of the planes' detail, and the shape that they were padded to."""
     bands = np.array(
-        [BandPass(even).decompose(plane.painted(), plane.mask)[0] * plane.mask for plane in planes]
+        [BandPass(even=True).decompose(plane.painted(), plane.mask)[0] * plane.mask for plane in planes]
     )
     shape = fft_shape(bands.shape[1:])
     return kernels_for(len(shape)).spectrum(bands, shape), shape
 
 
-def ramps(shifts: Points, shape: Shape) -> Array:
-    """For each shift, what moves an array by it if its spectrum is multiplied by this."""
-    waves = np.ix_(*map(np.fft.fftfreq, shape[:-1]), np.fft.rfftfreq(shape[-1]))
-    turns = (np.multiply.outer(along, wave) for along, wave in zip(shifts.T[::-1], waves, strict=True))
-    return np.asarray(
-        reduce(np.multiply, (np.exp(-2j * np.pi * each).astype(np.complex64) for each in turns))
-    )
+@lru_cache(8)
+def _waves(shape: Shape) -> tuple[Array, ...]:
+    """For each axis of a spectrum, x first, radians for each sample."""
+    cycles = np.ix_(*map(np.fft.fftfreq, shape[:-1]), np.fft.rfftfreq(shape[-1]))
+    return tuple(np.asarray(2 * np.pi * along, np.float32) for along in cycles[::-1])
+
+
+def waves_of(shape: Shape) -> Array:
+    """(ndim, ...): for each wave of a spectrum, its radians for each sample along x, y[, z]."""
+    return np.array(np.broadcast_arrays(*_waves(shape)))
+
+
+def ramps(shifts: Points, shape: Shape, gains: Array | float = 1) -> Array:
+    """For each shift, what moves an array by it, and scales it, if its spectrum is multiplied by this."""
+    turns = map(np.multiply.outer, shifts.T.astype(np.float32), _waves(shape))
+    factors = np.asarray(gains, np.float32).reshape(-1, *[1] * len(shape))
+    return np.asarray(reduce(np.multiply, (np.exp(-1j * each) for each in turns), factors))
 
 
 class Group:
@@ -51,9 +61,8 @@ class Group:
         shape: The shape that the spectra stand for.
     """
 
-    def __init__(self, planes: Sequence[Plane]) -> None:
-        self.spectra, self.shape = spectra_of(planes)
-        count = len(planes)
+    def __init__(self, spectra: Array, shape: Shape) -> None:
+        self.spectra, self.shape, count = spectra, shape, len(spectra)
         # One frame gives a start to those that it matches. The rest begin as they lie.
         shifts, clearness = self._on(self.spectra[count // 2], slice(None))
         self.shifts = shifts * (clearness > CLEAR)[:, None]

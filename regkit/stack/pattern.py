@@ -1,59 +1,114 @@
-"""What is fixed to the camera: banding, hot pixels, dust, shading or an overlay.
+"""Whether a scene moves behind something that is fixed to the camera: dust, hot pixels, a stop, an overlay.
 
-Each frame is taken as that pattern plus the scene, shifted. The two can be told apart as far as the scene
-moves, and what cannot be told apart stays with the scene.
+A scene that stands still while it changes can look much the same, so the motion has to prove itself.
 """
 
-import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from regkit.base.arrays import Array, Grey, Points, Shape
-from regkit.engine.peaks import fft_shape
-from regkit.geometry.matrices import indices, translation
-from regkit.geometry.transform import linear
+from regkit.base.arrays import Array, Mask, Points, Shape
 from regkit.kernels import kernels_for
-from regkit.stack.grouping import Group, ramps, spectra_of
-from regkit.stack.planes import Plane, Sum
+from regkit.stack.film import Fading, Film, Fit, extent, films_of, likeliest
+from regkit.stack.forecast import Forecast, cells
+from regkit.stack.grouping import Group, ramps
+from regkit.stack.layers import power, smoothed
+from regkit.stack.planes import Plane
 
-FEWEST, ENOUGH = 6, 40
-"""Frames that a pattern is estimated from."""
+FEWEST = 3
+"""Frames that a pattern is told from."""
 
-_STILL = 0.4  # samples from the usual shift
-_HELD = 0.3  # share of the frames: if as many stand still, a pattern may be what holds them
+# Whether to look.
+_NEAR, _HELD = 1.0, 0.3  # samples from the usual shift, and the share of frames there that a pattern may hold
 _STRONG = 0.04  # of the scene's energy: a weaker pattern is not worth its removal
-_SETTLINGS, _SETTLED = 3, 0.05  # rounds at most, and samples
-_STRETCH = 0.08
-_ROUNDS = 10  # more take in broader parts of the pattern, and more of what changes in the scene
 _CROP = 256  # pixels across, in which fringes are looked for
 _SPIKE = 8  # times the mean of the waves about it
 _WAVES, _FRINGES = 12, 0.04  # so many waves must hold this share of the gradients' energy
-_SAME = 0.25  # correlation
-_UNSEEN = 0.02  # share of a wave that motion must show, before the wave is credited to the scene
-_BETTER = 1.15  # factor by which a scene behind a pattern must explain more than the alternatives
-_PROMISING = 0.7  # share of that which it must reach before its shifts have settled
-_ASIDE = 0.25  # of the motion along its main direction: less across that makes no second one
-_REGION = 3.0  # samples over which that scene's earlier and later halves are compared
-_LOCALLY = 0.3  # their correlation, where it shows
-_FAINT, _FAINTEST = 0.02, 1e-4  # of its greatest energy: less has no weight, and less still is not seen
-_BROAD = 0.35  # share of the frame that it must spread over, or it is a thing that moves within the scene
+
+# Whether it is there.
+_FARTHEST = 0.25  # of the frame: a wider motion lays unrelated flashes on each other
+_PULLED, _SLIGHT = 0.12, 0.05  # share of the motion, and samples, by which a pattern has changed the shifts
+_NEARLY_ALL, _MOST = 0.85, 0.7  # share of the mean that moves, past which the rest is left in; and close up
+_SAME = 0.25  # correlation of the earlier frames with the later
+_REAL = 3.0  # variances for each coordinate of the shifts; fitted to noise, they explain under 1.5
+_BROAD = 3.3  # standard errors over all cells; one thing that moves within a scene reaches about 2
+_LESS = 0.05, 0.8  # of the motion: the least and most that a rival to it has
+_FURTHER = 1.2  # factor by which the motion must beat that rival
+_CURVED, _PLAINLY_CURVED = 0.1, 0.25  # or variances for each wave; the second, if there is no other sign
+
+# Whether the motion is uneven.
+_CLEAN, _MANY = 0.7, 0.2  # share of a cell's change that its own motion explains, and of cells that need it
+_IDLE = 5.0  # times less change than is due
+_UNIFORM = 0.9  # of what a cell's own motion explains, that the common one must
+
+# What is left out.
+_HIDDEN = 0.4  # weight, under which a place changes far more than the scene
+_REGION, _FOLLOWS = 3.0, 0.5  # samples, and the correlation there of a place that moves with the scene
 
 
-def shifts_behind(planes: Sequence[Plane], plain: Group, *, fringed: bool) -> Group | None:
-    """If there is a pattern, the planes aligned by the scene behind it.
+class Behind(NamedTuple):
+    """How the scene moves behind a pattern.
 
-    `plain` has aligned them as they are, and so may have aligned the pattern: if they are `fringed`, at
-    any of its periods.
+    Attributes:
+        which: The places, among the planes, of those that were fitted.
+        shifts: Theirs, in samples.
+        fading: How both layers fade.
+        clear: False where something else changes far more than the scene, as a time stamp does.
     """
-    if np.count_nonzero(plain.matched) < FEWEST or not plain.holds:
-        return _other_layer(planes, plain.shifts, 1) if fringed and len(planes) >= FEWEST else None
-    is_held = np.mean(np.abs(plain.shifts[plain.matched]).max(1) < _STILL) > _HELD
-    if (fringed or is_held) and (other := _other_layer(planes, plain.shifts, 1 if fringed else _BETTER)):
-        return other
-    moves = plain.shifts[plain.matched].std(0).max() > _STILL
-    return plain if moves and (fringed or (_shows(plain) and _persists(planes, plain))) else None
+
+    which: Array
+    shifts: Points
+    fading: Fading
+    clear: Mask
+
+
+def shifts_behind(
+    planes: Sequence[Plane], plain: Group, stays_close_up: Callable[[Array, Points], bool], *, fringed: bool
+) -> Behind | None:
+    """If there is a pattern, the shifts of the scene behind it.
+
+    `plain` has aligned the planes as they are, and so may have aligned the pattern: if they are `fringed`,
+    at any of its periods. `stays_close_up` says whether some of them, with such shifts, hold a finer one.
+    """
+    lit = [fringed and np.ptp(plane.values) > 0 for plane in planes]
+    if len(which := np.flatnonzero(lit if fringed or not plain.holds else plain.matched)) < FEWEST:
+        return None
+    planes, lying = [planes[at] for at in which.tolist()], plain.shifts[which]
+    is_shown, is_fine = (
+        fringed or shows(plain.spectra[which], plain.shape, lying),
+        stays_close_up(which, lying),
+    )
+    if not (is_shown or is_fine or np.mean(np.abs(lying).max(1) < _NEAR) > _HELD):
+        return None
+    fit = likeliest(planes, [lying])
+    clearest, motion = Forecast.of(fit, fit.film.mean, fit.layers.share), extent(fit.shifts)
+    is_pulled = extent(fit.shifts - lying) > _PULLED * motion + _SLIGHT and _is_one_view(fit.film)
+    is_there = is_pulled and _moves_further(fit, clearest)
+    is_there = is_there or ((is_fine or (is_shown and _persists(planes, fit))) and _comes_true(fit, clearest))
+    if not is_there or motion > _FARTHEST * min(plain.shape) or _is_uneven(fit):
+        return None
+    blur = partial(kernels_for(lying.shape[1]).blur, sigma=_REGION)
+    hidden = (fit.film.weights < _HIDDEN) & (clearest.correlation(blur) < _FOLLOWS)
+    return Behind(which, fit.shifts, fit.film.fading, ~hidden)
+
+
+def refined(planes: Sequence[Plane], shifts: Points) -> Points:
+    """The shifts of a scene behind a pattern, from a finer view of it, if that shows it clearly."""
+    fit = likeliest(planes, [shifts])
+    is_clear = fit.layers.explained.sum() > _MOST * fit.film.energy.sum()
+    return (
+        fit.shifts
+        if is_clear and _comes_true(fit, Forecast.of(fit, fit.film.mean, fit.layers.share))
+        else shifts
+    )
+
+
+def stays(planes: Sequence[Plane], shifts: Points) -> bool:
+    """Whether much of the planes' detail does not follow these shifts."""
+    return _moving_share(Fit(films_of(planes)[0], shifts)) < _MOST
 
 
 def is_fringed(first: Plane, last: Plane) -> bool:
@@ -70,123 +125,87 @@ def is_fringed(first: Plane, last: Plane) -> bool:
     return bool(strongest > _FRINGES * np.linalg.norm(one) * np.linalg.norm(other))
 
 
-def _shows(group: Group) -> bool:
-    """Whether the frames agree better as they lie than at twice their shifts, as no scene makes them."""
-    spectra, turns = group.spectra[group.matched], ramps(group.shifts[group.matched], group.shape)
+def shows(spectra: Array, shape: Shape, shifts: Points) -> bool:
+    """Whether frames agree better as they lie than at twice their shifts, as no scene makes them."""
+    turns = ramps(shifts, shape)
     lying, aligned, beyond = (np.linalg.norm((spectra * turns**n).mean(0)) ** 2 for n in range(3))
-    lost = 2 * math.sqrt(2) * (group.shifts[group.matched].std(0) / group.shape[::-1]).sum()  # of the overlap
+    lost = 2 * math.sqrt(2) * (shifts.std(0) / shape[::-1]).sum()  # of the overlap
     return bool(lying - beyond * (1 + lost) > _STRONG * aligned)
 
 
-def _persists(planes: Sequence[Plane], group: Group) -> bool:
-    """Whether the earlier frames and the later show the same pattern. What bends or changes leaves others."""
-    mask, halves = planes[0].mask, np.array_split(np.flatnonzero(group.matched), 2)
-    found = [
-        Plane(estimate([planes[at] for at in half], group.shifts[half], mask.shape), mask) for half in halves
-    ]
-    early, late = spectra_of(found)[0]
-    return bool(np.vdot(early, late).real > _SAME * np.linalg.norm(early) * np.linalg.norm(late))
+def _moving_share(fit: Fit) -> float:
+    """The share of the mean's detail, less its noise, that follows the motion."""
+    whole = fit.film.whole
+    signal = 1 - fit.layers.noise / len(fit.shifts) / (smoothed(power(whole)) + 1e-30)
+    return max(Forecast.of(fit, whole * np.maximum(signal, 0)).slope, 0.0)
 
 
-def settled(planes: Sequence[Plane], group: Group) -> Group:
-    """The planes, aligned again without the pattern until their shifts hold. It had drawn them to itself."""
-    spectra, shape = spectra_of(planes, even=False)
-    for _ in range(_SETTLINGS):
-        if np.count_nonzero(kept := group.matched) < FEWEST:
-            break
-        shifts = _rescaled(spectra[kept] - spectra[kept].mean(0), group.shifts[kept], shape)
-        pattern = estimate(list(itertools.compress(planes, kept)), shifts, planes[0].mask.shape)
-        before, group = group, Group(_without(planes, pattern))
-        if np.median(np.abs(group.shifts - before.shifts)) < _SETTLED:
-            break
-    return group
+def _comes_true(fit: Fit, clearest: Forecast) -> bool:
+    """Whether the changes are those of the mean's own detail, moving: beyond noise, and in most places."""
+    explained = Forecast.of(fit, fit.film.mean * fit.layers.share).explained
+    return explained > _REAL * fit.shifts.size and clearest.breadth > _BROAD
 
 
-def _rescaled(changes: Array, shifts: Points, shape: Shape) -> Points:
-    """The multiple of the shifts that explains most. Their size is what settles slowest on its own."""
-    less, same, more = (_explained(changes, ramps(shifts * (1 + n * _STRETCH), shape)) for n in (-1, 0, 1))
-    steps = (more - less) / max(2 * (2 * same - less - more), abs(more - less) / 2, 1e-30)
-    return shifts * (1 + steps * _STRETCH)
+def _moves_further(fit: Fit, clearest: Forecast) -> bool:
+    """Whether a broad scene is seen to move further than the mean does as a whole.
+
+    Any slow change, such as that of focus, passes for more motion along a line. But under true motion the
+    part of the mean that is `clearest` of the pattern moves further, or the frames change to second order.
+    """
+    film, layers = fit.film, fit.layers
+    whole = _moving_share(fit)
+    less = float(np.clip(whole, *_LESS))
+    curved = np.mean((layers.explained - Fit(film, less * fit.shifts).layers.explained) / layers.noise)
+    if not _comes_true(fit, clearest):  # the scene may be too faint to be seen in the mean
+        return bool(curved > _PLAINLY_CURVED and _explains_all(fit, 1 if clearest.breadth > 1 else _FURTHER))
+    far, near = (Forecast.of(fit, film.mean * layers.share, scale=scale).explained for scale in (1, less))
+    is_curved = curved > _CURVED + whole
+    return bool(is_curved or clearest.slope > _FURTHER * whole + _LESS[0] or far > _FURTHER * near)
 
 
-def _other_layer(planes: Sequence[Plane], shifts: Points, margin: float) -> Group | None:
-    """A scene that moves otherwise than by these shifts, if it explains `margin` times more than they do."""
-    total = Sum(planes[0].mask.shape)
-    for plane in planes:
-        total.add(plane)
-    # Less their mean, the frames hold no pattern, and most of the fine detail of a scene that moves.
-    rough = Group(_without(planes, total.mean().values))
-    if not (rough.holds and np.mean(np.abs(rough.shifts).max(1) > _STILL) > _HELD):
-        return None
-    spectra, shape = spectra_of(planes, even=False)
-    changes = spectra - spectra.mean(0)
-    flat = changes.reshape(len(changes), -1)
-    # One picture that waxes and wanes, as in bleaching, can always be taken for motion along a line. And
-    # motion so slight that one picture for each direction explains it could be of any size.
-    pictures = np.linalg.eigvalsh((flat @ flat.conj().T).real)[::-1]
-    ways = np.linalg.svd(rough.shifts[rough.matched] - rough.shifts[rough.matched].mean(0), compute_uv=False)
-    own = _explained(changes, ramps(shifts, shape))
-    bar = max(
-        margin * own, _BETTER * pictures[0], pictures[: np.count_nonzero(ways > _ASIDE * ways[0])].sum()
+def _explains_all(fit: Fit, margin: float) -> bool:
+    """Whether the motion explains the changes in most places, and better than one picture that waxes does."""
+    film, layers = fit.film, fit.layers
+    flat = film.changes.reshape(len(fit.shifts), -1).view(np.float32)
+    explained = film.picture(np.sqrt(layers.explained) * np.sign(layers.sums.aligned))
+    places = cells(explained**2) > 0.5 * cells(np.square(list(map(film.picture, film.changes))).sum(0))
+    return bool(
+        places.mean() > 0.5 and layers.explained.sum() > margin * np.linalg.eigvalsh(flat @ flat.T)[-1]
     )
-    if _explained(changes, ramps(rough.shifts, shape)) < _PROMISING * bar:
-        return None
-    found = settled(planes, rough)
-    is_better = found.holds and _explained(changes, ramps(found.shifts, shape)) > bar
-    return found if is_better and _is_broad(changes, found) else None
 
 
-def _without(planes: Sequence[Plane], pattern: Grey) -> list[Plane]:
-    return [Plane((values - pattern) * mask, mask) for values, mask in planes]
+def _is_uneven(fit: Fit) -> bool:
+    """Whether a motion that differs from place to place, such as a turn, explains the changes on its own."""
+    film, course = fit.film, np.linalg.svd(fit.shifts, full_matrices=False)[0][:, 0]
+    change = film.picture(np.tensordot(course, film.changes, 1))
+    along = [each[0] for each in kernels_for(change.ndim).gradients(film.picture(film.mean)[None])]
+    tensors = np.array([[cells(a * b) for a in along] for b in along]).T
+    slopes, energy = np.array([cells(each * change) for each in along]).T, cells(change * change)
+    moved = np.einsum("ni,nij,nj->n", slopes, np.linalg.pinv(tensors, hermitian=True), slopes)
+    flow = course @ fit.shifts
+    due, seen = tensors @ flow @ flow, slopes @ flow
+    # The edge of a stop barely changes, and any slight motion explains that.
+    if (clean := (moved > _CLEAN * energy) & (due < _IDLE * energy)).mean() < _MANY:
+        return False
+    speed = np.median(seen[clean] / (due[clean] + 1e-30))
+    return bool(np.median((speed * (2 * seen - speed * due))[clean] / moved[clean]) < _UNIFORM)
 
 
-def _explained(changes: Array, turns: Array) -> float:
-    """How much of the frames' changes the best scene would explain, if it moved so."""
-    shown = 1 + _UNSEEN - np.abs(turns.mean(0)) ** 2
-    return float(len(changes) * (np.abs((changes * turns).mean(0)) ** 2 / shown).sum())
+def _persists(planes: Sequence[Plane], fit: Fit) -> bool:
+    """Whether the earlier frames and the later show the same pattern. What bends or changes leaves others."""
+    halves = np.array_split(np.arange(len(planes)), 2)
+    if len(halves[1]) < FEWEST or _moving_share(fit) > _NEARLY_ALL:
+        return False
+    early, late = (
+        Fit(films_of([planes[at] for at in half])[0], fit.shifts[half]).layers.pattern for half in halves
+    )
+    return _are_alike(early, late)
 
 
-def _is_broad(changes: Array, group: Group) -> bool:
-    """Whether the detail that moves with the group is spread over the frame, however faint most of it is."""
-    shape, moved = group.shape, changes * ramps(group.shifts, group.shape)
-    kernels = kernels_for(len(shape))
-    early, late = (kernels.from_spectrum(half.sum(0), shape) for half in np.array_split(moved, 2))
-    shared, *own = (kernels.blur(product, _REGION) for product in (early * late, early * early, late * late))
-    if np.mean(shared > _LOCALLY * np.sqrt(own[0] * own[1]) + _FAINTEST * shared.max()) > 0.5:
-        return True
-    weights = np.maximum(shared - _FAINT * shared.max(), 0).ravel() + 1e-30
-    spread = np.linalg.det(12 * np.cov(indices(shape).T, aweights=weights, ddof=0))
-    return bool(math.sqrt(abs(spread)) > _BROAD * math.prod(shape))
+def _is_one_view(film: Film) -> bool:
+    """Whether the earlier frames and the later match as they lie, as a pattern that pulls would make them."""
+    return _are_alike(*(film.whole + half.mean(0) for half in np.array_split(film.changes, 2)))
 
 
-def estimate(planes: Iterable[Plane], shifts: Points, shape: Shape) -> Grey:
-    """The pattern in planes of this shape whose scene has these shifts, by least squares."""
-    shifts = shifts - shifts.min(0)
-    canvas = fft_shape(tuple((np.ceil(shifts.max(0)[::-1]) + shape + 1).astype(int).tolist()))
-    scene, camera = Sum(canvas), Sum(shape)
-    for plane, shift in zip(planes, shifts, strict=True):
-        camera.add(plane)
-        scene.add(plane.moved(linear(translation(*shift)), canvas))
-    kernels, window = kernels_for(len(shape)), tuple(map(slice, shape))
-    path = kernels.spectrum(_visits(shifts, canvas), canvas) * math.sqrt(math.prod(canvas))
-
-    def along(values: Grey, path: Array) -> Grey:
-        return kernels.from_spectrum(kernels.spectrum(values, canvas) * path, canvas)
-
-    (still, valid), blurred = camera.mean(), scene.mean().values
-    cover = np.maximum(along(valid.astype(np.float32), path), 1e-3)
-    pattern = before = np.zeros_like(still)
-    for done in range(_ROUNDS):
-        ahead = pattern + done / (done + 3) * (pattern - before)  # Nesterov's momentum
-        seen = along(blurred - along(ahead, path) / cover, path.conj())[window]
-        before, pattern = pattern, (still - seen) * valid
-    return pattern
-
-
-def _visits(shifts: Points, shape: Shape) -> Grey:
-    """The share of the frames that has each whole shift, with the fractions shared among neighbours."""
-    visits, whole = np.zeros(shape, np.float32), np.floor(shifts)
-    for corner in indices((2,) * len(shape)):
-        weights = np.abs(1 - corner - (shifts - whole)).prod(1) / len(shifts)
-        np.add.at(visits, tuple((whole + corner).astype(int).T[::-1]), weights)
-    return visits
+def _are_alike(first: Array, second: Array) -> bool:
+    return bool(np.vdot(first, second).real > _SAME * np.linalg.norm(first) * np.linalg.norm(second))

@@ -27,6 +27,10 @@ class Plane(NamedTuple):
         """The values, continued smoothly over the gaps."""
         return self.values if self.mask.all() else inpaint(self.values, self.mask.astype(np.float32))
 
+    def brightness(self) -> float:
+        """The mean of the valid values."""
+        return float(self.values.sum() / max(np.count_nonzero(self.mask), 1))
+
     def pooled(self, shape: Shape) -> "Plane":
         """The means over the cells of a coarser grid."""
         if shape == self.mask.shape:

@@ -5,11 +5,11 @@ import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 
 import attrs
 import numpy as np
 
-from regkit.base.arrays import Vector
 from regkit.base.errors import InputError
 from regkit.base.progress import track
 from regkit.geometry.frame import Frame
@@ -17,11 +17,11 @@ from regkit.geometry.matrices import translation
 from regkit.geometry.transform import Transform, linear
 from regkit.images.image import Image
 from regkit.images.volume import Volume
-from regkit.stack import pattern
-from regkit.stack.camera import Camera, banded_along
-from regkit.stack.grouping import Group
+from regkit.stack.camera import Camera, banded_along, melting
 from regkit.stack.noise import noise_ratio
+from regkit.stack.pattern import is_fringed
 from regkit.stack.planes import Levels, reduced
+from regkit.stack.sample import Sample
 
 _LARGEST = {2: 2600**2, 3: 256**3}  # pixels; a larger frame has signal to spare, and means would cost memory
 _SMALLEST = {2: 24, 3: 8}  # pixels along a side
@@ -29,7 +29,6 @@ _ACROSS = {2: (96, 256), 3: (32, 64)}  # samples, tried in turn
 _SAMPLED = 16, 128  # frames, least and most
 _PER_NOISE = 8  # frames for each unit of `noise_ratio`
 _QUIET = 0.15  # the `noise_ratio` below which a mean of frames would add nothing to their precision
-_AS_WELL, _SAME = 0.01, 0.1  # correlation, and samples
 _ALIKE = 0.6  # correlation: a first frame that is less like the others makes a poor reference
 
 
@@ -79,69 +78,33 @@ def survey(read: Callable[[int], Image | Volume], count: int) -> Survey:
     wanted = evenly(count, int(np.clip(_PER_NOISE * noise, *_SAMPLED)))
     small = [plane.pooled(reduced(grid, _ACROSS[grid.ndim][0])[0]) for plane in planes]
     cameras = dict.fromkeys([Camera(levels, banded_along(small)), Camera(levels)])
+
+    def frames(indices: Iterable[int] = wanted) -> Iterator[tuple[int, Image | Volume]]:
+        found = readable(read, track("survey", list(indices)))
+        return ((index, frame) for index, frame in found if _suits(frame.frame, grid))
+
     for across, camera in itertools.product(_ACROSS[grid.ndim], cameras):
-        fringed = pattern.is_fringed(camera.plane(probes[0]), camera.plane(probes[-1]))
-        sample = _Sample(read, wanted, camera, grid, across, fringed)
-        if camera.banded and sample.is_like(
-            raw := _Sample(read, wanted, Camera(levels), grid, across, fringed)
-        ):
+        take = partial(Sample, frames, grid, across)
+        sample = take(camera)
+        if camera.banded and sample.is_like(raw := take(Camera(levels))):
             camera, sample = Camera(levels), raw  # the stripes move with the scene, so they are its own
-        if sample.behind and len(wanted) < min(count, pattern.ENOUGH):
-            sample = _Sample(read, evenly(count, pattern.ENOUGH), camera, grid, across, fringed)
-        group = pattern.settled(sample.planes, sample.behind) if sample.behind else sample.group
-        if group and group.holds:
+        ends = camera.plane(probes[0]), camera.plane(probes[-1])
+        pattern = sample.pattern(fringed=is_fringed(*ends))
+        if pattern and (blur := melting(pattern, *ends)):
+            pattern = take(camera := attrs.evolve(camera, blur=blur)).pattern(fringed=False)
+        if pattern or camera.blur:
+            sample = take(camera := attrs.evolve(camera, pattern=pattern))
+        if (group := sample.group) and group.holds:
             break
     else:
         return Survey(read, levels, grid, is_noisy=noise > _QUIET)
     shifts = sample.shifts(group)
-    if sample.behind:
-        whole = (camera.plane(read(index)) for index in shifts)
-        camera = attrs.evolve(
-            camera, pattern=pattern.estimate(whole, np.array([*shifts.values()]), grid.shape)
-        )
     poses: dict[int, Transform] = {
         index: linear(translation(*shift), reference=grid, moving=grid) for index, shift in shifts.items()
     }
-    is_noisy = noise > _QUIET or bool(sample.behind) or group.likeness[group.matched][0] < _ALIKE
+    is_noisy = noise > _QUIET or bool(camera.pattern) or group.likeness[group.matched][0] < _ALIKE
     likeness = float(np.median(group.likeness))
     return Survey(lambda index: camera.undone(read(index)), levels, grid, poses, is_noisy, likeness)
-
-
-class _Sample:
-    """Some of the frames, made small and shifted on to each other.
-
-    Attributes:
-        group: As they are, if there are several.
-        behind: By the scene behind a pattern, if there is one.
-    """
-
-    def __init__(
-        self,
-        read: Callable[[int], Image | Volume],
-        wanted: list[int],
-        camera: Camera,
-        grid: Frame,
-        across: int,
-        fringed: bool,
-    ) -> None:
-        shape, self._to_samples = reduced(grid, across)
-        frames = readable(read, track("survey", wanted))
-        small = {at: camera.plane(each).pooled(shape) for at, each in frames if _suits(each.frame, grid)}
-        self._indices, self.planes = list(small), list(small.values())
-        self.group = Group(self.planes) if len(small) > 1 else None
-        self.behind = self.group and pattern.shifts_behind(self.planes, self.group, fringed=fringed)
-
-    def is_like(self, other: "_Sample") -> bool:
-        """Whether another view of the same frames finds the same shifts, and matches about as well."""
-        if not (self.group and self.group.holds and other.group and other.group.holds):
-            return False
-        loss, gaps = self.group.likeness - other.group.likeness, self.group.shifts - other.group.shifts
-        return bool(np.median(loss) < _AS_WELL and np.abs(gaps[self.group.matched]).sum(1).mean() < _SAME)
-
-    def shifts(self, group: Group) -> dict[int, Vector]:
-        """In pixels, for each frame that a grouping of the planes has matched."""
-        scale = self._to_samples.diagonal()[:-1]
-        return {self._indices[at]: group.shifts[at] / scale for at in np.flatnonzero(group.matched)}
 
 
 def _suits(frame: Frame, first: Frame) -> bool:

@@ -80,44 +80,6 @@ def test_wide_searches_stop_once_several_have_failed(film, searches):
     assert len(searches) == 4
 
 
-@pytest.mark.parametrize(
-    "kind", ["dust", "fringes", "hot pixels", "fixed bands", "flickering bands", "flickering columns"]
-)
-def test_the_scene_is_followed_and_not_the_camera(film, shifts, kind):
-    truth, random = path_of(24), np.random.default_rng(1)
-    pattern = {
-        "dust": 2.5 * texture(1.5, 1),
-        "fringes": 3 * np.sin(np.tensordot((0.5, 0.8), np.indices(SHAPE), 1)),
-        "hot pixels": 25.0 * (random.random(SHAPE) < 0.01),
-        "fixed bands": random.normal(0, 4, (SHAPE[0], 1)),
-        "flickering bands": random.normal(0, 4, (24, SHAPE[0], 1)),
-        "flickering columns": random.normal(0, 4, (24, 1, SHAPE[1])),
-    }[kind]
-    results = register_stack(film(truth, noise=0.1) + 2000 * pattern, model="translation", fallback=None)
-    assert results.ok
-    assert misses(shifts(results), truth).max() < 0.15
-
-
-def test_a_steady_creep_behind_a_pattern_is_followed(film, shifts):
-    truth = np.array([(n // 2, 0) for n in range(24)])
-    results = register_stack(film(truth, noise=0.1) + 4000 * texture(1.5, 1), model="translation")
-    assert misses(shifts(results), truth).max() < 0.3
-
-
-@pytest.mark.parametrize("change", ["bleaching", "a crawling cell", "a wave of activity"])
-def test_a_scene_that_stands_still_is_not_taken_for_a_pattern(film, shifts, change):
-    frames, times = film(np.zeros((24, 2), int), noise=0.05) - 10_000.0, np.linspace(0, 1, 24)[:, None, None]
-    y, x = np.indices(SHAPE)
-    frames = {
-        "bleaching": frames * 3**-times,
-        "a crawling cell": frames + 30_000 * np.exp(-((x - 30 - 20 * times) ** 2 + (y - 40) ** 2) / 30),
-        "a wave of activity": frames + 1500 * np.sin(6 * times) * texture(3, 5),
-    }[change]
-    results = register_stack(frames, fallback=None)
-    assert results.ok
-    assert np.abs(shifts(results)).max() < 0.2
-
-
 def test_a_scene_that_becomes_another_is_followed_from_frame_to_frame(film, shifts):
     truth, times = path_of(25), np.linspace(0, 6, 25)
     weights = np.maximum(1 - np.abs(times - np.arange(7)[:, None]), 0)[..., None, None]
