@@ -21,6 +21,7 @@ _REGION = 4.0  # samples over which the changes are evened out
 _LOUD = 4.0  # times their median energy, which none then passes
 _SILENT = 1e-9  # of their mean energy: a place with less is constant, and not counted
 _BESIDE = 2  # samples
+_ABOUT, _TOWERING = 5.0, 6.0  # waves, and the factor by which a fringe's power passes theirs
 _FADES = 0.05  # change in contrast, below which nothing is taken to bleach or flicker
 _SPARSEST = 3.0  # times its mean, that a scene's contrast may be
 _COARSEST = {2: 36, 3: 24}  # samples across, under which a film is not halved
@@ -96,10 +97,11 @@ def films_of(planes: Sequence[Plane]) -> list[Film]:
         _, pattern = strengths = fading.strengths(brightness)
         mean = np.tensordot(pattern / (pattern @ pattern), bands, 1)
         changes = bands - np.multiply.outer(pattern, mean)
-        tamed = taming(mean, np.square(changes).mean(0))
+        smooth = _without_fringes(mean, changes[0] - changes[-1])
+        tamed = taming(smooth, np.square(changes).mean(0))
         # Beside such a place, the scene is cut off or covered.
         clear = window * kernels.blur(kernels.erode(tamed, _BESIDE, zeros=False), _BESIDE)
-        parts = mean * window, mean * tamed * clear, changes * clear
+        parts = mean * window, smooth * tamed * clear, changes * clear
         whole, mean, changes = (kernels.spectrum(each, shape) for each in parts)
         return Film(whole, mean, changes, shape, fading, strengths, weights)
 
@@ -107,6 +109,16 @@ def films_of(planes: Sequence[Plane]) -> list[Film]:
         return [film(Fading())]
     # A pattern that does not fade hides some of the scene's fading.
     return [film(Fading(*rates)) for rates in ((0, 0), (rate, rate), (rate, 0), (2 * rate, 0))]
+
+
+def _without_fringes(mean: Grey, change: Grey) -> Grey:
+    """The mean, less the waves that tower over their neighbours there and not in a change of the frames."""
+    kernels, shape = kernels_for(mean.ndim), fft_shape(mean.shape)
+    whole, differing = kernels.spectrum(np.array([mean, change]), shape)
+    own, varying = (kernels.blur(power(each), 1.0) + 1e-20 for each in (whole, differing))
+    towers = [each / np.exp(kernels.blur(np.log(each), _ABOUT)) for each in (own, varying)]
+    kept = np.minimum(_TOWERING * np.maximum(towers[1], 1) / towers[0], 1)
+    return kernels.from_spectrum(whole * kept, shape)[tuple(map(slice, mean.shape))]
 
 
 def _fading_rate(planes: Sequence[Plane], brightness: Vector) -> float:
