@@ -16,12 +16,13 @@ from regkit.batch.workers import Workers, check_workers, cluster
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
 from regkit.files.atomic import check_outputs, drafting
 from regkit.files.formats import check_ending
+from regkit.files.sidecars import beside
 from regkit.files.write import check_format
 from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, RUNNING, SEARCH, WARPING, WHOLE
 from regkit.job.patterns import SEAM_MAP
 from regkit.mosaic import Mosaic, TileGrid, register_mosaic
 from regkit.mosaic.api import PIPELINE
-from regkit.mosaic.sources import beside, files_of, sources_of
+from regkit.mosaic.sources import files_of, sources_of
 from regkit.report.charts import check_name
 from regkit.warping import Interpolation
 from regkit.warping.values import fill_for, method_for

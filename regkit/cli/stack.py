@@ -9,6 +9,7 @@ from regkit.base.errors import SpecError
 from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
 from regkit.files.atomic import check_outputs, drafting
 from regkit.files.formats import check_ending
+from regkit.files.sidecars import beside
 from regkit.job.flags import CHANNEL, FILL, OUTPUTS, READING, SEARCH, WARPING
 from regkit.job.options import Search
 from regkit.job.patterns import DRIFT_PLOT
@@ -97,7 +98,7 @@ def stack(
     if crop and not output:
         raise SpecError("--crop bears on the aligned stack, so it needs an output (-o)")
     if output:
-        table, plot = table or output.with_suffix(".csv"), plot or output.with_suffix(DRIFT_PLOT)
+        table, plot = table or beside(output, ".csv"), plot or beside(output, DRIFT_PLOT)
     elif idle := [name for name, value in drawing.items() if value is not None and value is not False]:
         raise SpecError(f"{idle[0]} bears on the aligned stack, so it needs an output (-o)")
     check_ending(table, ".csv")

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 
 from regkit.base.errors import InputError
@@ -68,6 +69,11 @@ def drafted(draft: Path, path: Path) -> dict[Path, Path]:
     return {
         Path(f"{path}{end}"): Path(f"{draft}{end}") for end in FOLLOWING if Path(f"{draft}{end}").exists()
     }
+
+
+def beside(output: Path, ending: str) -> Path:
+    """The name of a file that goes with an output, such as its table. `.nii.gz` is one ending."""
+    return output.with_name(re.sub(r"(\.ome)?\.[^.]*(\.gz)?$", "", output.name, flags=re.IGNORECASE) + ending)
 
 
 def _present(start: Path, endings: tuple[str, ...]) -> list[Path]:

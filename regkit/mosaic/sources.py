@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -21,6 +20,7 @@ from regkit.files import tile_lists
 from regkit.files.faults import PathLike, reading
 from regkit.files.formats import identify
 from regkit.files.read import as_image, page_counts, read_image
+from regkit.files.sidecars import beside
 from regkit.files.stores import is_store
 from regkit.files.tile_lists import MAX_TILES
 from regkit.images.image import Image
@@ -132,11 +132,6 @@ def sources_of(tiles: TilesLike, channel_axis: int | None) -> list[Source]:
 def _check_count(count: int) -> None:
     if count > MAX_TILES:
         raise InputError(f"tiles: there are {count:,}, past the limit of {MAX_TILES:,}; stitch them in parts")
-
-
-def beside(mosaic: Path, ending: str) -> Path:
-    """The name of a file that goes with a mosaic, such as its table."""
-    return mosaic.with_name(re.sub(r"(\.ome)?\.[^.]*$", "", mosaic.name, flags=re.IGNORECASE) + ending)
 
 
 def _without_mosaics(files: list[Path]) -> list[Path]:

@@ -12,6 +12,7 @@ from regkit.images.image import Image
 from regkit.images.volume import Volume
 from regkit.kernels import kernels_for
 from regkit.stack.film import Fading
+from regkit.stack.forecast import correlation
 from regkit.stack.grouping import ramps
 from regkit.stack.layers import Layers, Sums, power, taming
 from regkit.stack.planes import Levels, Plane
@@ -19,7 +20,7 @@ from regkit.stack.planes import Levels, Plane
 _SHADING = 1 / 6  # of the frame: anything broader is left to the pattern
 _ACROSS = 96  # samples, on which the mean is tamed
 _CORES = 4.0  # pixels of blur, that the widest cores of a fibre bundle are lost under
-_MULTIPLIED = 0.25  # correlation
+_MULTIPLIED = 0.25  # correlation, in the usual cell
 _MELTED = 2.2  # radians of the cores' own wave: such a blur leaves a twentieth of them
 _BANDED = 0.12  # share of the steps from one line to the next, in energy, that all of a line has in common
 
@@ -145,6 +146,6 @@ def melting(pattern: Pattern, first: Plane, last: Plane) -> float:
     fine_about, about = (kernels.blur(each, _CORES) for each in (np.abs(fine), differing))
     evened = fine / (fine_about + 0.1 * fine_about.mean() + 1e-20)
     modulation = np.minimum((differing - about) / (about + 1e-20), 1)
-    if np.vdot(evened, modulation) <= _MULTIPLIED * np.linalg.norm(evened) * np.linalg.norm(modulation):
+    if np.median(correlation(evened, modulation)) <= _MULTIPLIED:
         return 0.0
     return float(_MELTED * np.linalg.norm(evened) / np.linalg.norm(kernels.gradients(evened[None])))

@@ -48,13 +48,8 @@ class Forecast(NamedTuple):
     @property
     def breadth(self) -> float:
         """The standard errors by which it came true, if each cell of the frame has one vote."""
-        votes = np.clip(self.correlation(cells), -_AGREES, _AGREES)
+        votes = np.clip(correlation(*self), -_AGREES, _AGREES)
         return float(votes.sum() / (np.linalg.norm(votes) + 1e-30))
-
-    def correlation(self, pool: Callable[[Grey], Array]) -> Array:
-        """That of what was seen and due, in the places that `pool` averages over."""
-        seen, due = self
-        return np.asarray(pool(seen * due) / (np.sqrt(pool(seen * seen) * pool(due * due)) + 1e-30))
 
 
 def cells(values: Grey) -> Array:
@@ -62,3 +57,8 @@ def cells(values: Grey) -> Array:
     side = max(math.prod(values.shape) ** (1 / values.ndim) / _CELLS[values.ndim], 3)
     shape = tuple(max(round(length / side), 1) for length in values.shape)
     return kernels_for(values.ndim).pool(values, shape).ravel().astype(float)
+
+
+def correlation(first: Grey, second: Grey, pool: Callable[[Grey], Array] = cells) -> Array:
+    """That of two bands, in the places that `pool` averages over."""
+    return np.asarray(pool(first * second) / (np.sqrt(pool(first * first) * pool(second * second)) + 1e-30))

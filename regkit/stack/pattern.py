@@ -13,7 +13,7 @@ import numpy as np
 from regkit.base.arrays import Array, Mask, Points, Shape
 from regkit.kernels import kernels_for
 from regkit.stack.film import Fading, Film, Fit, extent, films_of, likeliest
-from regkit.stack.forecast import Forecast, cells
+from regkit.stack.forecast import Forecast, cells, correlation
 from regkit.stack.grouping import Group, ramps
 from regkit.stack.layers import power, smoothed
 from regkit.stack.planes import Plane
@@ -91,7 +91,7 @@ def shifts_behind(
     if not is_there or motion > _FARTHEST * min(plain.shape) or _is_uneven(fit):
         return None
     blur = partial(kernels_for(lying.shape[1]).blur, sigma=_REGION)
-    hidden = (fit.film.weights < _HIDDEN) & (clearest.correlation(blur) < _FOLLOWS)
+    hidden = (fit.film.weights < _HIDDEN) & (correlation(*clearest, blur) < _FOLLOWS)
     return Behind(which, fit.shifts, fit.film.fading, ~hidden)
 
 

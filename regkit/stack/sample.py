@@ -12,9 +12,9 @@ from regkit.geometry.transform import linear
 from regkit.images.image import Image
 from regkit.images.volume import Volume
 from regkit.stack.camera import Camera, Pattern
-from regkit.stack.film import extent
+from regkit.stack.film import extent, likeliest
 from regkit.stack.grouping import Group, spectra_of
-from regkit.stack.pattern import refined, shifts_behind, shows, stays
+from regkit.stack.pattern import Behind, refined, shifts_behind, shows, stays
 from regkit.stack.planes import Plane, reduced
 
 _AS_WELL, _SAME = 0.01, 0.1  # correlation, and samples
@@ -46,6 +46,7 @@ class Sample:
         shape, self._to_samples = reduced(grid, across)
         self._scale, reach = self._to_samples.diagonal()[:-1], _CLOSE_UP[grid.ndim]
         middle = tuple(slice(max(side - reach, 0) // 2, (side + reach) // 2) for side in grid.shape)
+        self._is_coarse = self._scale.min() * _FINER <= 1
         self._indices: list[int] = []
         self._planes: list[Plane] = []
         self._close_ups: list[Plane] = []
@@ -66,16 +67,20 @@ class Sample:
         """In pixels, for each frame that a grouping of the planes has matched."""
         return {self._indices[at]: group.shifts[at] / self._scale for at in np.flatnonzero(group.matched)}
 
-    def pattern(self, *, fringed: bool) -> Pattern | None:
-        """What else is fixed to the camera, if a scene moves behind anything."""
-        if not self.group:
-            return None
-        is_coarse = self._scale.min() * _FINER <= 1
-        closer = partial(self._stays_close_up, fringed=fringed) if is_coarse else lambda *_: False
-        if not (behind := shifts_behind(self._planes, self.group, closer, fringed=fringed)):
-            return None
+    def behind(self, *, fringed: bool) -> Behind | None:
+        """How the scene moves, if that is behind anything else that is fixed to the camera."""
+        closer = partial(self._stays_close_up, fringed=fringed)
+        return shifts_behind(self._planes, self.group, closer, fringed=fringed) if self.group else None
+
+    def refitted(self, behind: Behind) -> Behind:
+        """The same from these planes, given what was found in another view of them."""
+        planes = [self._planes[at] for at in behind.which]
+        return behind._replace(shifts=likeliest(planes, [behind.shifts]).shifts)
+
+    def pattern(self, behind: Behind) -> Pattern:
+        """That pattern, at the frames' own size."""
         shifts = behind.shifts / self._scale
-        if is_coarse and extent(behind.shifts) < _SLIGHT:
+        if self._is_coarse and extent(behind.shifts) < _SLIGHT:
             shifts = refined([self._close_ups[at] for at in behind.which], shifts)
         clear = Plane(np.zeros(behind.clear.shape, np.float32), behind.clear)
         mask = clear.moved(linear(inverted(self._to_samples)), self._shape).mask
@@ -91,8 +96,6 @@ class Sample:
         """A pattern of single pixels is lost in the small frames, yet would hold the last stage back."""
         some = slice(None, None, max(len(which) // _GLANCED, 1))
         planes, shifts = [self._close_ups[at] for at in which[some]], shifts[some] / self._scale
-        return (
-            extent(shifts) > _MOVES
-            and (fringed or shows(*spectra_of(planes), shifts))
-            and stays(planes, shifts)
-        )
+        if not self._is_coarse or extent(shifts) < _MOVES:
+            return False
+        return (fringed or shows(*spectra_of(planes), shifts)) and stays(planes, shifts)

@@ -89,10 +89,10 @@ def survey(read: Callable[[int], Image | Volume], count: int) -> Survey:
         if camera.banded and sample.is_like(raw := take(Camera(levels))):
             camera, sample = Camera(levels), raw  # the stripes move with the scene, so they are its own
         ends = camera.plane(probes[0]), camera.plane(probes[-1])
-        pattern = sample.pattern(fringed=is_fringed(*ends))
-        if pattern and (blur := melting(pattern, *ends)):
-            pattern = take(camera := attrs.evolve(camera, blur=blur)).pattern(fringed=False)
-        if pattern or camera.blur:
+        if behind := sample.behind(fringed=is_fringed(*ends)):
+            if blur := melting(pattern := sample.pattern(behind), *ends):
+                sample = take(camera := attrs.evolve(camera, blur=blur))
+                pattern = sample.pattern(sample.refitted(behind))
             sample = take(camera := attrs.evolve(camera, pattern=pattern))
         if (group := sample.group) and group.holds:
             break

@@ -29,6 +29,14 @@ def test_it_writes_the_stack_a_table_and_a_plot(command):
     assert read_image("out.drift.png").pixels.std() > 0
 
 
+@pytest.mark.parametrize("ending", [".nii.gz", ".ome.tif"])
+def test_a_double_ending_is_not_left_in_the_tables_name(command, ending):
+    command(f"stack movie.tif -o run.1{ending}")
+    assert {path.name for path in Path().glob("run*")} == {
+        f"run.1{e}" for e in (ending, ".csv", ".drift.png")
+    }
+
+
 def test_a_fresh_process_writes_the_plot_without_matplotlib():
     code = (
         "import sys; from regkit.cli import main; main(sys.argv[1:]); assert 'matplotlib' not in sys.modules"
