@@ -61,11 +61,16 @@ def race_kernels() -> None:
     matrix = cv2.getRotationMatrix2D((1000, 1000), 20, 1.05)
     frame = Frame(image.shape)
     transform = regkit.Planar(matrix, reference=frame, moving=frame)
-    times = race(
-        lambda: regkit.warp(image, transform),
-        lambda: cv2.warpAffine(image, matrix, image.shape),
-    )
-    row("`warp`, linear, float32, 2,048 px", "`cv2.warpAffine`", *times)
+    kinds = {
+        "float32": image,
+        "uint16": np.uint16(65535 * image),
+        "8-bit RGB": np.uint8(255 * np.dstack([image] * 3)),
+    }
+    for kind, pixels in kinds.items():
+        times = race(
+            partial(regkit.warp, pixels, transform), partial(cv2.warpAffine, pixels, matrix, image.shape)
+        )
+        row(f"`warp`, linear, {kind}, 2,048 px", "`cv2.warpAffine`", *times)
 
 
 def race_processes(folder: str) -> None:

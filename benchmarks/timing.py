@@ -1,12 +1,15 @@
 """Timing calls and whole processes."""
 
+import resource
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+Clock: TypeAlias = Callable[[], float]
 
 # A process's peak starts from its parent's, so a small one does the starting.
 _PROBE = """
@@ -33,19 +36,27 @@ def usage(folder: Path, *arguments: str) -> Usage:
     return Usage(int(status), float(seconds), float(peak), said)
 
 
-def race(*calls: Callable[[], object], seconds: float = 1.0, most: int = 21) -> list[float]:
+def cpu_time() -> float:
+    """That of this process and of its finished children. Other work on the machine changes it little."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def race(
+    *calls: Callable[[], object], seconds: float = 1.0, most: int = 21, clock: Clock = time.perf_counter
+) -> list[float]:
     """Each call's median time. They take turns, so that a noisy machine slows them alike."""
     rounds: list[list[float]] = []
     while not rounds or (len(rounds) <= most and sum(map(sum, rounds)) < seconds):
-        rounds.append([_once(call) for call in calls])
+        rounds.append([_once(call, clock) for call in calls])
     # The first round pays for imports and caches, and counts only if it was too long to repeat.
     return [statistics.median(times) for times in zip(*(rounds[1:] or rounds), strict=True)]
 
 
-def _once(call: Callable[[], object]) -> float:
-    began = time.perf_counter()
+def _once(call: Callable[[], object], clock: Clock) -> float:
+    began = clock()
     call()
-    return time.perf_counter() - began
+    return clock() - began
 
 
 def python(*arguments: object) -> Callable[[], object]:

@@ -1,8 +1,9 @@
-"""What is done with a pair of images, in ms on the clock, at several sizes."""
+"""What is done with a pair of images, in ms, at several sizes."""
 
 import contextlib
 import itertools
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ import tifffile
 
 import regkit
 from benchmarks.huge import tiles_of, truth_for
-from benchmarks.timing import python, race
+from benchmarks.timing import cpu_time, python, race
 
 FRAMES = 4  # in the stack, and pairs in the batch
 DECOMPOSITIONS = ("intensity", "orientation", "dtcwt", "curvelet", "dwt")
@@ -80,14 +81,19 @@ def features() -> Iterator[tuple[str, Callable[[], object]]]:
             yield f"{kind} `{name}`", partial(pipeline.register, reference, moving, initial=result.transform)
 
 
-def measure(sizes: list[int]) -> None:
+def measure(sizes: list[int], *, cpu: bool) -> None:
+    clock = cpu_time if cpu else time.perf_counter
     table: dict[str, list[float]] = {}
     for size in sizes:
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             write_inputs(size)
             for name, call in features():
-                table.setdefault(name, []).append(race(call, seconds=0.6, most=5)[0])
-    print(f"| ms, on {cv2.getNumThreads()} threads | " + " | ".join(f"{size:,} px" for size in sizes) + " |")
+                table.setdefault(name, []).append(race(call, seconds=0.6, most=5, clock=clock)[0])
+    print(
+        f"| {'CPU ' * cpu}ms, on {cv2.getNumThreads()} threads | "
+        + " | ".join(f"{size:,} px" for size in sizes)
+        + " |"
+    )
     print("|---|" + "--:|" * len(sizes))
     for name, times in table.items():
         print(f"| {name} | " + " | ".join(f"{1e3 * seconds:,.0f}" for seconds in times) + " |")
