@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from regkit.base.errors import InputError
+from regkit.base.notices import notice
 from regkit.files.formats import OTHER, named_by
 from regkit.files.stores import holds_dicom, is_file, pair_of
 
@@ -52,15 +53,19 @@ def expand(patterns: Sequence[str], folder: Path, *, skip: Collection[Path]) -> 
 
 
 def images_in(path: Path) -> list[Path]:
-    """A folder's images, or a pattern's matches, with frame2 before frame10. Our own plots are not images."""
+    """A folder's images, or a pattern's matches, with frame2 before frame10 and no earlier outputs."""
     if path.is_dir():
         files = [file for file in path.iterdir() if _is_image(file)]
         if not files:
             raise InputError(f'{path}: it holds no known images; try a pattern, such as "{path}/*.bmp"')
     else:
         files = list(expand([str(path)], Path(), skip=()))
-    plots = [file for file in files if file.name.endswith((DRIFT_PLOT, SEAM_MAP))]
-    return sorted({*files}.difference(plots) or plots, key=_natural)
+    files = [file for file in files if not file.name.endswith((DRIFT_PLOT, SEAM_MAP))] or files
+    made = {file for file in files if all(file.with_suffix(end).is_file() for end in (DRIFT_PLOT, ".csv"))}
+    if 0 < len(made) < len(files):
+        notice(f"{min(made)} is an aligned stack from an earlier run, so it is passed over")
+        files = [file for file in files if file not in made]
+    return sorted(files, key=_natural)
 
 
 def _is_image(file: Path) -> bool:

@@ -60,3 +60,13 @@ def test_a_fresh_process_writes_the_plot_without_matplotlib():
 )
 def test_a_mistake_is_met_before_any_work(refused, line, cause):
     assert cause in refused(f"stack {line}")
+
+
+def test_a_stack_among_its_frames_is_not_taken_for_more_of_them(command):
+    Path("frames").mkdir()
+    for number, frame in enumerate(tifffile.imread("movie.tif")[:2]):
+        tifffile.imwrite(f"frames/{number}.tif", frame)
+    first, second = (command("stack frames -o frames/aligned.tif --overwrite") for _ in range(2))
+    assert second[:2] == first[:2]
+    assert first[1].startswith("2 frames: 2 aligned")
+    assert "aligned.tif is an aligned stack from an earlier run" in second[2]
