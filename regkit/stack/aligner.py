@@ -108,17 +108,27 @@ class Aligner:
     def surely(self, frame: Image | Volume, start: Transform, attempt: Result | None = None) -> Result:
         """Refine from `start`, unless that `attempt` has been made, and then search widely if in doubt."""
         quick = self.quickly(frame, start) if attempt is None else attempt
-        if quick.ok or self._wide is None or self.recipe.budget.left < 1:
+        if quick.ok or (wide := self.widely(frame, start)) is None:
             return quick
-        if any(map(_is_empty, (frame, self.reference))):
-            return quick
-        wide = self._register(self._wide, frame, start)
-        self.recipe.budget.spend(wide)
         return wide if is_matched(wide) or not is_matched(quick) else quick
 
-    def _register(self, prepared: Prepared, frame: Image | Volume, start: Transform) -> Result:
-        known = start if start.moving else start.between(reference=None, moving=self.reference.frame)
-        initial = carried_over(as_linear(known), frame.frame)
+    def widely(self, frame: Image | Volume, start: Transform) -> Result | None:
+        """Search, unless the budget is spent or there is nothing to find."""
+        if self._wide is None or self.recipe.budget.left < 1 or any(map(_is_empty, (frame, self.reference))):
+            return None
+        self.recipe.budget.spend(result := self._register(self._wide, frame, start))
+        return result
+
+    def blindly(self, frame: Image | Volume) -> Result | None:
+        """Search from no start, so that the answer owes nothing to any other. Limits would need one."""
+        if self._wide is None or self.recipe.options.limits:
+            return None
+        return self._register(self._wide, frame, None)
+
+    def _register(self, prepared: Prepared, frame: Image | Volume, start: Transform | None) -> Result:
+        if start and not start.moving:
+            start = start.between(reference=None, moving=self.reference.frame)
+        initial = start and carried_over(as_linear(start), frame.frame)
         result = prepared.run(frame, attrs.evolve(self.recipe.options, initial=initial))
         return attrs.evolve(result, reference=None, moving=None)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter, deque
-from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -10,16 +9,13 @@ import numpy as np
 from regkit.base.arrays import Matrix
 from regkit.base.errors import InputError
 from regkit.base.progress import track
-from regkit.geometry.families import Family
-from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import Frame
-from regkit.geometry.matrices import homogeneous, inverted, lattice, nearest_rotation, project
+from regkit.geometry.matrices import inverted, lattice, project
 from regkit.geometry.transform import Linear, Transform, linear
-from regkit.images.image import Image
-from regkit.images.volume import Volume
 from regkit.protocols import is_curved
 from regkit.result import Result
 from regkit.stack.aligner import Aligner, Recipe, is_matched
+from regkit.stack.chain import Chain, Match, after, family_of, squaring
 from regkit.stack.planes import still
 from regkit.stack.rebasing import rebased
 from regkit.verdict.verdict import Verdict
@@ -29,64 +25,6 @@ _STRAYS = 2  # frames since those, which have matched nothing, that it is compar
 _LEANING = 6  # the power of its error, over a step's, by which a longer match's variance is raised
 _MOST_LEANING = 2.0  # of that ratio; a match that counted for less could no longer contradict a wrong one
 _TOLERANCE = 0.01  # of the frame's size: a loop of matches that misses by more holds a wrong one
-
-
-class Match(NamedTuple):
-    """A trusted result between two frames, and its linear part."""
-
-    reference: int
-    moving: int
-    result: Result
-    matrix: Matrix
-
-
-@attrs.define
-class Chain:
-    """The matches along a stack, and where the first of them put each frame.
-
-    Attributes:
-        poses: From each frame that could be read to one grid. Between groups they are only a guess.
-        groups: For each of those, the first frame that matches tie it to.
-        attempts: For each frame, a result that tells how it fared.
-    """
-
-    recipe: Recipe
-    links: int
-    matches: list[Match] = attrs.Factory(list)
-    poses: dict[int, Linear] = attrs.Factory(dict)
-    groups: dict[int, int] = attrs.Factory(dict)
-    attempts: dict[int, Result] = attrs.Factory(dict)
-
-    def add(self, index: int, frame: Image | Volume, neighbours: dict[int, Aligner]) -> None:
-        """Match a frame to these, the likeliest first. It is searched for widely until it is tied to them."""
-        guide = self.poses[next(iter(neighbours))] if neighbours else still(frame.frame)
-        self.poses[index], self.groups[index] = guide, index
-        enough = len(self.matches) + (self.links if _family(self.recipe, frame.frame.ndim) else 1)
-        for other, aligner in neighbours.items():
-            start, is_tied = self.poses[other].inverse @ self.poses[index], self.groups[index] != index
-            is_guessed = self.groups[other] != self.groups[index]
-            if not is_guessed and len(self.matches) >= enough:
-                continue
-            result = (aligner.surely if is_guessed else aligner.quickly)(frame, start)
-            step = _linear_part(result.transform, aligner.reference.frame, frame.frame)
-            if index not in self.attempts or (result.ok and not is_tied):
-                self.attempts[index] = result
-                if is_matched(result):
-                    self.poses[index] = _after(self.poses[other], step)
-            if result.ok:
-                self.matches.append(Match(other, index, result, step.matrix))
-                self._tie(other, index, step)
-        self.poses[index] = self.poses[index].between(reference=guide.reference, moving=frame.frame)
-
-    def _tie(self, other: int, index: int, step: Linear) -> None:
-        """Bring the later of two frames' groups into the earlier one."""
-        change = _after(_after(self.poses[other], step), self.poses[index].inverse)
-        earlier, later = sorted((self.groups[other], self.groups[index]))
-        if earlier != later:
-            change = change if later == self.groups[index] else change.inverse
-            for member in range(later, index + 1):
-                if self.groups.get(member) == later:
-                    self.poses[member], self.groups[member] = _after(change, self.poses[member]), earlier
 
 
 def chained(recipe: Recipe, count: int, *, links: int = _REACH) -> tuple[int, list[Result]]:
@@ -115,6 +53,7 @@ def chained(recipe: Recipe, count: int, *, links: int = _REACH) -> tuple[int, li
             strays.clear()
     if not chain.poses:
         raise faults[0]
+    chain.bridge()
     anchor, found = _placed(chain, count)
     last, results = found[anchor].transform, []
     for index in range(count):
@@ -132,7 +71,7 @@ def _placed(chain: Chain, count: int) -> tuple[int, dict[int, Result]]:
     if is_curved(chain.recipe.options.model) and matches:
         from regkit.stack.elastic import bent
 
-        flat = {index: _after(back, pose) for index, pose in poses.items() if groups[index] == largest}
+        flat = {index: after(back, pose) for index, pose in poses.items() if groups[index] == largest}
         transforms |= bent(flat, [(m.reference, m.moving, m.result.transform) for m in matches], anchor)
     errors, results = _errors(matches, anchor, count), dict[int, Result]()
     own = {match.moving: match for match in reversed(matches)}
@@ -154,11 +93,11 @@ def _placed(chain: Chain, count: int) -> tuple[int, dict[int, Result]]:
 def _solved(chain: Chain, count: int) -> tuple[dict[int, Linear], dict[int, int], list[Match]]:
     """The poses that agree best with all the matches, the groups that those tie, and those that are right."""
     poses, grid = chain.poses, next(iter(chain.poses.values())).moving
-    if grid is None or not chain.matches or (family := _family(chain.recipe, grid.ndim)) is None:
+    if grid is None or not chain.matches or (family := family_of(chain.recipe, grid.ndim)) is None:
         return poses, chain.groups, chain.matches
     from regkit.geometry.pose_graph import Link, solve_poses  # scipy is slow to import
 
-    square, unit = _squaring(grid), np.eye(grid.ndim)
+    square, unit = squaring(grid), np.eye(grid.ndim)
     corners, back = project(square, lattice(grid.shape, 2)), inverted(square)
     links = [
         Link(m.reference, m.moving, square @ m.matrix @ back, corners, unit * variance / grid.ndim)
@@ -217,30 +156,3 @@ def _judged(verdict: Verdict, transform: Transform, error: float, anchor: int) -
     else:
         return attrs.evolve(verdict, error=error)
     return attrs.evolve(verdict, status="failed", reason=reason, confidence=0.0, error=math.inf)
-
-
-def _family(recipe: Recipe, ndim: int) -> Family | None:
-    """That in which matches are solved together. Under any other model they are only added up."""
-    if is_curved(recipe.options.model):
-        return Family("rigid", ndim)
-    name = getattr(getattr(recipe.options.model, "family", None), "name", "homography")
-    return None if name == "homography" else Family(name, ndim)
-
-
-def _linear_part(transform: Transform, reference: Frame, moving: Frame) -> Linear:
-    """A curved transform's is the nearest rigid one: any stretch would add up along the stack."""
-    if isinstance(transform, Linear):
-        return transform
-    square, points = _squaring(reference), lattice(reference.shape, 7)
-    source, target = project(square, transform.inverse(points)), project(square, points)
-    matrix = homogeneous(nearest_rotation(fit_landmarks(source, target)[:-1, :-1]))
-    matrix[:-1, -1] = target.mean(0) - project(matrix, source.mean(0))
-    return linear(inverted(square) @ matrix @ square, reference=reference, moving=moving)
-
-
-def _squaring(frame: Frame) -> Matrix:
-    return homogeneous(np.eye(frame.ndim) if frame.squaring is None else frame.squaring)
-
-
-def _after(second: Linear, first: Linear) -> Linear:
-    return linear(second.matrix @ first.matrix, reference=second.reference, moving=first.moving)

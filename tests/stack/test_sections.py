@@ -1,5 +1,6 @@
 """Serial sections: each is like its neighbours only."""
 
+import attrs
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from scipy import ndimage
 
 from regkit import register_stack
 from regkit.geometry.matrices import lattice, project, rotation, translation
+from regkit.stack.aligner import Aligner
+from regkit.verdict.verdict import Verdict
 
 SIDE, COUNT = 96, 9
 POINTS = 16 + lattice((SIDE - 32,) * 2, 5)
@@ -50,6 +53,33 @@ def test_lost_sections_break_nothing(cut, spoilt):
     results = register_stack(frames, reference="previous")
     assert (results.flagged, results.anchor) == (spoilt, 0)
     assert np.delete(errors(results, truth), spoilt).max() < 0.8
+
+
+def test_two_weak_matches_across_a_gap_confirm_each_other(cut, monkeypatch):
+    (frames, truth), register = cut(40), Aligner._register
+    frames[4:6] = 0
+
+    def doubting(self, prepared, frame, start):
+        """Real sections that far apart are found and doubted. These are either trusted or lost."""
+        pair = [np.abs(frames - each.pixels).sum((1, 2)).argmin() for each in (self.reference, frame)]
+        result = register(self, prepared, frame, start)
+        return (
+            attrs.evolve(result, verdict=Verdict(status="failed", reason="Weak."))
+            if np.ptp(pair) > 2
+            else result
+        )
+
+    monkeypatch.setattr(Aligner, "_register", doubting)
+    results = register_stack(frames, reference="previous")
+    assert results.flagged == [4, 5]
+    assert "across a gap" in results[6].reason
+    assert errors(results, truth)[6:].max() < 1 < results[6].error
+
+
+def test_unrelated_parts_are_not_tied_across_a_gap(cut):
+    frames, _ = cut(40)
+    frames[4], frames[5:] = 0, frames[5:, ::-1]
+    assert register_stack(frames[:8], reference="previous").flagged == [4, 5, 6, 7]
 
 
 def test_a_torn_section_does_not_lead_the_rest_astray(cut):
