@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import attrs
@@ -58,27 +59,46 @@ class Chain:
         guide = self.poses[next(iter(neighbours))] if neighbours else still(frame.frame)
         self.poses[index], self.groups[index] = guide, index
         enough = len(self.matches) + (self.links if family_of(self.recipe, frame.frame.ndim) else 1)
-        searched: set[int] = set()
-        for other, aligner in neighbours.items():
-            start, is_tied = self.poses[other].inverse @ self.poses[index], self.groups[index] != index
-            is_guessed, apart = self.groups[other] != self.groups[index], index - other
-            is_futile = self._failures[apart] >= _PATIENCE and index % _AGAIN
-            if not is_guessed and (is_futile or len(self.matches) >= enough):
-                continue
-            may_search = is_guessed and self.groups[other] not in searched
+        searched, doubted = set[int](), list[int]()
+
+        def attempt(other: int, align: Callable[[Image | Volume, Linear], Result | None]) -> Result | None:
+            if (result := align(frame, self.poses[other].inverse @ self.poses[index])) is not None:
+                self._take(other, index, result, neighbours[other].reference.frame, frame.frame)
+            return result
+
+        def search(other: int) -> Result | None:
+            if self.groups[other] == self.groups[index] or self.groups[other] in searched:
+                return None
             searched.add(self.groups[other])
-            if (result := aligner.widely(frame, start) if is_futile and may_search else None) is None:
-                result = aligner.quickly(frame, start)
-                self._failures[apart] = 0 if result.ok else self._failures[apart] + 1
-                result = aligner.surely(frame, start, result) if may_search else result
-            step = _linear_part(result.transform, aligner.reference.frame, frame.frame)
-            if index not in self.attempts or (result.ok and not is_tied):
-                self.attempts[index] = result
-                if is_matched(result):
-                    self.poses[index] = after(self.poses[other], step)
-            if result.ok:
-                self._tie(Match(other, index, result, step.matrix))
+            return attempt(other, neighbours[other].widely)
+
+        for other, aligner in neighbours.items():
+            is_tied, apart = self.groups[other] == self.groups[index], index - other
+            is_futile = self._failures[apart] >= _PATIENCE and index % _AGAIN
+            if is_tied and (is_futile or len(self.matches) >= enough):
+                continue
+            if (is_futile and search(other) is not None) or (
+                result := attempt(other, aligner.quickly)
+            ) is None:
+                continue
+            self._failures[apart] = 0 if result.ok else self._failures[apart] + 1
+            if is_matched(result):  # it has been found, so the next neighbour may spare a search
+                doubted.append(other)
+            else:
+                search(other)
+        for other in doubted:
+            search(other)
         self.poses[index] = self.poses[index].between(reference=guide.reference, moving=frame.frame)
+
+    def _take(self, other: int, index: int, result: Result, reference: Frame, moving: Frame) -> None:
+        step, before = _linear_part(result.transform, reference, moving), self.attempts.get(index)
+        is_news = before is None or result.ok or (is_matched(result) and not is_matched(before))
+        if is_news and self.groups[index] == index:
+            self.attempts[index] = result
+            if is_matched(result):
+                self.poses[index] = after(self.poses[other], step)
+        if result.ok:
+            self._tie(Match(other, index, result, step.matrix))
 
     def bridge(self) -> None:
         """Tie the groups on either side of a few lost frames.

@@ -163,10 +163,11 @@ class Fit:
                 break
         return fit
 
-    def resized(self) -> "Fit":
-        """The likeliest multiple of the shifts. The scene's power follows their size, which steps ignore."""
-        smaller = self._along(self.shifts, 1 / _GROWTHS - 1)
-        return self._along(self.shifts, _GROWTHS - 1) if smaller is self else smaller
+    def finished(self) -> "Fit":
+        """Climbed, and at its likeliest size: the scene's power follows that, which steps ignore."""
+        fit = self.climbed()
+        smaller = fit._along(fit.shifts, 1 / _GROWTHS - 1)
+        return fit._along(fit.shifts, _GROWTHS - 1) if smaller is fit else smaller
 
     def _along(self, way: Points, lengths: Iterable[float]) -> "Fit":
         best = self
@@ -178,7 +179,12 @@ class Fit:
 
 
 def likeliest(planes: Sequence[Plane], starts: Sequence[Points]) -> Fit:
-    """The best fit from rest, from these shifts, or from those that lay the changes on each other."""
+    """The `sketched` fit, finished."""
+    return sketched(planes, starts).finished()
+
+
+def sketched(planes: Sequence[Plane], starts: Sequence[Points]) -> Fit:
+    """The best rough fit from rest, from these shifts, or from those that lay the changes on each other."""
     fits: list[Fit] = []
     for film in films_of(planes):
         coarse = film.halved()
@@ -187,7 +193,7 @@ def likeliest(planes: Sequence[Plane], starts: Sequence[Points]) -> Fit:
         rested = _from_rest(coarse)
         found = [rested] if extent(given.shifts - rested.shifts) < _SAME else [rested, given.climbed()]
         fits += (Fit(film, each) for each in (*starts, *(fit.shifts * film.ratio(coarse) for fit in found)))
-    return _best(fits).climbed().resized()
+    return _best(fits)
 
 
 def _from_rest(film: Film) -> Fit:

@@ -12,7 +12,7 @@ import numpy as np
 
 from regkit.base.arrays import Array, Mask, Points, Shape
 from regkit.kernels import kernels_for
-from regkit.stack.film import Fading, Film, Fit, extent, films_of, likeliest
+from regkit.stack.film import Fading, Fit, extent, films_of, likeliest, sketched
 from regkit.stack.forecast import Forecast, cells, correlation
 from regkit.stack.grouping import Group, ramps
 from regkit.stack.layers import power, smoothed
@@ -83,10 +83,12 @@ def shifts_behind(
     )
     if not (is_shown or is_fine or np.mean(np.abs(lying).max(1) < _NEAR) > _HELD):
         return None
-    fit = likeliest(planes, [lying])
+    fit = sketched(planes, [lying])
+    if not (is_shown or is_fine or _is_pulled(fit, lying)):
+        return None
+    fit = fit.finished()
     clearest, motion = Forecast.of(fit, fit.film.mean, fit.layers.share), extent(fit.shifts)
-    is_pulled = extent(fit.shifts - lying) > _PULLED * motion + _SLIGHT and _is_one_view(fit.film)
-    is_there = is_pulled and _moves_further(fit, clearest)
+    is_there = _is_pulled(fit, lying) and _moves_further(fit, clearest)
     is_there = is_there or ((is_fine or (is_shown and _persists(planes, fit))) and _comes_true(fit, clearest))
     if not is_there or motion > _FARTHEST * min(plain.shape) or _is_uneven(fit):
         return None
@@ -202,9 +204,10 @@ def _persists(planes: Sequence[Plane], fit: Fit) -> bool:
     return _are_alike(early, late)
 
 
-def _is_one_view(film: Film) -> bool:
-    """Whether the earlier frames and the later match as they lie, as a pattern that pulls would make them."""
-    return _are_alike(*(film.whole + half.mean(0) for half in np.array_split(film.changes, 2)))
+def _is_pulled(fit: Fit, lying: Points) -> bool:
+    """Whether the plain shifts differ, and the earlier frames match the later, as under a pattern."""
+    halves = (fit.film.whole + half.mean(0) for half in np.array_split(fit.film.changes, 2))
+    return extent(fit.shifts - lying) > _PULLED * extent(fit.shifts) + _SLIGHT and _are_alike(*halves)
 
 
 def _are_alike(first: Array, second: Array) -> bool:

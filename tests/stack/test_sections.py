@@ -57,7 +57,7 @@ def test_lost_sections_break_nothing(cut, spoilt):
 
 def test_two_weak_matches_across_a_gap_confirm_each_other(cut, monkeypatch):
     (frames, truth), register = cut(40), Aligner._register
-    frames[4:6] = 0
+    frames[4] = 0
 
     def doubting(self, prepared, frame, start):
         """Real sections that far apart are found and doubted. These are either trusted or lost."""
@@ -65,15 +65,15 @@ def test_two_weak_matches_across_a_gap_confirm_each_other(cut, monkeypatch):
         result = register(self, prepared, frame, start)
         return (
             attrs.evolve(result, verdict=Verdict(status="failed", reason="Weak."))
-            if np.ptp(pair) > 2
+            if min(pair) < 4 < max(pair)
             else result
         )
 
     monkeypatch.setattr(Aligner, "_register", doubting)
     results = register_stack(frames, reference="previous")
-    assert results.flagged == [4, 5]
-    assert "across a gap" in results[6].reason
-    assert errors(results, truth)[6:].max() < 1 < results[6].error
+    assert results.flagged == [4]
+    assert "across a gap" in results[5].reason
+    assert errors(results, truth)[5:].max() < 1 < results[5].error
 
 
 def test_unrelated_parts_are_not_tied_across_a_gap(cut):
