@@ -61,7 +61,7 @@ class Chain:
         enough = len(self.matches) + (self.links if family_of(self.recipe, frame.frame.ndim) else 1)
         searched, doubted = set[int](), list[int]()
 
-        def attempt(other: int, align: Callable[[Image | Volume, Linear], Result | None]) -> Result | None:
+        def attempt(other: int, align: Callable[[Image | Volume, Transform], Result | None]) -> Result | None:
             if (result := align(frame, self.poses[other].inverse @ self.poses[index])) is not None:
                 self._take(other, index, result, neighbours[other].reference.frame, frame.frame)
             return result
