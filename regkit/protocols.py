@@ -149,25 +149,29 @@ class Bending:
             count from the moving image's centre, in halves of its diagonal, and a bend takes them from
             where the planar map expects them to where that image shows them. It is a weighted sum of
             these motions, which are smooth and not planar. None lets every control point move on its own.
-        spacing: Without `motions`, reference pixels between control points. None suits the resolution.
-        stiffness: A factor on the cost of bending, which the core weighs against the evidence. A
-            `dense` model's is used as it is, and None has it chosen.
-        dense: Without `motions`, whether the control points may be only a few samples apart, however
-            many that makes. Only such a model bends volumes.
-        reach: If it is `dense`, the share of the overlap's size within which local matches are sought first.
+        spacing: Without `motions`, the reference pixels between control points. None puts them 8 samples
+            apart or more, and 0 as near as the stiffness calls for.
+        stiffness: A factor on the cost of bending, which the core chooses by the evidence.
+        fixed: Without `motions`, a cost to use in place of that choice, as `deformable` counts it.
+        reach: Without `motions`, the share of the overlap's size within which local matches are sought first.
         slight: Set by the core, in a stage that has a stiffness of its own: the bend is fitted on one level,
-            and is stiffer than `stiffness` as far as the images are noisy.
+            and is stiffer than `fixed` as far as the images are noisy.
         torn: Set by the core, once a part is known to lie this many pixels from its match: local matches are
             then taken without having to beat the plain descent.
     """
 
     motions: Callable[[Points], Mapping[str, Points]] | None = None
     spacing: float | None = None
-    stiffness: float | None = 1.0
-    dense: bool = False
+    stiffness: float = 1.0
+    fixed: float | None = None
     reach: float = 0.0
     slight: bool = False
     torn: float = 0.0
+
+    @property
+    def free(self) -> bool:
+        """Whether every control point moves on its own."""
+        return self.motions is None
 
 
 class Bendable(Protocol):
@@ -184,7 +188,7 @@ def is_curved(model: object) -> bool:
 
 def is_open(model: Any) -> bool:
     """Whether a model bends densely, and leaves its stiffness to be chosen."""
-    return is_curved(model) and (bending := model.bending()).dense and bending.stiffness is None
+    return is_curved(model) and (bending := model.bending()).spacing == 0 and bending.fixed is None
 
 
 class Selective(Protocol):

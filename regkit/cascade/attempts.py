@@ -22,7 +22,7 @@ from regkit.geometry.bspline import BSplineTransform
 from regkit.geometry.transform import Transform
 from regkit.protocols import Bendable
 from regkit.verdict.cells import spread_of
-from regkit.verdict.decide import is_overwhelming
+from regkit.verdict.decide import is_conclusive, is_overwhelming
 from regkit.verdict.facts import THRESHOLDS, Bend
 from regkit.verdict.findings import Evidence
 from regkit.verdict.verdict import Verdict
@@ -31,6 +31,7 @@ _SURE = 10.7  # significance that ends the search; a partial match can reach nea
 _MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer may well lie nearby
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
 _WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
+_JOINED = 0.8  # correlation under a bend, at which there is no second layer
 _AT_REST = 0.025  # of the image's size: an answer on redrawn pictures that moves less is the pattern's again
 _NEAR = 0.1  # of that size: one that is further from where the evidence saw the scene is something else
 _UNSEEDED = 0.75  # confidence that one needs if no scene was seen: a pattern's traces match by chance too
@@ -184,6 +185,8 @@ class Attempts:
             plan, shunned = plan.from_a_start(), min(shunned, _motion(seed, points) / 5)
         elif found.verdict.ok and (plan.curved or _motion(found.best.transform, points) > shunned):
             return None  # it has left the pattern behind, or what is unexplained is the bend
+        if plan.curved and (bent := self._bent(found)).verdict.ok and self._is_joined(bent.best):
+            return None  # what stood still was a part of the scene, which the bend has joined to the rest
         # Where nothing speaks against the answer in hand, only a quick look is due.
         plan, self._may_redraw = plan.first_attempt() if found.verdict.ok else plan, False
         other = Attempts(plan, runner, self._evidence, self._tolerance, shunned).answer(seed)
@@ -207,6 +210,10 @@ class Attempts:
     def _lacks_only_a_bend(self, candidate: Candidate) -> bool:
         return is_overwhelming(self._examiner.examine(self._bender.sketch(candidate).transform))
 
+    def _is_joined(self, bent: Candidate) -> bool:
+        """Whether a bend has joined all that moved differently. It can join parts, but not layers."""
+        return self._examiner.lead(bent.transform).correlation > _JOINED
+
     def _bent(self, found: Answer) -> Answer:
         """Run the curved stages, if there are any, on the linear answer."""
         if not self._plan.curved:
@@ -214,17 +221,19 @@ class Attempts:
         (flat, beneath), limits = found, self._runner.limits
         best, consistency = self._bender.bent(flat)
         held_out = None
-        if consistency and not (
-            beneath.ok and self._examiner.lead(flat.transform).significance >= THRESHOLDS.certain
-        ):
+        certain = beneath.ok and self._examiner.lead(flat.transform).significance >= THRESHOLDS.certain
+        objected = any(findings.objections for findings in self._examiner.examine(flat.transform))
+        if consistency and not (certain or is_conclusive(self._examiner.examine(best.transform))):
             held_out = self._examiner.examine(self._bender.sketch(flat).transform)
         alone = not beneath.ok and is_overwhelming(held_out or self._examiner.examine(best.transform))
         rivals = [attrs.evolve(flat, transform=r.transform) for r in beneath.rivals[: alone * _BENT_RIVALS]]
+        pressed = self._runner.space_of(flat, limits).pressed(flat.transform)
         bend = Bend(
             bending=cast(Bendable, best.model).bending(),
             least_area=cast(BSplineTransform, best.transform).least_area,
             beneath=beneath,
-            held=bool(self._runner.space_of(flat, limits).pressed(flat.transform)),
+            held=bool(pressed) or (objected and not self._is_joined(best)),
+            ripple=self._bender.ripple(best),
             consistency=consistency,
             held_out=held_out,
         )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import cast
 
 import attrs
@@ -14,6 +15,7 @@ from regkit.geometry.limits import Limits
 from regkit.geometry.transform import Transform
 from regkit.protocols import Bendable, Bending
 from regkit.verdict.consistency import Consistency, consistency_of
+from regkit.verdict.ripples import ripple_of
 
 # For images, and for volumes.
 _SKETCH = {2: (64, 3.0), 3: (20, 0.3)}  # resolution and stiffness: half the samples that the evidence has
@@ -29,6 +31,7 @@ class Bender:
         self._stages, self._runner, self._model = stages, runner, stages[0].models[0]
         self._bending = cast(Bendable, self._model).bending()
         self._sketches: dict[Transform, Candidate] = {}
+        self.bent = cache(self._checked)
 
     def sketch(self, flat: Candidate) -> Candidate:
         """A quick bend of a linear candidate, by which to judge whether the images are related.
@@ -37,14 +40,14 @@ class Bender:
         """
         if flat.transform not in self._sketches:
             stage, bending = self._stages[0], None
-            if self._bending.dense:
+            if self._bending.free:
                 resolution, stiffness = _SKETCH[flat.transform.ndim]
                 stage = attrs.evolve(stage, name=f"{stage.name}-sketch", resolution=resolution)
-                bending = attrs.evolve(self._bending, stiffness=stiffness, reach=0)
+                bending = attrs.evolve(self._bending, fixed=stiffness, reach=0)
             self._sketches[flat.transform] = self._runner.run(stage, self._model, [flat], bending=bending)[0]
         return self._sketches[flat.transform]
 
-    def bent(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
+    def _checked(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
         """The candidate after all the stages and, if it was checked, how it agrees with the way back."""
         best, consistency = self._bent(flat, None)
         if consistency and consistency.torn and self._bending.reach:
@@ -54,13 +57,18 @@ class Bender:
                 return other, its
         return best, consistency
 
+    def ripple(self, best: Candidate) -> float:
+        """The misfit that is too fine for an answer. A slight bend is not meant to follow any."""
+        slight = best.bending and best.bending.slight
+        return 0.0 if slight else ripple_of(self._runner.reference, self._runner.moving, best.transform)
+
     def _bent(self, flat: Candidate, bending: Bending | None) -> tuple[Candidate, Consistency | None]:
         runner, fits, reached = self._runner, [flat], 0.0
         for stage in self._stages:
-            sketched = not (reached or self._bending.dense)
+            sketched = not (reached or self._bending.free)
             model = stage.models[0]
             if stage.stiffness:
-                slight = Bending(stiffness=stage.stiffness, dense=True, slight=True)
+                slight = Bending(spacing=0, fixed=stage.stiffness, slight=True)
                 fits += runner.run(stage, model, fits[-1:], bending=slight)
             elif sketched:
                 fits.append(self.sketch(flat))
@@ -85,7 +93,7 @@ class Bender:
             if fit is fits[-1]:
                 resolution = round(min(min(resolution or math.inf, finest) / 2, _BACKWARD[flat.ndim]))
                 resolution = max(resolution, min(round(reached), _BACKWARD[flat.ndim]))
-                bending = attrs.evolve(bending, stiffness=(bending.stiffness or 1) * _COARSER)
+                bending = attrs.evolve(bending, fixed=(bending.fixed or 1) * _COARSER)
             stage = attrs.evolve(stage, name=f"{stage.name}-back", resolution=resolution, limits=Limits())
             (best,) = runner.run(stage, stage.models[0], [best], reached=reached, bending=bending)
             reached = resolution or finest

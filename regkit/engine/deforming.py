@@ -18,20 +18,25 @@ from regkit.engine.nonrigid.dense import settled
 from regkit.engine.nonrigid.landmarks import through_landmarks
 from regkit.engine.problem import Optimizer, Problem
 from regkit.geometry.bspline import BSplineTransform
-from regkit.geometry.transform import Linear
+from regkit.geometry.matrices import translation
+from regkit.geometry.transform import Linear, linear
 from regkit.protocols import Bending
 
 # Stiffnesses, as powers of ten, for images and for volumes. A volume's windows hold more evidence.
 _USUAL = {2: 1.5, 3: -0.5}  # on the coarse levels, and where the choice begins
 _MATCHED = {2: -0.5, 3: -1.5}  # the same after local matches, which a stiffer field would iron out
-_LOOSEST = {2: -1.0, 3: -3.5}
+_LOOSEST = {2: -2.0, 3: -3.5}
 _STIFFEST = 4.0
 _FINER = 1.0  # what the next level adds: in samples half the size, the same bend is smoother
-_CLEARLY = {2: 0.15, 3: 0.0}  # the share of the score that local matches must add
+_CLEARLY = {2: 0.05, 3: 0.0}  # the share of the score that local matches must add
 _BETTER = 1.05  # times its score, that a coarse trial needs to replace a bent start
 _CLICK = 0.005  # of the image's size: how far off a landmark may be placed
 _MISSED = 20.0  # what landmarks cost that are missed by all of that size, on average
-_PRICE = {2: 0.05, 3: 0.0145}  # the share of the score that a stiffness of 1 must earn; looser ones, more
+_PRICE = 0.0145  # the share of the score that a stiffness of 1 must earn; looser ones, more
+_CHANCE = {2: 0.01, 3: 0.0}  # the score that it earns besides, even between unrelated images
+_WEAK = 0.15  # a score that two textures can reach without having any detail in common
+_ASIDE = 8  # samples, past which no fine detail matches
+_SHARED = 1.2  # times the score there, that detail in common gives
 
 
 class _Trial(NamedTuple):
@@ -54,9 +59,9 @@ class _Climb:
         self._judge, self._fit = cache(self._last.judge(start)), cache(self._fitted)
 
     def answer(self) -> Candidate:
-        start, last, asked = self._start, self._last, self._bending.stiffness
-        before = start.bending or Bending(stiffness=None)
-        usual, reach = min(_USUAL[self._ndim], math.log10(before.stiffness or math.inf)), before.reach
+        start, last, asked = self._start, self._last, self._bending.fixed
+        before = start.bending or Bending()
+        usual, reach = min(_USUAL[self._ndim], math.log10(before.fixed or math.inf)), before.reach
         if last.landmarks and isinstance(start.transform, Linear):
             guided = through_landmarks(last.landmarks, start.transform, last.reference.shape)
             start = self._start = attrs.evolve(start, transform=guided)
@@ -67,19 +72,33 @@ class _Climb:
             last.note("local-matches")
         if asked:
             trial = trial._replace(power=math.log10(asked))
-        elif self._coarser:
-            trial = self._chosen(trial)
-        bent = self._coarser and isinstance(
-            start.transform, BSplineTransform
-        )  # it may have seen finer detail
-        if bent and self._judge(trial.fit) < _BETTER * self._judge(start):
-            trial = trial._replace(fit=start)
-        best = self._fit(last, *trial).fit
+        else:
+            trial = self._chosen(trial) if self._coarser else trial
+            trial = trial._replace(power=trial.power + math.log10(self._bending.stiffness))
+        best = self._finished(trial)
         if not isinstance(bend := best.transform, BSplineTransform):  # there was too little to go by
             landscape = last.around(best)
             bend = cast(BSplineTransform, landscape.transform(landscape.start))
-        used = attrs.evolve(self._bending, stiffness=10**trial.power, reach=reach)
+        used = attrs.evolve(self._bending, fixed=10**trial.power, reach=reach)
         return Candidate(settled(bend), best.score, last.model, used)
+
+    def _finished(self, trial: _Trial) -> Candidate:
+        """The fit on the last level, unless the start is bent already and that level has nothing to add."""
+        if isinstance(bend := self._start.transform, BSplineTransform) and self._coarser:
+            if self._judge(trial.fit) < _WEAK and self._shares_no_detail(bend):  # as with two cuts of tissue
+                self._last.note("no-shared-detail")
+                return self._start
+            if self._judge(trial.fit) < _BETTER * self._judge(self._start):  # it may have seen finer detail
+                trial = trial._replace(fit=self._start)
+        return self._fit(self._last, *trial).fit
+
+    def _shares_no_detail(self, bend: BSplineTransform) -> bool:
+        """Whether the start matches the last level about as well when it is slid aside."""
+        aside = linear(
+            translation(*[_ASIDE / self._last.rate(self._start)] * self._ndim) @ bend.planar.matrix
+        )
+        slid = attrs.evolve(self._start, transform=attrs.evolve(bend, planar=aside))
+        return self._judge(self._start) < _SHARED * self._judge(slid)
 
     def _fitted(self, level: Problem, start: Candidate, power: float) -> _Trial:
         stiff = level.stiffened(10**power)
@@ -87,7 +106,7 @@ class _Climb:
 
     def _through(self, levels: Sequence[Problem], start: Candidate, power: float) -> _Trial:
         """Fit coarse levels at this stiffness, or at more if that is what was asked for."""
-        trial, asked = _Trial(start, power), self._bending.stiffness
+        trial, asked = _Trial(start, power), self._bending.fixed
         for index, level in enumerate(levels):
             least = math.log10(asked) - _FINER * (len(levels) - index) if asked else power
             trial = self._fit(level, trial.fit, max(power, least))
@@ -95,7 +114,8 @@ class _Climb:
 
     def _worth(self, trial: _Trial) -> float:
         """A coarse fit's log score on the last level, less a price for freedom and missed landmarks."""
-        price, bend = _PRICE[self._ndim] * math.pow(10, -trial.power / 4), trial.fit.transform
+        luck = _CHANCE[self._ndim] and _CHANCE[self._ndim] / max(self._judge(self._start), _WEAK / 3)
+        price, bend = (_PRICE + luck) * math.pow(10, -trial.power / 4), trial.fit.transform
         if (landmarks := self._last.landmarks) and isinstance(bend, BSplineTransform):
             misses = np.linalg.norm(landmarks.misses(bend, bend.planar), axis=1) / self._last.reference.size
             price += _MISSED * float(np.maximum(misses - _CLICK, 0).mean())
@@ -133,8 +153,8 @@ class _Climb:
                 ahead = self._fit(self._coarser[-1], trial.fit, trial.power + way)
             elif behind is None and way < 0:
                 ahead = trial
-            else:  # Volumes for which the loosest field pays differ on every scale, the last level's too.
-                return trial._replace(power=trial.power + _FINER * (way > 0 or self._ndim == 2))
+            else:  # Images for which the loosest field pays differ on every scale, the last level's too.
+                return trial._replace(power=trial.power + _FINER * (way > 0))
             if self._worth(ahead) > self._worth(trial):
                 behind, trial = trial, ahead
             elif behind is None:

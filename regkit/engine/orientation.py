@@ -17,6 +17,8 @@ _POOL = 0.3  # samples of blur before pooling: more tolerates a coarser lattice,
 _REGION = 3.0  # samples over which energy is evened out, so that no one object outvotes the rest
 _COMMON = 0.85  # of a region's mean direction is taken out: a shared grain matches in too many places
 _EMPTY = 0.3  # of the mean energy: keeps empty regions from being raised to the level of the others
+_CLEAR = 2.0  # times a faint edge: one this strong adds half as much to the density as the strongest
+_DENSITY = 0.7  # that band's root mean square: more misleads where two sensors stress different edges
 
 # A basis of the symmetric 3x3 matrices that have no trace, in the order of a volume's bands.
 _TRACELESS = np.array(
@@ -40,9 +42,12 @@ class Orientation:
 
     Attributes:
         step: Pixels pooled along each side of a sample.
+        density: Whether to add a band for how thickly edges lie, which is the tensor's trace. Two cuts of one
+            tissue share their holes and clumps, though few of their edges.
     """
 
     step: int = attrs.field(default=2, validator=[attrs.validators.ge(1), attrs.validators.le(16)])
+    density: bool = False
 
     @property
     def margin(self) -> int:
@@ -55,16 +60,22 @@ class Orientation:
         kernels, step = kernels_for(image.ndim), self.step
         inner = kernels.erode(mask.view(np.uint8), 1)
         valid: Grey = inner.astype(np.float32)
-        bands = pooled(_tensor(kernels.scharr(image), inner, valid), step)
+        bands = pooled(_tensor(kernels.scharr(image), inner, valid, trace=self.density), step)
         valid = kernels.pool(valid, bands.shape[1:])
         area = max(float(valid.sum()), 1.0)
         cover = np.maximum(_regional(valid), 0.05)
+        if self.density:
+            bands, trace = bands[:-1], bands[-1]
+            trace -= _regional(trace) * valid / cover
         common = _COMMON * valid / cover
         for band in bands:
             band -= _regional(band) * common
         power = np.square(bands).sum(0)
         bands /= np.sqrt(_regional(power) / cover + np.float32(_EMPTY * power.sum() / area + 1e-12))
-        return bands
+        if not self.density:
+            return bands
+        trace *= _DENSITY * math.sqrt(area / (float(np.vdot(trace, trace)) + 1e-12))
+        return np.concatenate([bands, trace[None]])
 
     def turn(self, bands: Bands, radians: float) -> Bands:
         cos, sin = math.cos(2 * radians), math.sin(2 * radians)
@@ -81,7 +92,7 @@ def pooled(bands: Bands | list[Grey], step: int) -> Bands:
     return np.array([kernels.pool(kernels.blur(b, _POOL * step, math.ceil(step / 2)), shape) for b in bands])
 
 
-def _tensor(slopes: list[Grey], inner: Array, valid: Grey) -> list[Grey]:
+def _tensor(slopes: list[Grey], inner: Array, valid: Grey, *, trace: bool) -> list[Grey]:
     """The gradient's square in the traceless basis, weighted so that all clear edges count alike."""
     xx, yy, *zz = squares = [slope * slope for slope in slopes]
     energy = sum(squares[1:], xx)
@@ -89,6 +100,7 @@ def _tensor(slopes: list[Grey], inner: Array, valid: Grey) -> list[Grey]:
         _FAINT[inner.ndim]
         * cv2.mean(np.sqrt(energy).reshape(len(inner), -1), inner.reshape(len(inner), -1))[0]
     )
+    traces = [valid * energy / (energy + np.float32((_CLEAR * faint) ** 2 + 1e-8))] if trace else []
     energy += np.float32(faint**2 + 1e-8)
     weight = np.divide(valid, energy, out=energy)
     bands = [(2 * depth - xx - yy) * weight / np.float32(math.sqrt(3)) for depth in zz]
@@ -98,11 +110,14 @@ def _tensor(slopes: list[Grey], inner: Array, valid: Grey) -> list[Grey]:
     for index, slope in enumerate(slopes[:-1]):
         slope *= weight
         bands += [slope * other for other in slopes[index + 1 :]]
-    return [xx, *bands]
+    return [xx, *bands, *traces]
 
 
 def _mixed(bands: Bands, matrix: Array) -> Bands:
-    return np.asarray(matrix @ bands.reshape(len(bands), -1)).reshape(bands.shape)
+    """A trace, which may follow the bands that the matrix mixes, stays as it is."""
+    whole = np.eye(len(bands), dtype=np.float32)
+    whole[: len(matrix), : len(matrix)] = matrix
+    return np.asarray(whole @ bands.reshape(len(bands), -1)).reshape(bands.shape)
 
 
 def _regional(values: Grey) -> Grey:

@@ -122,7 +122,7 @@ class Problem:
     def stiffened(self, stiffness: float) -> Self:
         """The same problem, bending with another stiffness."""
         other = copy.copy(self)
-        other.bending = self.bending and attrs.evolve(self.bending, stiffness=stiffness)
+        other.bending = self.bending and attrs.evolve(self.bending, fixed=stiffness)
         return other
 
     @property
@@ -309,13 +309,12 @@ class Problem:
         objective = self._objective(vector, roam=roam)
         family: Parametrization
         family = beneath = LinearParametrization(objective.grid, self._space, vector)
-        if self.bending and self.bending.dense:
+        if self.bending and self.bending.free:
             family = DenseParametrization(objective, beneath, self.bending, start, self.landmarks)
         elif self.bending:
-            from regkit.engine.nonrigid.parametrizations import BasisParametrization, SplineParametrization
+            from regkit.engine.nonrigid.basis import BasisParametrization
 
-            kind = BasisParametrization if self.bending.motions else SplineParametrization
-            family = kind(objective, beneath, self.bending, start)
+            family = BasisParametrization(objective, beneath, self.bending, start)
         return Landscape(objective, family, model)
 
     def _noise(self, start: Candidate) -> float:

@@ -187,7 +187,7 @@ class Runner:
             problem.bending, problem.landmarks = bending or problem.bending, self._landmarks
             *coarser, last = _levels(problem, group, reached)
             with _blaming(stage, model):
-                if problem.bending and problem.bending.dense:
+                if problem.bending and problem.bending.free:
                     found.append(_deformed(problem, [*coarser, last], stage.optimizer, *group))
                     continue
                 for level in coarser:
@@ -242,9 +242,9 @@ def _levels(problem: Problem, starts: Sequence[Candidate], reached: float) -> li
         return [problem]
     first = problem.finest(starts[0])
     coarsest: float = _COARSEST_BEND
-    if problem.bending and problem.bending.dense:
+    if problem.bending and problem.bending.free:
         coarsest = _COARSEST_DENSE[smaller.ndim]
-        if problem.bending.stiffness is None:  # it is chosen on the level before the last
+        if problem.bending.fixed is None:  # it is chosen on the level before the last
             reached, coarsest = min(reached, first / 3), min(coarsest, max(first / 2, _FEWEST_TO_CHOOSE))
     while first / 2 >= max(coarsest, math.sqrt(2) * reached):
         first /= 2
@@ -256,7 +256,7 @@ def _deformed(
 ) -> Candidate:
     """Fit a dense bend on levels that can be scored whole. An image with finer ones goes on in windows."""
     best, reached = deform(levels, optimizer, start), levels[-1].resolution
-    problem.note(f"stiffness {cast(Bending, best.bending).stiffness:.2g}")
+    problem.note(f"stiffness {cast(Bending, best.bending).fixed:.2g}")
     goes_on = reached and levels[-1] is not problem and problem.moving.ndim == 2 and math.isfinite(best.score)
     return refined(problem, reached, optimizer, best) if reached and goes_on else best
 

@@ -73,9 +73,9 @@ def _refined(level: Problem, overlap: _Window, optimizer: Optimizer, start: Cand
     moves = [(fit.transform.inverse(_points(w)) - bend.inverse(_points(w))) for fit, w in probes]
     if not probes or np.linalg.norm(moves @ bend.planar.matrix[:2, :2].T, axis=2).mean() * rate < _WORTHWHILE:
         return None
-    used = [cast(Bending, fit.bending).stiffness or 0 for fit, _ in probes]
+    used = [cast(Bending, fit.bending).fixed or 0 for fit, _ in probes]
     stiff = level.stiffened(max(float(np.median(used)), _LOOSEST))
-    grid = _finer(bend.grid, _CELL / rate)
+    grid = _finer(bend.grid, max(_CELL / rate, cast(Bending, level.bending).spacing or 0))
     before = grid.refitted(bend.grid, bend.shifts)
     after = before.copy()
     for window in track("windows", windows):

@@ -178,10 +178,6 @@ class ControlGrid:
         ]
         return determinants(plus_identity(slopes))
 
-    def shaping(self, where: Array) -> Array:
-        """True for the control points that bear on the marked ones of the `areas`."""
-        return separably(where, [weights.T for weights, _ in self._looks]) > 0
-
 
 @lru_cache(32)
 def _fitter(count: int) -> Array:

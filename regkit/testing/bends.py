@@ -35,7 +35,11 @@ def bending(plugin: Any, ndim: int) -> None:
     bend = plugin.bending()
     seen = f"`bending` returned a {type(bend).__name__}"
     require(isinstance(bend, Bending), seen, "return a `regkit.plugin.Bending`")
-    for name, value in ("stiffness", bend.stiffness), ("spacing", bend.spacing):
+    for name, value in (
+        ("stiffness", bend.stiffness),
+        ("spacing", bend.spacing or None),
+        ("fixed cost", bend.fixed),
+    ):
         require(value is None or 0 < value < math.inf, f"the {name} is {value}", "make it finite and above 0")
     require(not (bend.motions and bend.spacing), "`spacing` is ignored beside `motions`", "give only one")
 

@@ -10,9 +10,12 @@ from regkit.geometry.spline import determinants
 from regkit.geometry.transform import Transform, linear
 from regkit.kernels import kernels_for
 from regkit.verdict.left_behind import left_behind
+from regkit.verdict.likeness import Likeness, likeness_of
 
 _ACROSS = {2: 64, 3: 22}  # samples across the overlap, for images and for volumes
 _OWN = {2: 1.0, 3: 0.6}  # the share of a gap that is laid to the bend: a volume's way back is far rougher
+_BETTER = 0.25  # of correlation: a bend that matches this much better there has 1/e of its share in a gap
+_ASTRAY = 0.15  # samples; with a smaller mean gap both have found the same match
 _BLUR = 1.0  # samples: two fits also agree by accident, at single places
 
 
@@ -34,8 +37,18 @@ class CoarseMap:
 
     def at(self, points: Points) -> Array:
         """The nearest value to each point of the reference."""
+        return np.asarray(self.values[self._nearest(points)])
+
+    def near(self, points: Points, reach: float) -> "CoarseMap":
+        """The same map, but only within so many pixels of these points along each axis."""
+        marks = np.zeros(self.values.shape, np.uint8)
+        marks[self._nearest(points)] = 1
+        near = kernels_for(marks.ndim).dilate(marks, max(round(reach / self.matrix[0, 0]), 1))
+        return attrs.evolve(self, values=np.where(near, self.values, np.float32(np.nan)))
+
+    def _nearest(self, points: Points) -> tuple[Array, ...]:
         places = np.rint(project(inverted(self.matrix), points)).astype(int)
-        return np.asarray(self.values[*np.clip(places[:, ::-1], 0, np.array(self.values.shape) - 1).T])
+        return tuple(np.clip(places[:, ::-1], 0, np.array(self.values.shape) - 1).T)
 
     def on(self, shape: Shape, to_reference: Matrix) -> Grey:
         """The values on a grid of this shape, which a matrix places on the reference."""
@@ -81,12 +94,26 @@ def consistency_of(
     inside = (reference.covers(points) & moving.covers(there.reshape(-1, ndim))).reshape(shape)
     gaps = np.linalg.norm(backward.inverse(there) - points.reshape(there.shape), axis=-1)
     gaps *= _OWN[ndim]
+    likeness = likeness_of(reference, moving, forward)
+    if likeness and gaps[inside].sum() > _ASTRAY * step * inside.sum():
+        ahead = _correlations(likeness, points) - _correlations(
+            likeness_of(moving, reference, backward), there
+        )
+        gaps *= np.exp(-np.square(np.maximum(ahead, 0) / _BETTER)).reshape(shape)
     total, weight = (kernels.blur(each.astype(np.float32), _BLUR) for each in (gaps * inside, inside))
     gaps = total / np.maximum(weight, 1e-6)
-    if missed := left_behind(reference, moving, forward, torn):
+    if missed := likeness and left_behind(likeness, forward, torn):
         gaps = np.fmax(gaps, CoarseMap(missed.distances, missed.matrix).on(shape, matrix))
     bent = np.moveaxis(flat(there), -1, 0) / step
     growths = determinants([np.gradient(bent, axis=ndim - axis) for axis in range(ndim)])
     maps = (np.where(inside, each, np.nan) for each in (gaps, growths))
     apart, grown = (CoarseMap(each.astype(np.float32), matrix) for each in maps)
     return Consistency(apart, grown, torn=missed.jump if missed else 0.0)
+
+
+def _correlations(likeness: Likeness | None, points: Points) -> Array:
+    """Those nearest to these points of its reference."""
+    points = points.reshape(-1, points.shape[-1])
+    if likeness is None:
+        return np.zeros(len(points))
+    return CoarseMap(likeness.correlations, inverted(likeness.pair.matrix)).at(points)

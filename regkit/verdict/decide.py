@@ -10,7 +10,7 @@ from regkit.geometry.transform import Transform
 from regkit.verdict import objections, residuals
 from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.consistency import CoarseMap
-from regkit.verdict.facts import THRESHOLDS, SearchFacts, Thresholds
+from regkit.verdict.facts import THRESHOLDS, Bend, SearchFacts, Thresholds
 from regkit.verdict.findings import Findings, Objection
 from regkit.verdict.verdict import Rival, Tiles, Verdict
 
@@ -41,7 +41,7 @@ def decide(
     overdetermined = tiles.centres[tiles.agree].size > len(facts.free)
     matched = bool(lead.significance >= bar and tiles.agree.mean() >= thresholds.agreeing and overdetermined)
     consistency, spread = facts.bend and facts.bend.consistency, None
-    error = _error(answer, tiles, bent=bool(facts.bend)) if matched else math.inf
+    error = _error(answer, tiles, facts.bend) if matched else math.inf
     if consistency and matched:
         error, spread = _spread(error, consistency.gaps, tiles)
 
@@ -92,20 +92,20 @@ def decide(
     return verdict
 
 
-def _error(answer: Sequence[Findings], tiles: BlockMatches, *, bent: bool) -> float:
+def _error(answer: Sequence[Findings], tiles: BlockMatches, bend: Bend | None) -> float:
     """What the tiles say, brought within what any closer look has found."""
     if (error := min(findings.error[1] for findings in answer)) == math.inf:
-        error = residuals.error_of_a_bend(tiles) if bent else residuals.error_of(tiles)
-    return max(error, *(findings.error[0] for findings in answer))
+        error = residuals.error_of_a_bend(tiles) if bend else residuals.error_of(tiles)
+    return max(error, bend.ripple if bend else 0, *(findings.error[0] for findings in answer))
 
 
 def _spread(seen: float, gaps: CoarseMap, tiles: BlockMatches) -> tuple[float, CoarseMap]:
-    """A dense bend's mean error where there is detail, and the map of the error as a multiple of that.
+    """A dense bend's mean error within a tile of any detail, and the map of the error as a multiple of that.
 
     It leaves the tiles little to see, whether or not it is right. So the gaps to the way back count too.
     """
     errors = attrs.evolve(gaps, values=np.hypot(gaps.values, np.float32(max(seen, 1e-6))))
-    error = float(np.nan_to_num(errors.at(tiles.centres), nan=seen).mean())
+    error = errors.near(tiles.centres, tiles.side).mean or seen
     return error, attrs.evolve(errors, values=errors.values / np.float32(max(error, 1e-6)))
 
 
@@ -119,6 +119,11 @@ def is_overwhelming(answer: Sequence[Findings], thresholds: Thresholds = THRESHO
     """Whether a bent match is more than bending could make of chance."""
     tiles = tiles_of([findings for findings in answer if findings.significance >= thresholds.overwhelming])
     return bool(tiles and tiles.agree.mean() > thresholds.bent_agreeing)
+
+
+def is_conclusive(answer: Sequence[Findings], thresholds: Thresholds = THRESHOLDS) -> bool:
+    """Whether it is more than even a dense bend could, on the very detail that it was fitted to."""
+    return is_overwhelming(answer, attrs.evolve(thresholds, overwhelming=thresholds.conclusive))
 
 
 def _listed(rivals: Mapping[Transform, Findings], lead: Findings) -> tuple[Rival, ...]:

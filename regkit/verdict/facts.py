@@ -28,6 +28,7 @@ class Thresholds:
         relief: What each tenfold fewer takes off the bar, and the most that is taken off.
         certain: Where confidence is about 0.9.
         overwhelming: What a bent match needs to stand alone. Unrelated images are bent to about 11.
+        conclusive: The same for a dense bend, with no detail held out. Unrelated images are bent to about 17.
         alike: The correlation past which a pattern is taken as matched, even if it matches elsewhere too.
         tie: A rival with this share of the answer's significance makes it ambiguous.
         repeat: So does one with this share of its correlation, after Fisher's transform, however little of
@@ -51,6 +52,7 @@ class Thresholds:
     relief: tuple[float, float] = (0.5, 1.5)
     certain: float = 11.0
     overwhelming: float = 15.4
+    conclusive: float = 25.0
     alike: float = 0.55
     tie: float = 0.87
     repeat: float = 0.75
@@ -84,16 +86,19 @@ class Bend:
         bending: How its model may bend.
         least_area: The least factor by which it changes an area.
         beneath: The verdict on the linear answer that was bent.
-        held: Whether that was at one of its limits, past which a bend can go.
+        held: Whether any doubt of that stands, however strong the bent match: it was at one of its limits,
+            past which a bend can go, or the bend has not explained what the evidence objected to.
+        ripple: The misfit that is too fine for it to follow, and for the tiles to see.
         consistency: If it is dense, how it agrees with the way back.
-        held_out: If it is dense and the linear answer is not certain, the findings on a bend that was
-            fitted without the detail that they rest on.
+        held_out: If it is dense and neither it nor the linear answer is beyond doubt, the findings on a
+            bend that was fitted without the detail that they rest on.
     """
 
     bending: Bending
     least_area: float
     beneath: Verdict
     held: bool = False
+    ripple: float = 0.0
     consistency: Consistency | None = None
     held_out: Sequence[Findings] | None = None
 

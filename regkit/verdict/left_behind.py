@@ -9,16 +9,11 @@ import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Bands, Grey, Matrix
-from regkit.engine.orientation import Orientation
-from regkit.engine.picture import Picture
-from regkit.engine.sampling_grid import SamplingGrid
 from regkit.geometry.matrices import indices, inverted
 from regkit.geometry.transform import Transform, linear
 from regkit.kernels import kernels_for
+from regkit.verdict.likeness import Likeness, local_correlation
 
-# For images, and for volumes.
-_RESOLUTION = {2: 128, 3: 32}
-_WINDOW = {2: 4.0, 3: 1.5}  # samples of blur over which a place is matched or not
 _UNMATCHED = 0.5  # of the correlation in the better places
 _LEAST = 0.03  # of the overlap: less that is unmatched cannot show where it belongs
 _CLEAR = 8.0  # spreads of chance; the best shift of a part that matches nowhere stays near 5
@@ -41,17 +36,14 @@ class LeftBehind(NamedTuple):
     jump: float
 
 
-def left_behind(reference: Picture, moving: Picture, bend: Transform, jump: float = 0.0) -> LeftBehind | None:
+def left_behind(likeness: Likeness, bend: Transform, jump: float = 0.0) -> LeftBehind | None:
     """The part that matches best at one further shift, if there is any that does so beyond chance.
 
     If the bend has followed a part over a known `jump`, what it leaves unmatched lies within that jump.
     """
     ndim, flat = bend.ndim, getattr(bend, "planar", bend)
-    grid = SamplingGrid(reference, moving, Orientation(), _RESOLUTION[ndim], flat, whole=True, afresh=True)
-    if (bent := next(grid.at(bend), None)) is None or not bent.mask.any():
-        return None
+    grid, bent, alike = likeness
     first, inside, matrix = bent.reference * bent.mask, bent.mask, inverted(bent.matrix)
-    alike = _local_correlation(first, bent.moving * inside)
     bar = _UNMATCHED * np.percentile(alike[inside], 80)
     unmatched, found = inside & (alike < bar), []
     if jump:
@@ -64,22 +56,13 @@ def left_behind(reference: Picture, moving: Picture, bend: Transform, jump: floa
             second = pair.moving * pair.mask
             shift, significance = _best_shift(first * unmatched, second * unmatched)
             axes, distances = tuple(range(-ndim, 0)), np.linalg.norm(undone + shift[::-1], axis=-1)
-            there = _local_correlation(first, np.roll(second, shift, axes)) > bar
+            there = local_correlation(first, np.roll(second, shift, axes)) > bar
             # Both where the part belongs and where it now lies are mapped wrongly.
             part = unmatched & (there | np.roll(there, -shift, axes)) & (distances > _NEAR)
             if significance >= _CLEAR and part.any():
                 distances = (distances / grid.rate).astype(np.float32)
                 found.append(LeftBehind(part * distances, matrix, float(np.median(distances[part]))))
     return max(found, key=lambda each: float(each.distances.sum()), default=None)
-
-
-def _local_correlation(first: Bands, second: Bands) -> Grey:
-    ndim = first.ndim - 1
-    shared, one, other = (
-        kernels_for(ndim).blur((a * b).sum(0), _WINDOW[ndim])
-        for a, b in ((first, second), (first, first), (second, second))
-    )
-    return np.asarray(shared / (np.sqrt(np.maximum(one * other, 0)) + 1e-12))
 
 
 def _best_shift(first: Bands, second: Bands) -> tuple[Array, float]:

@@ -65,10 +65,18 @@ class Overlap:
 
     @classmethod
     def patches(
-        cls, reference: Picture, moving: Picture, transform: Transform, decomposition: Decomposition
+        cls,
+        reference: Picture,
+        moving: Picture,
+        transform: Transform,
+        decomposition: Decomposition,
+        within: tuple[Array, Array] | None = None,
     ) -> list[Self]:
-        """The overlap at full size: all of it or, if it is large, a few detailed patches."""
-        grid, found = SamplingGrid(reference, moving, decomposition, None, transform), []
+        """The overlap at full size: all of it or, if it is large, a few detailed patches.
+
+        `within` is a box of the reference to keep to.
+        """
+        grid, found = SamplingGrid(reference, moving, decomposition, None, transform, within=within), []
         for pair in grid.at(transform):
             found.append(overlap := cls.__new__(cls))
             overlap._take(grid, transform, pair)

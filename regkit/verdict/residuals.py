@@ -93,7 +93,9 @@ def error_of_a_bend(tiles: BlockMatches) -> float:
     A further bend counts only if it predicts tiles that it did not see. It has nearly as many parameters as
     there are tiles, so its own uncertainty says nothing of the answer's.
     """
-    scatter = float(np.median(np.linalg.norm(tiles.offsets, axis=1)))
+    # A tile of an empty background matches faintly, and anywhere.
+    lengths, say = np.linalg.norm(tiles.offsets, axis=1), np.clip(tiles.heights, 0.01, 1)
+    scatter = float(np.quantile(lengths, 0.5, weights=say, method="inverted_cdf"))
     further = fit(tiles, bumps(tiles.centres))
     proven = predicts_better(tiles, further.losses, losses(tiles, tiles.offsets))
     return max(error_of(tiles) + scatter, further.size if proven else 0)

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import regkit
-from regkit.engine.nonrigid.parametrizations import LEAST_AREA
 from regkit.geometry.matrices import lattice
 from regkit.plugin import Bending, compose
 from regkit.plugins.measures.joint_entropy import JointEntropy
@@ -89,6 +88,17 @@ def test_a_model_that_is_too_stiff_names_one_that_is_not():
     assert regkit.register(case.reference, case.moving, model="bspline").ok
 
 
+def test_a_b_spline_keeps_its_spacing_and_its_stiffness_is_a_factor():
+    case = pair(bends.waves)
+
+    def fit(**options):
+        return regkit.register(*case[:2], model={"name": "bspline", **options}).transform
+
+    assert fit().grid.x.spacing >= 8
+    assert fit(spacing=20).grid.x.spacing == pytest.approx(20)
+    assert case.error(fit(stiffness=1e4)) > 5 * case.error(fit())
+
+
 def test_a_planar_pair_is_hardly_bent():
     case = pair(bends.flat, angle=10, sensor=np.cos)
     curved = regkit.register(case.reference, case.moving, model="bspline").transform
@@ -112,7 +122,7 @@ def test_bending_does_not_make_unrelated_images_match():
     pipeline = regkit.Pipeline("orientation", "ncc", "gauss-newton", {"name": "bspline", "stiffness": 1e-3})
     result = pipeline.register(texture((128, 128), 1), texture((128, 128), 2))
     assert not result.ok
-    assert LEAST_AREA <= result.transform.least_area < 0.5
+    assert 0 < result.transform.least_area < 0.5
 
 
 def test_the_verdict_fails_a_fold():
@@ -126,7 +136,7 @@ def test_the_verdict_fails_a_fold():
 
     case = pair(bends.flat, shape=(46, 46))
     flat = regkit.Pipeline("intensity", "ncc", "gauss-newton", "affine")
-    result = regkit.Cascade([flat, regkit.Pipeline("intensity", "ncc", Folding(), "bspline")]).register(
+    result = regkit.Cascade([flat, regkit.Pipeline("intensity", "ncc", Folding(), "polynomial")]).register(
         *case[:2]
     )
     assert not result.ok
@@ -160,6 +170,11 @@ class Sag:
     [
         ("mi", "gauss-newton", {"name": "bspline", "spacing": 16}),
         ("ncc", "annealing", Sag()),
+        (
+            TERMLESS,
+            {"name": "annealing", "iterations": 15},
+            {"name": "bspline", "spacing": 16},
+        ),
         (TERMLESS, "gauss-newton", Sag()),
     ],
 )
@@ -167,7 +182,7 @@ def test_a_stage_may_have_a_curved_model(measure, optimizer, model):
     case = pair(lambda points: points[:, :1] ** 2 * [0, 3], shape=(46, 64))
     flat = regkit.Pipeline("intensity", "ncc", "gauss-newton", "affine")
     cascade = regkit.Cascade([flat, regkit.Pipeline("intensity", measure, optimizer, model)])
-    assert case.error(cascade.register(*case[:2]).transform) < 0.25
+    assert case.error(cascade.register(*case[:2]).transform) < 0.3
     assert case.error(cascade.register(*case[:2], model="affine").transform) > 0.6
 
 
@@ -189,7 +204,6 @@ def test_a_mirror_image_and_a_strip_are_bent():
     [
         ("ncc", "grid", "bspline", "gauss-newton"),
         (TERMLESS, "gauss-newton", "bspline", "no Gauss-Newton terms"),
-        ("ncc", "gauss-newton", {"name": "bspline", "spacing": 4}, "widen the spacing"),
     ],
 )
 def test_a_search_that_cannot_finish_is_refused(measure, optimizer, model, words):

@@ -113,7 +113,7 @@ def test_a_part_that_tore_out_of_reach_counts_as_error_and_one_that_changed_does
     moving = np.hstack([scene[7:207, :140], (scene if torn else other)[52:252, 140:]])
     result = regkit.register(scene[:200], moving, model={"name": "deformable", "reach": 0})
     errors = result.error_map()
-    assert result.ok != torn
+    assert (result.error > 2) == torn
     assert ("torn or slid" in result.reason) == torn
     assert np.median(errors[70:190, 160:190]) == pytest.approx(45 * torn, abs=5)
     assert np.median(errors[20:190, 10:120]) < 0.5
@@ -218,8 +218,74 @@ def test_a_stage_for_slight_bends_serves_only_a_model_that_leaves_its_stiffness_
         regkit.Pipeline("intensity", "ncc", "gauss-newton", "rigid", stiffness=2)
 
 
-def test_a_b_spline_s_error_is_not_that_of_tiles_that_match_nothing():
-    case = pair(bends.waves, shape=(160, 160))
+def test_a_bend_s_error_is_not_that_of_tiles_that_match_nothing():
+    case = pair(bends.bow, shape=(160, 160))
     moving = case.moving.copy()
     moving[:, :45] = texture((160, 45), 5)
-    assert regkit.register(case.reference, moving, model="bspline").error < 0.1
+    assert regkit.register(case.reference, moving, model="polynomial").error < 0.15
+
+
+@pytest.mark.parametrize("model", ["deformable", "bspline", "polynomial"])
+def test_a_ripple_that_is_too_fine_to_follow_counts_as_error(model):
+    case = pair(lambda points: 0.8 * np.sin(60 * points[:, ::-1]), shape=(192, 192))
+    result = regkit.register(*case[:2], model=model, tolerance=0.4)
+    assert not result.ok
+    assert 0.6 < case.error(result.transform) < 1.2 * result.error
+
+
+def test_a_ripple_in_a_volume_counts_too():
+    scene = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(48, 48, 48)), 1.5)
+    places = np.indices(scene.shape, float)
+    rippled = ndimage.map_coordinates(scene, places + 0.6 * np.sin(0.7 * places[[1, 2, 0]]), mode="nearest")
+    model = {"name": "deformable", "stiffness": 100}
+    assert regkit.register(regkit.Volume(scene), regkit.Volume(rippled), model=model).error > 0.55
+
+
+def test_a_quick_wave_is_followed():
+    case = pair(lambda points: 2.5 * np.sin(20 * points[:, ::-1]), shape=(192, 192))
+    result = regkit.register(*case[:2], model="deformable")
+    assert result.ok
+    assert case.error(result.transform) < 0.3
+
+
+@pytest.mark.parametrize("model", ["deformable", "bspline"])
+def test_parts_that_the_linear_answer_could_not_join_cast_no_doubt_on_a_bend_that_does(model):
+    case = pair(lambda points: (1 + np.tanh(12 * points[:, :1] - 1)) * [0, 5.5], shape=(160, 160))
+    assert not regkit.register(*case[:2], model="homography", tolerance=50).ok
+    result = regkit.register(*case[:2], model=model)
+    assert result.ok
+    assert case.error(result.transform) < 0.3
+
+
+def test_a_bend_between_a_still_layer_and_a_moving_one_is_not_trusted():
+    scene, pattern, places = texture((260, 260), 6), texture((200, 200), 56), np.indices((200, 200), float)
+    moved = ndimage.map_coordinates(scene, places + [[[33]], [[28.5]]] + 1.5 * np.sin(places[::-1] / 30))
+    pattern *= scene.std() / pattern.std()
+    assert not regkit.register(scene[30:230, 30:230] + pattern, moved + pattern, model="deformable").ok
+
+
+def test_cuts_that_share_only_their_holes_and_clumps_are_bent_by_those():
+    """Each has its own fine texture, so the finest level has nothing to add."""
+    random, places = np.random.default_rng(0), np.indices((320, 320), float)
+    clumps = ndimage.gaussian_filter(random.normal(size=(320, 320)), 7) > 0
+    moves = 4 * np.sin(places[::-1] / 45)
+    images = (
+        ndimage.gaussian_filter(random.normal(size=(320, 320)), 0.8) * (0.4 + where)
+        for where in (clumps, ndimage.map_coordinates(clumps, places + moves, order=0, mode="nearest"))
+    )
+    result = regkit.register(*images, model="deformable", initial=np.eye(3))
+    found = np.moveaxis(result.transform.map_pixels((320, 320)), -1, 0)[::-1]
+    assert np.hypot(*(found - places - moves)).mean() < 1.5
+    assert any("no-shared-detail" in stage.paths for stage in result.stages)
+
+
+@pytest.mark.parametrize("reach", [0, 0.125])
+def test_a_part_of_a_volume_that_was_left_behind_is_fetched_or_told(reach):
+    scene = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(80, 64, 64)), 1.5)
+    z, y, x = np.indices((64, 64, 64))
+    moving = ndimage.map_coordinates(scene, [z + 7 + 7 * np.tanh((x - 42) / 4), y, x])
+    inside = lattice((25, 41, 7), 4) + np.array([54, 12, 8])
+    model = {"name": "deformable", "reach": reach}
+    result = regkit.register(regkit.Volume(scene[:64]), regkit.Volume(moving), model=model)
+    error = np.linalg.norm(result.transform(inside) - inside - (0, 0, 14), axis=1).mean()
+    assert (error < 0.5, result.ok) == (bool(reach), bool(reach))

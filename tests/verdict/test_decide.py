@@ -178,7 +178,7 @@ def dense(gap=0.5, growth=1.0, **changes):
         CoarseMap(np.full((16, 16), value, np.float32), np.diag([17.0, 17, 1])) for value in (gap, growth)
     )
     usual = {"least_area": 0.1, "beneath": judged(found()), "consistency": Consistency(*maps)}
-    return judged(found(significance=20), bend=Bend(bending=Bending(dense=True), **usual | changes))
+    return judged(found(significance=20), bend=Bend(bending=Bending(spacing=0), **usual | changes))
 
 
 def test_a_dense_bend_s_error_counts_the_gaps_to_the_way_back():

@@ -8,6 +8,7 @@ import numpy as np
 
 from regkit.base.arrays import Array, Matrix, Vector
 from regkit.engine.linear import LinearParametrization
+from regkit.engine.nonrigid.anchors import remoteness
 from regkit.engine.nonrigid.folds import corner_areas, eased, unfolded
 from regkit.engine.nonrigid.landmarks import Landmarks, Springs
 from regkit.engine.nonrigid.modes import Hessian, Modes, mean_firmness
@@ -25,8 +26,11 @@ from regkit.protocols import Bending
 _ORDER = 3  # of the derivatives that cost: a thin plate's 2 lets more noise through for the same bend
 _KNEE = 0.28  # radians a sample: at a stiffness of 1, a wave this short costs what the images can pay
 _TETHER = 2.0  # sizes of the overlap: longer waves all cost alike, so that a bend dies away from evidence
+_HOLD = 0.03  # of the mean firmness: the anchors' own; more drags at faint detail
+_YIELD = 2.0  # samples: a bend that is this large already is held half as firmly, since it was found to be so
 _CELL = 1.4  # radians of the wave at the knee, from one control point to the next
 _CELLS = {2: (3.0, 12.0), 3: (1.6, 6.0)}  # samples from one to the next, least and most
+_COARSE = 8.0  # the least for a model that does not ask for a dense grid, and twice what it may ask for
 _FEWEST_CELLS = 6  # across the overlap
 _MARGIN = 0.12  # of the overlap's size: room about it for the moving image to be drawn into
 _QUIET = 20.0  # the variance of one sample's own offset, past which a slight bend stiffens in proportion
@@ -57,9 +61,8 @@ class DenseParametrization(Parametrization):
         self._slight, self.momentum = bending.slight, 0.0 if bending.slight else _MOMENTUM
         bent = start if isinstance(start, BSplineTransform) else None
         self._planar = bent.planar if bent else linear(beneath.matrix(beneath.start))
-        ndim, knee = self._planar.ndim, _KNEE * (bending.stiffness or 1) ** (-0.5 / _ORDER)
-        least, most = _CELLS[ndim]
-        self._cell = max(min(_CELL / knee, most, self.samples / _FEWEST_CELLS), least)
+        ndim, knee = self._planar.ndim, _KNEE * (bending.fixed or 1) ** (-0.5 / _ORDER)
+        self._cell = self._cell_for(bending.spacing, _CELL / knee, ndim)
         self._grid = self._over(*beneath.box, objective.grid)
         self._shape, self._modes = self._grid.shape, Modes(self._grid.shape[1:])
         shifts = np.zeros(self._shape, np.float32)
@@ -70,13 +73,28 @@ class DenseParametrization(Parametrization):
             np.broadcast_to(each, shifts.size) for each in (1 / self._rate, False, -math.inf, math.inf)
         )
         self._first = self._bent(self.start)
-        self._known = self._pooled(derivatives := objective.remembered(self._first)), derivatives
+        derivatives = objective.remembered(self._first) if objective.has_terms else []
+        self._known = self._pooled(derivatives), derivatives
         waves = self._modes.waves / self._cell**2 + (2 * math.pi / _TETHER / self.samples) ** 2
-        usual = mean_firmness(self._known[0][1])
+        # Without terms, moving a control point by a sample is taken to cost one unit of log-likelihood.
+        self._usual = usual = (
+            mean_firmness(self._known[0][1]) if derivatives else objective.noise(self._first)
+        )
         noisy = objective.noise(self._first) * self._cell**ndim / _QUIET if bending.slight else 0
         self._costs = (max(usual, noisy) * (waves / knee**2) ** _ORDER).astype(np.float32)
         self._springs = Springs(landmarks, self._planar, self._grid, self._rate) if landmarks else None
         self._spring = np.float32(usual * (_LANDMARK / self._cell) ** ndim)
+        hold = 0 if bending.slight or not derivatives else _HOLD * usual
+        remote = remoteness(np.trace(self._known[0][1]), self.samples / self._cell)
+        self._anchors = np.float32(hold) * remote / (1 + np.square(shifts).sum(0) / _YIELD**2)
+
+    def _cell_for(self, spacing: float | None, needed: float, ndim: int) -> float:
+        """Samples from one control point to the next."""
+        least, most = _CELLS[ndim]
+        wanted = max(min(needed, most), _COARSE * (spacing is None))
+        if spacing:
+            wanted, least = spacing * self._rate, _COARSE / 2
+        return max(min(wanted, self.samples / _FEWEST_CELLS), least)
 
     def _over(self, low: Array, high: Array, sampling: SamplingGrid) -> ControlGrid:
         margin, spacing = _MARGIN * self.samples / self._rate, self._cell / self._rate
@@ -100,10 +118,16 @@ class DenseParametrization(Parametrization):
         shifts = np.divide(x.reshape(self._shape), self._rate, dtype=np.float32)
         return BSplineTransform(self._planar, self._grid, shifts)
 
+    def directions(self) -> Array:
+        # A stiff field holds back any one control point, but gives way to its modes.
+        sizes = np.broadcast_to((1 + self._costs / self._usual) ** -0.5, self._shape).ravel()
+        return self._modes.field(np.diag(sizes).reshape(-1, *self._shape)).reshape(len(sizes), -1)
+
     def penalty(self, transform: Transform) -> float:
         shifts = cast(BSplineTransform, transform).shifts * np.float32(self._rate)
         amounts, stretched = self._modes.of(shifts), self._springs.energy(shifts) if self._springs else 0
-        return float(np.vdot(amounts, amounts * self._costs) / 2 + self._spring * stretched)
+        bent = np.vdot(amounts, amounts * self._costs) + np.vdot(shifts, shifts * self._anchors)
+        return float(bent / 2 + self._spring * stretched)
 
     def _pooled(self, derivatives: Sequence[ScoreDerivatives]) -> tuple[Array, Array]:
         """The score's slope at each control point, and its firmness."""
@@ -118,11 +142,15 @@ class DenseParametrization(Parametrization):
     def equations(self, x: Vector, derivatives: Sequence[ScoreDerivatives]) -> tuple[Vector, Hessian]:
         # The slopes are along the bent axes. Taking those for the straight ones changes the steps a little.
         slopes, firmness = self._known[0] if derivatives is self._known[1] else self._pooled(derivatives)
+        shifts = x.reshape(self._shape)
+        pull, hold = (
+            self._modes.field(self._costs * self._modes.of(shifts)) + self._anchors * shifts,
+            self._anchors,
+        )
         if self._springs:
-            force, hold = self._springs.pull(x.reshape(self._shape))
-            slopes = slopes + self._spring * force
-            firmness = firmness + np.multiply.outer(np.eye(len(force), dtype=np.float32), self._spring * hold)
-        pull = self._modes.field(self._costs * self._modes.of(x.reshape(self._shape)))
+            force, grip = self._springs.pull(shifts)
+            pull, hold = pull - self._spring * force, hold + self._spring * grip
+        firmness = firmness + np.multiply.outer(np.eye(len(shifts), dtype=np.float32), hold)
         return (slopes - pull).ravel(), Hessian(self._modes, firmness, self._costs)
 
     def step(self, x: Vector, gradient: Vector, curvature: Hessian, damping: float, boost: float) -> Vector:

@@ -1,4 +1,4 @@
-"""Newton's equations for a grid of control points.
+"""Newton's equations for a grid of control points, from which those for a model's own motions follow.
 
 A control point meets only the 7 x 7 about it, and its weight is a product of one along x and one along y.
 So the equations are banded, and come from two matrix products of the per-sample fields.
@@ -10,7 +10,6 @@ from functools import cached_property, reduce
 from typing import TypeAlias
 
 import numpy as np
-from scipy.linalg import solveh_banded
 from scipy.sparse import dia_array
 
 from regkit.base.arrays import Array, Matrix, Vector
@@ -39,9 +38,6 @@ class Equations:
 
     def vector(self, shifts: Array) -> Vector:
         return shifts.transpose(self._axes).ravel()
-
-    def shifts(self, vector: Vector) -> Array:
-        return vector.reshape(self._shape).transpose(np.argsort(self._axes))
 
     def of(self, derivatives: Sequence[ScoreDerivatives]) -> tuple[Vector, Banded]:
         """The score's gradient, and minus its Hessian, by the shifts in the reference's pixels."""
@@ -75,16 +71,6 @@ class Equations:
         """A weighted sum of matrices. scipy's own would change their format."""
         data = reduce(np.add, (weight * matrix.data for weight, matrix in terms))
         return dia_array((data, self._offsets), shape=terms[0][1].shape)
-
-    def diagonal(self, vector: Vector) -> Banded:
-        return dia_array((np.outer(self._offsets == 0, vector), self._offsets), shape=(len(vector),) * 2)
-
-    def solve(self, matrix: Banded, vector: Array) -> Array:
-        """Solve by Cholesky's method. `matrix` must be positive."""
-        lower = self._offsets <= 0
-        band = np.zeros((self._offsets[-1] + 1, len(vector)), order="F")
-        band[-self._offsets[lower]] = matrix.data[lower]
-        return np.asarray(solveh_banded(band, vector, overwrite_ab=True, lower=True, check_finite=False))
 
     def _integral(self, weights: dict[tuple[int, int], float]) -> Banded:
         sums = sum(

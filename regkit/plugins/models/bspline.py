@@ -6,6 +6,8 @@ from attrs.validators import and_, ge, gt, le, optional
 from regkit.plugin import Bending
 from regkit.plugins.models.homography import Homography
 
+_REACH = 0.125  # of the overlap's size, as for `deformable`
+
 
 @attrs.frozen
 class BSpline(Homography):
@@ -16,7 +18,7 @@ class BSpline(Homography):
 
     Attributes:
         spacing: Reference pixels between control points, on the finest grid. They are never nearer than
-            4 samples. None puts them 8 samples apart, and at most 32 across the overlap.
+            4 samples. None puts them 8 to 12 samples apart.
         stiffness: A factor on the cost of bending, which is otherwise set by what the images show.
             At 10 the mapping is visibly smoother.
     """
@@ -25,4 +27,4 @@ class BSpline(Homography):
     stiffness: float = attrs.field(default=1.0, validator=[gt(0), le(1e9)])
 
     def bending(self) -> Bending:
-        return Bending(stiffness=self.stiffness, spacing=self.spacing)
+        return Bending(stiffness=self.stiffness, spacing=self.spacing, reach=_REACH)

@@ -22,7 +22,7 @@ class Deformable(Homography):
     reach: float = attrs.field(default=0.125, validator=[ge(0), le(0.3)])
 
     def bending(self) -> Bending:
-        return Bending(stiffness=self.stiffness, dense=True, reach=self.reach)
+        return Bending(spacing=0, fixed=self.stiffness, reach=self.reach)
 
     def for_dimension(self, ndim: int) -> Model:
         return (Deformable if ndim == 2 else _OfVolumes)(self.stiffness, self.reach)

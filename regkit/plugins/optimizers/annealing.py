@@ -52,7 +52,7 @@ class Annealing:
         return self
 
     def admit(self, model: Any) -> None:
-        if model.bending().dense:
+        if model.bending().spacing == 0:
             raise BudgetError(
                 f"annealing: {type(model).__name__} has far too many parameters; bend it with gauss-newton"
             )

@@ -14,14 +14,14 @@ def test_the_banded_equations_are_the_dense_ones(grid):
     equations, fields = Equations(grid), np.random.default_rng(0).random((5, 20, 30), np.float32)
     fields[[0, 2]] += 1
     places = np.indices((20, 30))[::-1].reshape(2, -1).T * 2 + 0.5
-    moves = np.array([grid.at(equations.shifts(unit), places) / 2 for unit in np.eye(np.prod(grid.shape))])
+    units = np.eye(np.prod(grid.shape)).reshape(-1, *grid.shape)
+    order = equations.vector(np.arange(len(units)).reshape(grid.shape))
+    moves = np.array([grid.at(unit, places) / 2 for unit in units[order]])
     curvature = fields[[0, 1, 1, 2]].reshape(2, 2, -1)
     dense = np.einsum("ani,ijn,bnj->ab", moves, curvature, moves, optimize=True)
     gradient, hessian = equations.of([ScoreDerivatives(fields, resizing(0.5))])
     np.testing.assert_allclose(gradient, np.einsum("ani,in->a", moves, fields[3:].reshape(2, -1)), atol=1e-5)
     np.testing.assert_allclose(hessian.toarray(), dense, atol=1e-5)
-    positive = equations.sum((1, hessian), (1, equations.mass))
-    np.testing.assert_allclose(positive @ equations.solve(positive, gradient), gradient, atol=1e-9)
 
 
 @pytest.mark.parametrize("grid", GRIDS)
