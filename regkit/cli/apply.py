@@ -14,7 +14,7 @@ from regkit.files.formats import identify, named_by
 from regkit.files.points import Coordinates, Unit, holds_points, map_points
 from regkit.files.rasters import check_raster_format, write_raster
 from regkit.files.read import read_image
-from regkit.files.saved import load_record, load_transform
+from regkit.files.saved import load_record
 from regkit.files.volumes import read_volume
 from regkit.geometry.frame import Frame
 from regkit.geometry.transform import Transform
@@ -22,6 +22,7 @@ from regkit.images.image import Image
 from regkit.images.volume import Volume
 from regkit.job.fitness import check_channel_axis, keeps_storage
 from regkit.job.flags import ANTIALIAS, CHANNEL, FILL, PAGE, WHOLE
+from regkit.job.transforms import open_transform
 from regkit.warping import CanvasName, Interpolation, at_resolution, warp
 from regkit.warping.resolution import on_map
 
@@ -32,6 +33,8 @@ def apply(
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o")],
+    reference: Path | None = None,
+    moving: Path | None = None,
     inverse: bool = False,
     scale: float | None = None,
     labels: bool = False,
@@ -55,9 +58,12 @@ def apply(
     """Use a saved transform on an image, a volume, labels, a CSV of points, or GeoJSON.
 
     Args:
-        transform: A file written by `regkit register --transform`.
+        transform: A file written by `regkit register --transform`, or another tool's transform or
+            displacement field.
         source: An image on the moving image's grid, a volume on any grid in its space, or points in either.
         output: The file to write.
+        reference: For another tool's transform, the image whose grid it maps to.
+        moving: Likewise, the image that it moves. By default the source.
         inverse: Go the other way: the source is on the reference's grid.
         scale: The source is this many times larger than the image that was registered. So is the output.
         labels: The image holds labels, which must not be mixed.
@@ -80,7 +86,9 @@ def apply(
         force: Use the transform even though its registration was not trusted.
         overwrite: Replace outputs that exist.
     """
-    check_outputs([output, valid], inputs=[transform, source], overwrite=overwrite)
+    check_outputs(
+        [output, valid], inputs=[transform, source, *filter(None, [reference, moving])], overwrite=overwrite
+    )
     if transform.suffix.lower() == ".csv":
         raise InputError(
             f"{transform}: for a stack's table, use `regkit stack {source} --transforms {transform}`"
@@ -106,8 +114,16 @@ def apply(
 
     if not (force or trusted(transform, output, valid)):
         return NOT_TRUSTED
-    mapping = load_transform(transform)
-    mapping = mapping.inverse if inverse else mapping
+    mapping = open_transform(
+        transform,
+        reference,
+        moving,
+        inverse=inverse,
+        source=source,
+        page=page,
+        channel_axis=channel_axis,
+        max_pixels=max_pixels,
+    )
 
     if holds_points(source):
         mapping = _fitted(mapping, scale)

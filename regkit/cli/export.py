@@ -16,8 +16,9 @@ from regkit.cli.terminal import ALIGNED, NOT_TRUSTED
 from regkit.files.atomic import atomic_write, check_outputs, write_text
 from regkit.files.faults import reading
 from regkit.files.rasters import write_raster
-from regkit.files.saved import load_record, load_transform
+from regkit.files.saved import load_record
 from regkit.geometry.transform import Transform
+from regkit.job.transforms import open_transform
 from regkit.verdict.verdict import Tiles
 from regkit.warping import at_resolution
 
@@ -44,6 +45,8 @@ def export(
         "gcps",
     ],
     output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    reference: Path | None = None,
+    moving: Path | None = None,
     inverse: bool = False,
     scale: float | None = None,
     force: bool = False,
@@ -52,19 +55,22 @@ def export(
     """Write a saved transform in another tool's convention.
 
     Args:
-        transform: A file written by `regkit register --transform`.
+        transform: A file written by `regkit register --transform`, or another tool's transform or
+            displacement field.
         to: The tool. ITK gets a .tfm, ANTs a .mat, elastix a parameter file, and Python's libraries their
             arguments as JSON. "fsl" is FLIRT's matrix, and "ras" the one that NiftyReg and greedy take.
             "field" is a displacement field for ITK or ANTs, as .mha, .nii.gz or .nrrd, which holds a curved
             transform too. "jacobian" is an image of its determinant, and "lens" a radial model's terms.
             "tie-points" are the matched tiles as GeoJSON, and "gcps" the same for gdal_translate --optfile.
         output: The file to write. Without it, the export is printed.
+        reference: For another tool's transform, the image whose grid it maps to.
+        moving: Likewise, the image that it moves.
         inverse: Export the way back, from the reference to the moving image.
         scale: Export for copies of the images that are this many times larger.
         force: Export the transform even though its registration was not trusted.
         overwrite: Replace the output if it exists.
     """
-    check_outputs([output], inputs=[transform], overwrite=overwrite)
+    check_outputs([output], inputs=[transform, *filter(None, [reference, moving])], overwrite=overwrite)
     if to == "itk" and output and output.suffix not in (".tfm", ".txt"):
         raise InputError(f"{output}: ITK reads this format only from a name that ends with .tfm or .txt")
     if to == "ants" and not (output and output.suffix == ".mat"):
@@ -76,9 +82,8 @@ def export(
         raise InputError(f"{'--inverse' if inverse else '--scale'} does not apply to tie points")
     if not (force or trusted(transform, output)):
         return NOT_TRUSTED
-    mapping = load_transform(transform)
+    mapping = open_transform(transform, reference, moving, inverse=inverse)
     mapping = mapping if scale is None else at_resolution(mapping, scale)
-    mapping = mapping.inverse if inverse else mapping
     if to == "field" and output:
         exports.write_field(output, mapping, overwrite=overwrite)
         return ALIGNED

@@ -4,6 +4,8 @@ Points and vectors are in ITK's physical space. SimpleITK reads and writes them,
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -47,22 +49,34 @@ def read_field(path: Path, reference: Frame | None, moving: Frame | None) -> Tra
     return rescaled(bend, onto_reference, onto_moving).between(reference=reference, moving=moving)
 
 
-def _read(path: Path) -> tuple[Array, Matrix]:
-    """The vectors, and the matrix from their indices to physical space."""
+def check_field(path: Path) -> Any:
+    """Refuse a file whose header is not a field's, and return ITK's reader of it."""
     path.stat()  # ITK would blame a missing file on its format
-    itk = _itk()
-    (reader := itk.ImageFileReader()).SetFileName(str(path))
-    try:
+    (reader := _itk().ImageFileReader()).SetFileName(str(path))
+    with _damaged():
         reader.ReadImageInformation()
-        ndim, sides = reader.GetDimension(), reader.GetSize()
-        if ndim not in (2, 3) or reader.GetNumberOfComponents() != ndim:
-            raise InputError("this is an image, where a transform or ITK's displacement field is expected")
-        if min(sides) < 4 or ndim * math.prod(sides) > _MOST:
-            raise InputError(f"a field needs 4 vectors a side and at most {_MOST:,} numbers, not {sides}")
-        reader.SetOutputPixelType(itk.sitkVectorFloat32)
-        vectors = itk.GetArrayFromImage(reader.Execute())
+    ndim, sides = reader.GetDimension(), reader.GetSize()
+    if ndim not in (2, 3) or reader.GetNumberOfComponents() != ndim:
+        raise InputError("this is an image, where a transform or ITK's displacement field is expected")
+    if min(sides) < 4 or ndim * math.prod(sides) > _MOST:
+        raise InputError(f"a field needs 4 vectors a side and at most {_MOST:,} numbers, not {sides}")
+    return reader
+
+
+@contextmanager
+def _damaged() -> Iterator[None]:
+    try:
+        yield
     except RuntimeError as error:  # Its message is about ITK's source.
         raise InputError("it is truncated or damaged") from error
+
+
+def _read(path: Path) -> tuple[Array, Matrix]:
+    """The vectors, and the matrix from their indices to physical space."""
+    reader, itk = check_field(path), _itk()
+    reader.SetOutputPixelType(itk.sitkVectorFloat32)
+    with _damaged():
+        vectors, ndim = itk.GetArrayFromImage(reader.Execute()), reader.GetDimension()
     if not np.isfinite(vectors).all():
         raise InputError("some of its vectors are not finite")
     steps = np.reshape(reader.GetDirection(), (ndim, ndim)) * reader.GetSpacing()

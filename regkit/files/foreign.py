@@ -55,20 +55,28 @@ RAS = Convention(lambda frame: scaling(-1, -1, 1) @ frame.affine, backwards=True
 _BARE = {"fsl": FSL, "ras": RAS}
 
 
-def read_foreign(path: Path, reference: Frame | None, moving: Frame | None) -> Linear | None:
-    """The transform in a file of ITK, ANTs, elastix or FSL, or in a RAS matrix. Any other gives None."""
+def holds_foreign(path: Path) -> bool:
+    """Whether a file is a linear transform of ITK, ANTs, elastix or FSL, or a RAS matrix."""
+    content = container(path).read_bytes()
+    if (text := content.decode("utf-8-sig", errors="replace")).lstrip().startswith("{"):
+        return False
+    return (
+        text.startswith(tfm.SIGNATURE)
+        or tfm.is_mat(content)
+        or is_elastix(text)
+        or _bare_matrix(text) is not None
+    )
+
+
+def read_foreign(path: Path, reference: Frame | None, moving: Frame | None) -> Linear:
+    """The transform in such a file."""
     content = container(path).read_bytes()
     text, mark = content.decode("utf-8-sig", errors="replace"), mark_of(path).lower()
-    if text.lstrip().startswith("{"):
-        return None
-    bare = _bare_matrix(text)
-    if not (bare is not None or text.startswith(tfm.SIGNATURE) or tfm.is_mat(content) or is_elastix(text)):
-        return None
     if reference is None or moving is None:
         raise InputError(
             "another tool's transform is in physical coordinates, so it needs both images' frames"
         )
-    if bare is not None:
+    if (bare := _bare_matrix(text)) is not None:
         if reference.ndim != 3:
             raise InputError("this transform is between volumes")
         if mark not in _BARE:

@@ -14,8 +14,8 @@ from regkit.base.checking import plain
 from regkit.base.errors import InputError
 from regkit.files.atomic import write_text
 from regkit.files.faults import PathLike, reading
-from regkit.files.fields import is_field_name, read_field
-from regkit.files.foreign import read_foreign
+from regkit.files.fields import check_field, is_field_name, read_field
+from regkit.files.foreign import holds_foreign, read_foreign
 from regkit.files.formats import OTHER, check_ending, named_by
 from regkit.files.mappings import dump_mapping, load_mapping
 from regkit.geometry.frame import Frame, Georeference, Physical, PixelSize
@@ -96,8 +96,8 @@ def load_transform(
         if is_field_name(Path(path)):
             return read_field(Path(path), reference, moving)
         _refuse_image(path)
-        if foreign := read_foreign(Path(path), reference, moving):
-            return foreign
+        if holds_foreign(Path(path)):
+            return read_foreign(Path(path), reference, moving)
         document = _document(path)
         try:
             saved = _load_frame(document["reference"]), _load_frame(document["moving"])
@@ -116,11 +116,21 @@ def load_transform(
         return transform.between(reference=reference or saved[0], moving=moving or saved[1])
 
 
+def is_foreign(path: PathLike) -> bool:
+    """Whether a file is another tool's transform, which has no grids and no record."""
+    with reading(path, "a saved transform"):
+        if is_field_name(Path(path)):
+            check_field(Path(path))
+            return True
+        _refuse_image(path)
+        return holds_foreign(Path(path))
+
+
 def load_record(path: PathLike) -> dict[str, Any]:
     """Read the `record` that was saved with a transform."""
+    if is_foreign(path):
+        return {}
     with reading(path, "a saved transform"):
-        _refuse_image(path)
-        read_foreign(Path(path), None, None)  # Such a file is refused by name.
         return dict(_document(path).get("record", {}))
 
 

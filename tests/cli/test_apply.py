@@ -4,8 +4,10 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
+import SimpleITK as sitk
 from numpy.testing import assert_array_equal
 
+from regkit import read_volume
 from regkit.cli import main
 from regkit.files.read import read_image
 from regkit.files.saved import save_transform
@@ -13,6 +15,7 @@ from regkit.files.write import write_image
 from regkit.geometry.frame import Frame, Georeference
 from regkit.geometry.transform import Planar
 from regkit.images.image import Image
+from regkit.testing.scenes import texture
 
 PIXELS = np.random.default_rng(0).integers(1, 60000, (40, 50), dtype=np.uint16)
 SHIFT = Planar([[1, 0, 3], [0, 1, 0]], reference=Frame((40, 50)), moving=Frame((40, 50)))
@@ -118,3 +121,45 @@ def test_the_blur_before_shrinking_can_be_switched_off():
     assert run("apply half.json m.png -o smooth.png") == 0
     assert_array_equal(read_image("sharp.png"), PIXELS[::2, ::2])
     assert read_image("smooth.png").pixels.std() < 0.7 * PIXELS.std()
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_a_displacement_field_moves_an_image_as_itk_does(ndim):
+    def on(values, spacing, **options):
+        image = sitk.GetImageFromArray(values, **options)
+        image.SetSpacing(spacing[:ndim])
+        return image
+
+    def read(name):
+        return read_volume(name).voxels if ndim == 3 else read_image(name).pixels
+
+    places = np.moveaxis(np.indices((30,) * ndim), 0, -1)
+    field = on(1.5 * np.sin(places / 8 + 1), (1.5, 1.5, 1.5), isVector=True)
+    reference, moving = (
+        on(np.zeros((24,) * ndim, "f4"), (1.2, 1, 1.4)),
+        on(texture((40,) * ndim), (1, 0.9, 1.1)),
+    )
+    for name, image in ("warp", field), ("r", reference), ("m", moving):
+        sitk.WriteImage(image, f"{name}.nii.gz")
+    wanted = sitk.GetArrayFromImage(sitk.Resample(moving, reference, sitk.DisplacementFieldTransform(field)))
+    assert run("apply warp.nii.gz m.nii.gz --reference r.nii.gz --no-antialias -o a.nii.gz") == 0
+    assert np.abs(read("a.nii.gz") - wanted).max() < 0.05 * np.ptp(wanted)
+    assert run("apply warp.nii.gz a.nii.gz --inverse --moving m.nii.gz -o b.nii.gz") == 0
+    inner = (slice(6, 22),) * ndim
+    assert np.corrcoef(read("b.nii.gz")[inner].ravel(), read("m.nii.gz")[inner].ravel())[0, 1] > 0.97
+    slopes = np.diag(np.cos(5 * np.array(reference.GetSpacing()) / 1.5 / 8 + 1) / 8)[::-1]
+    assert run("export warp.nii.gz --reference r.nii.gz --moving m.nii.gz --to jacobian -o j.nii.gz") == 0
+    assert read("j.nii.gz")[(5,) * ndim] == pytest.approx(np.linalg.det(np.eye(ndim) + slopes), abs=0.005)
+
+
+def test_another_tool_s_transform_needs_its_grids_named(capsys):
+    sitk.WriteTransform(sitk.TranslationTransform(2, (-3.0, 0.0)), "t.tfm")
+    for line, words in [
+        ("t.tfm m.png -o a.png", "with --reference"),
+        ("t.tfm p.csv --reference m.png -o q.csv", "with --moving"),
+        ("t.json m.png --reference m.png -o a.png", "its own grids"),
+    ]:
+        assert run(f"apply {line}") == 2
+        assert words in capsys.readouterr().err
+    assert run("apply t.tfm p.csv --reference m.png --moving m.png -o q.csv") == 0
+    assert Path("q.csv").read_text() == "x,y\n4,2\n"
