@@ -1,4 +1,4 @@
-"""Fitting a dense bend, level by level, at a stiffness that the detail not yet fitted has chosen.
+"""Fitting a free bend, level by level, at a stiffness that the detail not yet fitted has chosen.
 
 A looser field always fits the samples that it was given better. So a stiffness is tried on the level before
 the last, and judged on the last: only a bend that is real brings finer detail into line too.
