@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike
 from regkit.base.arrays import Points
 from regkit.base.errors import InputError
 from regkit.files.faults import PathLike
+from regkit.files.initial import read_landmarks
 from regkit.files.tables import read_table
 from regkit.job.patterns import home
 from regkit.prepared import ImageLike
-
-LANDMARK_COLUMNS = ("moving_x", "moving_y", "reference_x", "reference_y")
-_VOLUME_COLUMNS = tuple(f"{role}_{axis}" for role in ("moving", "reference") for axis in "xyz")
 
 
 def _landmarks(value: ArrayLike | None) -> tuple[Points, Points] | None:
@@ -66,19 +64,8 @@ def read_samples(path: PathLike) -> tuple[list[Sample], list[Path]]:
         files = {role: table.path.parent / home(row[role]) for role in roles}
         if "reference" not in files:
             raise table.fault(row, "it names no reference file")
-        landmarks = _read_landmarks(files["landmarks"]) if "landmarks" in files else None
+        landmarks = read_landmarks(files["landmarks"]) if "landmarks" in files else None
         name = row["moving"] or row["reference"]
         samples.append(Sample(files["reference"], files.get("moving"), landmarks, name))
         named += files.values()
     return samples, named
-
-
-def _read_landmarks(path: Path) -> tuple[Points, Points]:
-    table = read_table(path, LANDMARK_COLUMNS)
-    columns = _VOLUME_COLUMNS if set(_VOLUME_COLUMNS) <= set(table.header) else LANDMARK_COLUMNS
-    points = np.reshape(table.numbers(columns), (-1, 2, len(columns) // 2))
-    if not points.size or np.isnan(points).any():
-        raise InputError(
-            f"{path}: it needs a row of {'four' if len(columns) == 4 else 'six'} numbers for each landmark"
-        )
-    return points[:, 0], points[:, 1]

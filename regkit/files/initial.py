@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from regkit.base.arrays import Points
 from regkit.base.errors import InputError
 from regkit.files.saved import load_transform
+from regkit.files.tables import read_table
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import project
@@ -17,8 +19,12 @@ from regkit.geometry.transform import Linear, Transform, linear, numbers
 from regkit.warping.regridding import on_grids
 
 InitialLike: TypeAlias = Transform | str | os.PathLike[str] | Mapping[str, ArrayLike] | ArrayLike
-"""A transform, a matrix, the path of a saved transform or .tfm, or matching landmarks."""
+"""A transform, a matrix, the path of a saved transform or .tfm, or matching landmarks, or their CSV."""
 
+_COLUMNS = {
+    ndim: tuple(f"{role}_{axis}" for role in ("moving", "reference") for axis in "xyz"[:ndim])
+    for ndim in (2, 3)
+}
 _NEEDED = {
     2: "this is for volumes; images need a 3x3 matrix, or landmarks with rows (x, y)",
     3: "this is for images; volumes need a 4x4 matrix, or landmarks with rows (x, y, z)",
@@ -39,10 +45,10 @@ def as_initial(initial: InitialLike, *, reference: Frame, moving: Frame) -> Tran
 def _convert(initial: Any, reference: Frame, moving: Frame) -> Transform:
     if isinstance(initial, Transform):
         return initial
-    if isinstance(initial, str | os.PathLike):
-        return load_transform(initial, reference=reference, moving=moving)
     if landmarks := landmarks_in(initial):
         return _from_landmarks(*landmarks, reference, moving)
+    if isinstance(initial, str | os.PathLike):
+        return load_transform(initial, reference=reference, moving=moving)
     try:
         return linear(numbers(initial, "a transform's matrix"))
     except InputError as error:
@@ -51,6 +57,8 @@ def _convert(initial: Any, reference: Frame, moving: Frame) -> Transform:
 
 def landmarks_in(initial: Any) -> tuple[Points, Points] | None:
     """The moving image's landmarks and the reference's, if that is what a start is."""
+    if isinstance(initial, str | os.PathLike):
+        return read_landmarks(Path(initial)) if Path(initial).suffix.lower() == ".csv" else None
     if isinstance(initial, Mapping):
         if set(initial) != {"moving", "reference"}:
             raise InputError(f"landmarks need the keys 'moving' and 'reference', not {list(initial)}")
@@ -58,6 +66,17 @@ def landmarks_in(initial: Any) -> tuple[Points, Points] | None:
     elif not _is_pair_of_tables(initial):
         return None
     return numbers(initial[0], "landmarks"), numbers(initial[1], "landmarks")
+
+
+def read_landmarks(path: Path) -> tuple[Points, Points]:
+    """The same, from a table with the columns moving_x, moving_y, reference_x, reference_y, and any for z."""
+    table = read_table(path, _COLUMNS[2])
+    columns = _COLUMNS[3 if set(_COLUMNS[3]) <= set(table.header) else 2]
+    points = np.reshape(table.numbers(columns), (-1, 2, len(columns) // 2))
+    if not points.size or np.isnan(points).any():
+        count = "four" if len(columns) == 4 else "six"
+        raise InputError(f"{path}: it needs a row of {count} numbers for each landmark")
+    return points[:, 0], points[:, 1]
 
 
 def _is_pair_of_tables(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """How options are grouped and parsed when they come as flags."""
 
 import re
+import tomllib
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -40,6 +41,14 @@ def _limits(_: object, tokens: Sequence[Token]) -> dict[str, list[float]]:
     return limits
 
 
+def _model(_: object, tokens: Sequence[Token]) -> str | dict[str, Any]:
+    name, comma, options = tokens[0].value.partition(",")
+    try:
+        return tomllib.loads(f"table = {{{options}}}")["table"] | {"name": name.strip()} if comma else name
+    except tomllib.TOMLDecodeError:
+        raise ValueError("write a model's options as deformable,stiffness=10,reach=0.2") from None
+
+
 def _numbers(kind: type, example: str, *, several: bool = True) -> Parameter:
     """A flag that takes a number, or several with commas between. cyclopts would round 1.5 to an int."""
 
@@ -53,8 +62,9 @@ def _numbers(kind: type, example: str, *, several: bool = True) -> Parameter:
     return Parameter(converter=convert, n_tokens=1, metavar="N[,N...]" if several else "N")
 
 
-# A spec can say more than a flag can, such as a model's options, so these flags are not parsed by type.
+# A spec can say more than a flag can, such as a matrix, so these flags are not parsed by type.
 AS_TEXT = Parameter(converter=_text, n_tokens=1, accepts_keys=False, json_dict=False, json_list=False)
+AS_MODEL = Parameter(converter=_model, n_tokens=1, accepts_keys=False, json_dict=False, metavar="NAME")
 AS_LIMITS = Parameter(converter=_limits, n_tokens=1, accepts_keys=False, json_dict=False, metavar="RANGES")
 WHOLE = _numbers(int, "a whole number", several=False)
 CHANNEL = Parameter(converter=_channel, n_tokens=1, metavar="N|NAME")

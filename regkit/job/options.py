@@ -12,6 +12,7 @@ from regkit.base.errors import SpecError
 from regkit.job.flags import (
     ANTIALIAS,
     AS_LIMITS,
+    AS_MODEL,
     AS_TEXT,
     CHANNEL,
     FILL,
@@ -37,7 +38,8 @@ class Search:
     An option that is not given is None or False, so that one given at its default value can replace a spec's.
 
     Args:
-        model: The answer's family, such as rigid or affine. By default the pipeline chooses.
+        model: The answer's family, such as rigid, or with options deformable,stiffness=10. By default
+            the pipeline chooses.
         limits: Ranges, as in angle=10,scale=0.9:1.1,shift=20. One number means plus or minus.
         seed: For optimizers that draw random numbers. The default is 0.
         tolerance: The mean error, in pixels or a volume's mm, that an answer must be under. By default 1%
@@ -45,7 +47,7 @@ class Search:
         channel_axis: The axis of a .npy, HDF5 or Zarr array that holds channels.
     """
 
-    model: Annotated[str | dict[str, Any] | None, SEARCH, AS_TEXT, Parameter(metavar="NAME")] = None
+    model: Annotated[str | dict[str, Any] | None, SEARCH, AS_MODEL] = None
     limits: Annotated[dict[str, Any] | None, SEARCH, AS_LIMITS] = None
     seed: Annotated[int | None, SEARCH, WHOLE] = None
     tolerance: Annotated[float | None, SEARCH] = None
@@ -74,7 +76,8 @@ class Settings(Search):
         overwrite: Replace outputs that exist. An input is never replaced.
         reference_mask: An image that is nonzero where the reference is to be used.
         moving_mask: The same for the moving image.
-        initial: A start: a saved transform, ITK's, ANTs' or elastix's, or a matrix as FILE#fsl or FILE#ras.
+        initial: A start: a saved transform, ITK's, ANTs' or elastix's, a matrix as FILE#fsl or FILE#ras,
+            or a CSV of landmarks.
         mirror: The moving image may be a mirror image.
         channel: Fit on this channel of both images: its number from 0, or its name. All channels are warped.
         reference_channel: The same for the reference alone.

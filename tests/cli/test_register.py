@@ -152,3 +152,19 @@ def test_a_channel_is_chosen_by_name(refused, command, pair):
 def test_a_channel_axis_that_no_image_needs_is_said_to_go_unused(folder):
     with pytest.warns(regkit.RegkitWarning, match="channel_axis is not used"):
         regkit.register("reference.png", "moving.png", channel_axis=0)
+
+
+def test_a_model_takes_options_and_a_table_gives_landmarks(folder, command):
+    marks = np.array([[20.0, 20], [70, 25], [30, 75], [72, 70]])
+    places = regkit.register("reference.png", "moving.png").transform(marks)
+    rows = "".join(f"{x},{y},{u},{v}\n" for (x, y), (u, v) in zip(places, marks, strict=True))
+    (folder / "l.csv").write_text(f"reference_x,reference_y,moving_x,moving_y\n{rows}")
+    assert (
+        command(f"{PAIR} --model deformable,stiffness=10,reach=0 --initial l.csv --transform t.json")[0] == 0
+    )
+    model = {"name": "deformable", "stiffness": 10, "reach": 0}
+    result = regkit.register("reference.png", "moving.png", model=model, initial=(marks, places))
+    np.testing.assert_allclose(regkit.load_transform("t.json").shifts, result.transform.shifts, atol=0.01)
+    for options, words in ("stiffness", "stiffness=10"), ("stifness=1", "did you mean"):
+        status, _, errors = command(f"{PAIR} --model deformable,{options}")
+        assert (status, words in errors) == (2, True)
