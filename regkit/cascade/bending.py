@@ -77,9 +77,9 @@ class Bender:
             reached = stage.resolution or math.inf
         if not all(fit.bending and not fit.bending.slight for fit in fits[1:]):
             return fits[-1], None
-        backward = self._backward(fits[1:]).transform
-        torn = bending.torn if bending else 0.0
-        return fits[-1], consistency_of(runner.reference, runner.moving, fits[-1].transform, backward, torn)
+        ways = (cast(BSplineTransform, fit.transform) for fit in (fits[-1], self._backward(fits[1:])))
+        (forward, backward), torn = ways, bending.torn if bending else 0.0
+        return fits[-1], consistency_of(runner.reference, runner.moving, forward, backward, torn)
 
     def _backward(self, fits: Sequence[Candidate]) -> Candidate:
         """The stages again, with the images swapped, each as stiff as it chose. The last is coarser."""

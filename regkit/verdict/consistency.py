@@ -5,17 +5,21 @@ import numpy as np
 
 from regkit.base.arrays import Array, Grey, Matrix, Points, Shape
 from regkit.engine.picture import Picture
-from regkit.geometry.matrices import indices, inverted, project, scaling, translation
+from regkit.geometry.bspline import BSplineTransform
+from regkit.geometry.matrices import indices, inverted, project, scale_of, scaling, translation
 from regkit.geometry.spline import determinants
-from regkit.geometry.transform import Transform, linear
+from regkit.geometry.transform import linear
 from regkit.kernels import kernels_for
 from regkit.verdict.left_behind import left_behind
 from regkit.verdict.likeness import Likeness, likeness_of
 
 _ACROSS = {2: 64, 3: 22}  # samples across the overlap, for images and for volumes
-_OWN = {2: 1.0, 3: 0.6}  # the share of a gap that is laid to the bend: a volume's way back is far rougher
+# The bend's error for each pixel of gap. Two images' fits share some of theirs; a volume's way back is rough.
+_OWN = {2: 1.2, 3: 0.6}
 _BETTER = 0.25  # of correlation: a bend that matches this much better there has 1/e of its share in a gap
 _ASTRAY = 0.15  # samples; with a smaller mean gap both have found the same match
+_COARSER = 3.0  # times further apart that the way back's control points may be, before that is allowed for
+_MISSED = 0.03  # of their further spacing: the detail of a bend that they then pass over
 _BLUR = 1.0  # samples: two fits also agree by accident, at single places
 
 
@@ -77,13 +81,17 @@ class Consistency:
 
 
 def consistency_of(
-    reference: Picture, moving: Picture, forward: Transform, backward: Transform, torn: float = 0.0
+    reference: Picture,
+    moving: Picture,
+    forward: BSplineTransform,
+    backward: BSplineTransform,
+    torn: float = 0.0,
 ) -> Consistency:
     """`forward` takes the moving picture to the reference, and `backward` the reference to it.
 
     `torn` is the jump that an earlier fit left behind.
     """
-    ndim, kernels, flat = reference.ndim, kernels_for(reference.ndim), getattr(forward, "planar", forward)
+    ndim, kernels, flat = reference.ndim, kernels_for(reference.ndim), forward.planar
     (low, high), (least, most) = reference.bounds(), moving.bounds(flat.matrix)
     low, high = np.maximum(low, least), np.minimum(high, most)
     sides = np.maximum(high - low, 1)
@@ -93,7 +101,7 @@ def consistency_of(
     points, there = project(matrix, indices(shape)), (forward.inverse @ linear(matrix)).map_pixels(shape)
     inside = (reference.covers(points) & moving.covers(there.reshape(-1, ndim))).reshape(shape)
     gaps = np.linalg.norm(backward.inverse(there) - points.reshape(there.shape), axis=-1)
-    gaps *= _OWN[ndim]
+    gaps = np.maximum(_OWN[ndim] * gaps - _roughness(forward, backward), 0)
     likeness = likeness_of(reference, moving, forward)
     if likeness and gaps[inside].sum() > _ASTRAY * step * inside.sum():
         ahead = _correlations(likeness, points) - _correlations(
@@ -109,6 +117,12 @@ def consistency_of(
     maps = (np.where(inside, each, np.nan) for each in (gaps, growths))
     apart, grown = (CoarseMap(each.astype(np.float32), matrix) for each in maps)
     return Consistency(apart, grown, torn=missed.jump if missed else 0.0)
+
+
+def _roughness(forward: BSplineTransform, backward: BSplineTransform) -> float:
+    """The gap that the way back leaves by being far coarser, as it is for a whole slide."""
+    spacing = backward.grid.x.spacing * scale_of(forward.planar.matrix[:-1, :-1])
+    return _MISSED * max(spacing - _COARSER * forward.grid.x.spacing, 0)
 
 
 def _correlations(likeness: Likeness | None, points: Points) -> Array:

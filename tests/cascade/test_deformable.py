@@ -190,6 +190,7 @@ def test_a_large_image_is_refined_in_windows(monkeypatch):
     result = regkit.register(case.reference, case.moving, model="deformable")
     assert any("windows" in stage.paths for stage in result.stages)
     assert case.error(result.transform) < 0.05
+    assert result.error < 0.15
     assert result.transform.least_area > 0.5
     monkeypatch.setattr(slides, "_MOST", 80**2)
     assert case.error(regkit.register(case.reference, case.moving, model="deformable").transform) > 0.15
