@@ -6,6 +6,7 @@ from functools import cached_property
 
 import attrs
 
+from regkit.base.wording import option
 from regkit.files.start import carried_over
 from regkit.geometry.bspline import linear_part
 from regkit.geometry.transform import Linear, Transform, linear
@@ -114,7 +115,7 @@ class Aligner:
 
     def widely(self, frame: Image | Volume, start: Transform) -> Result | None:
         """Search, unless the budget is spent or there is nothing to find."""
-        if self._wide is None or self.recipe.budget.left < 1 or any(map(_is_empty, (frame, self.reference))):
+        if self._wide is None or self.recipe.budget.left < 1 or any(map(is_empty, (frame, self.reference))):
             return None
         self.recipe.budget.spend(result := self._register(self._wide, frame, start))
         return result
@@ -130,8 +131,20 @@ class Aligner:
             start = start.between(reference=None, moving=self.reference.frame)
         initial = start and carried_over(as_linear(start), frame.frame)
         result = prepared.run(frame, attrs.evolve(self.recipe.options, initial=initial))
-        return attrs.evolve(result, reference=None, moving=None)
+        verdict = (
+            result.verdict if result.ok else attrs.evolve(result.verdict, reason=_for_a_stack(result.reason))
+        )
+        return attrs.evolve(result, verdict=verdict, reference=None, moving=None)
 
 
-def _is_empty(frame: Image | Volume) -> bool:
+def _for_a_stack(reason: str) -> str:
+    """A pair's reason, without advice to use an option that a stack lacks."""
+    finding, _, advice = reason.partition("; ")
+    if any(option(name) in advice for name in ("initial", "mirror", "moving_mask")):
+        return f"{finding}."
+    return reason.replace(option("reference_mask"), option("mask"))
+
+
+def is_empty(frame: Image | Volume) -> bool:
+    """Whether it is blank or only noise."""
     return not is_huge(frame.frame.shape) and is_featureless(Levels.of(frame).plane(frame))

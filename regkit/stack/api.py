@@ -9,7 +9,7 @@ from regkit.geometry.limits import LimitsLike
 from regkit.images.image import Channel
 from regkit.pipeline import Method, PipelineLike, load_pipeline
 from regkit.prepared import ImageLike
-from regkit.protocols import Model
+from regkit.protocols import Model, is_open
 from regkit.spec.options import Options
 from regkit.spec.parts import Part
 from regkit.spec.reading import DEFAULT
@@ -22,15 +22,11 @@ from regkit.stack.sources import StackLike, frame_channel_axis, open_stack
 from regkit.stack.survey import Survey, survey
 from regkit.stack.volumes import has_volumes
 
-MOVIES, OTHERS = "motion", "drift"
-"""The presets for frames that a survey can lay on each other, and for any others."""
+MOVIES, BENDING, OTHERS = "motion", "sway", "drift"
+"""The presets for frames that a survey can lay on each other, for those if they bend, and for any others."""
 
-_ALIKE = 0.35  # correlation with the others; serial sections that happen to lie upright have less
-_PACES = (
-    50,
-    8,
-    1,
-)  # frames for each wide search that fails: in a movie, any other stack, and a run of sections
+# Frames for each wide search that fails: in a movie, any other stack, and a run of sections.
+_PACES = 50, 8, 1
 
 
 def register_stack(
@@ -63,7 +59,7 @@ def register_stack(
         channel: The one channel to fit on, by its name or its number from 0. By default it is their mean.
         mask: Nonzero where every frame is to be used.
         pipeline: What refines a neighbour's answer: a preset's name, a spec's path or a pipeline. None is
-            "motion" for frames that a shift lays on each other, and "drift" for any others.
+            "motion" for frames that a shift lays on each other, "sway" if they bend, and else "drift".
         fallback: What searches widely for a frame that is left in doubt, until too many such searches have
             failed. None flags such a frame at once.
         limits: Ranges as in `regkit.register`, counted from the neighbour's answer.
@@ -120,26 +116,23 @@ def align_stack(
         deep = not checked(flatten, bool, "flatten") and has_volumes(stack)
         read = reader(stack, channel, mask, deep=deep)
         seen = survey(read, len(stack))
-        anchor, results = align(
-            _recipe(seen, reference, method, wider, options, 2 + deep), seen, reference, len(stack)
+        recipe, stepwise = (
+            _recipe(seen, method, wider, options, 2 + deep, stepwise=each) for each in (False, True)
         )
+        anchor, results = align(recipe, stepwise, seen, reference, len(stack))
         means = means_of(read, results, results[anchor].transform.reference or stack.sample.frame)
     return StackResult(tuple(results), anchor, means=means, axis=axis, channel_axis=channel_axis)
 
 
 def _recipe(
-    seen: Survey,
-    reference: Reference,
-    method: Method | None,
-    wider: Method | None,
-    options: Options,
-    ndim: int,
+    seen: Survey, method: Method | None, wider: Method | None, options: Options, ndim: int, *, stepwise: bool
 ) -> Recipe:
-    is_movie = bool(seen.poses) and (reference != "previous" or seen.likeness > _ALIKE)
-    method = method or load_pipeline(MOVIES if is_movie else OTHERS)
+    is_movie = seen.are_alike if stepwise else bool(seen.poses)
+    preset = (BENDING if ndim == 2 and is_open(options.model) else MOVIES) if is_movie else OTHERS
+    method = method or load_pipeline(preset)
     # The fallback must answer in the same family as the pipeline.
     named = (stage.models[-1] for stage in reversed(method.stages) if stage.models and stage.takes(ndim))
-    budget = Budget(_PACES[0] if is_movie else _PACES[1 + (reference == "previous")])
+    budget = Budget(_PACES[0] if is_movie else _PACES[1 + stepwise])
     return Recipe(
         seen.read, method, wider, attrs.evolve(options, model=options.model or next(named, None)), budget
     )

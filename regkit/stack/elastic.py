@@ -4,15 +4,20 @@ import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 from scipy.sparse import coo_array, eye_array
 from scipy.sparse.linalg import splu
 
+from regkit.base.arrays import Mask, Points, Shape
+from regkit.engine.nonrigid.dense import settled
 from regkit.geometry.bspline import BSplineTransform
+from regkit.geometry.frame import Frame
 from regkit.geometry.spline import ControlGrid, Knots
 from regkit.geometry.transform import Linear, Transform
 
 _CELLS = {2: 16, 3: 8}  # across a section
-_TETHER = 0.01  # of one match's pull: draws each section to its own shape, or one fault would bend all later
+_TETHER = 0.1  # of a match's pull, towards a section's own shape: with less, changes of the tissue add up
+_FADE = 2.0  # nodes
 _ROUNDS = 2
 
 
@@ -40,19 +45,36 @@ def bent(
     signs, *places = zip(*ends, strict=True)
     steps = coo_array((signs, places), shape=(len(matches), len(rows))).tocsr()
     solve = splu((steps.T @ steps + _TETHER * eye_array(len(rows))).tocsc()).solve
+    shape = tuple(len(knots.places(2)) for knots in grid.axes[::-1])
     bends = np.zeros((len(rows), *grid.nodes.shape))
     for _ in range(_ROUNDS):  # each match is read where the last round put its reference's nodes
         pulls = np.zeros_like(bends)
         for reference, moving, transform in matches:
             nodes = grid.nodes if reference == anchor else grid.nodes + bends[rows[reference]]
-            gap = poses[moving](transform.inverse(poses[reference].inverse(nodes))) - nodes
+            there = poses[reference].inverse(nodes)
+            here = transform.inverse(there)
+            seen = _within(there, poses[reference].moving or frame) & _within(
+                here, poses[moving].moving or frame
+            )
+            gap = _continued(poses[moving](here) - nodes, seen, shape)
             for sign, index in (-1, reference), (1, moving):
                 if index != anchor:
                     pulls[rows[index]] += sign * gap
         bends = solve(pulls.reshape(len(rows), -1)).reshape(bends.shape)
-    return {
-        index: BSplineTransform(
-            poses[index], grid, grid.fit(bends[at]), reference=frame, moving=poses[index].moving
-        )
+    # Bends that add up can fold, though no match does.
+    found = {
+        index: settled(BSplineTransform(poses[index], grid, grid.fit(bends[at])))
         for index, at in rows.items()
     }
+    return {index: bend.between(reference=frame, moving=poses[index].moving) for index, bend in found.items()}
+
+
+def _within(points: Points, frame: Frame) -> Mask:
+    return np.asarray(((points > -1) & (points < frame.shape[::-1])).all(1))
+
+
+def _continued(gaps: Points, seen: Mask, shape: Shape) -> Points:
+    """The gaps where both sections are seen, dying away beyond: a match says nothing there."""
+    fields = np.column_stack([gaps * seen[:, None], seen]).reshape(*shape, -1)
+    about = gaussian_filter(fields, (*[_FADE] * len(shape), 0)).reshape(len(gaps), -1)
+    return np.where(seen[:, None], gaps, about[:, :-1] / (about[:, -1:] + 0.1))

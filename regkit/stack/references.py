@@ -9,7 +9,7 @@ from regkit.base.progress import track
 from regkit.geometry.matrices import inverted
 from regkit.result import Result
 from regkit.stack import tracking
-from regkit.stack.aligner import Aligner, Recipe, is_matched
+from regkit.stack.aligner import Aligner, Recipe, is_empty, is_matched
 from regkit.stack.neighbours import chained
 from regkit.stack.planes import Levels, still
 from regkit.stack.rebasing import Rebasing
@@ -18,17 +18,23 @@ from regkit.stack.template import SAMPLED, Template
 
 Reference: TypeAlias = Literal["auto", "first", "previous", "template"] | int
 
+_PROBED = 5  # frames; a template of sections matches some of them
 _FEW = 4  # frames; so few cannot show a gradual change
 
 
-def align(recipe: Recipe, seen: Survey, reference: Reference, count: int) -> tuple[int, list[Result]]:
-    """The frame that all transforms lead to, and each frame's result."""
+def align(
+    recipe: Recipe, stepwise: Recipe, seen: Survey, reference: Reference, count: int
+) -> tuple[int, list[Result]]:
+    """The frame that all transforms lead to, and each frame's result. `stepwise` is for neighbours."""
     if reference == "previous":
-        return chained(recipe, count)
+        return chained(stepwise, count)
+    may_change = reference == "auto" and count > _FEW
     if reference == "template" or (reference == "auto" and seen.is_noisy and count > 2):
         template = _template(recipe, seen, count)
-        if reference == "auto" and _changes(recipe, template.aligner_for, template.checked, count):
-            return chained(recipe, count, links=1)
+        if may_change:
+            checked = template.checked if seen.are_alike else _probed(template, count)
+            if _changes(stepwise, template.aligner_for, checked, count):
+                return chained(stepwise, count, links=1) if seen.are_alike else chained(stepwise, count)
         return _on_a_template(template.refined(list(seen.poses) or evenly(count, SAMPLED)), count)
     if isinstance(reference, str):
         anchor = 0 if 0 in seen.poses else tracking.first_good(recipe, count)
@@ -36,12 +42,11 @@ def align(recipe: Recipe, seen: Survey, reference: Reference, count: int) -> tup
         anchor = reference % count
     aligner = Aligner(recipe, recipe.read(anchor))
     grid = aligner.reference.frame
-    if reference == "auto" and seen.frame and not seen.poses and count > _FEW:
+    if may_change and seen.frame and not seen.are_alike:
         ends = readable(recipe.read, [count // 2, count - 1])
-        if _changes(
-            recipe, lambda _: aligner, {at: aligner.surely(each, still(grid)) for at, each in ends}, count
-        ):
-            return chained(recipe, count)
+        checked = {index: aligner.surely(frame, still(grid)) for index, frame in ends}
+        if _changes(stepwise, lambda _: aligner, checked, count):
+            return chained(stepwise, count)
     results = {anchor: attrs.evolve(aligner.quickly(aligner.reference, still(grid)), transform=still(grid))}
     for indices in range(anchor + 1, count), range(anchor - 1, -1, -1):
         found = tracking.follow(lambda _: aligner, indices, recipe, grid)
@@ -49,23 +54,26 @@ def align(recipe: Recipe, seen: Survey, reference: Reference, count: int) -> tup
     return anchor, [results[index] for index in range(count)]
 
 
+def _probed(template: Template, count: int) -> dict[int, Result]:
+    frames = readable(template.recipe.read, evenly(count, _PROBED))
+    return {at: template.aligner_for(at).quickly(frame, still(frame.frame)) for at, frame in frames}
+
+
 def _changes(
     recipe: Recipe, aligner_for: Callable[[int], Aligner], checked: Mapping[int, Result], count: int
 ) -> bool:
-    """Whether frames that do not match the reference do match their neighbours, as the scene has changed."""
-    lost = [index for index, result in checked.items() if not is_matched(result)]
-    if not lost or count <= _FEW:
-        return False
-    inwards = 1 if lost[0] < count / 2 else -1
-    near = dict(readable(recipe.read, [lost[0], lost[0] + inwards]))
-    if len(near) < 2:
-        return False
-    frame, beside = near.values()
-    if not Aligner(recipe, beside).quickly(frame, still(frame.frame)).ok:
+    """Whether a frame that misses the reference does match its neighbour, as the scene has changed."""
+    lost = (index for index in sorted(checked, reverse=True) if not is_matched(checked[index]))
+    index, frame = next(
+        ((at, each) for at, each in readable(recipe.read, lost) if not is_empty(each)), (0, None)
+    )
+    beside = [each for _, each in readable(recipe.read, [index + (1 if index < count / 2 else -1)])]
+    if frame is None or not beside or not Aligner(recipe, *beside).surely(frame, still(frame.frame)).ok:
         return False
     # Each step would hide the misfit of a model that is only too stiff, while it added up.
     looser = attrs.evolve(recipe, options=attrs.evolve(recipe.options, model="affine"))
-    return not Aligner(looser, aligner_for(lost[0]).reference).quickly(frame, still(frame.frame)).ok
+    aligner = Aligner(looser, aligner_for(index).reference)
+    return not aligner.quickly(frame, still(frame.frame)).ok
 
 
 def _template(recipe: Recipe, seen: Survey, count: int) -> Template:

@@ -29,7 +29,8 @@ _ACROSS = {2: (96, 256), 3: (32, 64)}  # samples, tried in turn
 _SAMPLED = 16, 128  # frames, least and most
 _PER_NOISE = 8  # frames for each unit of `noise_ratio`
 _QUIET = 0.15  # the `noise_ratio` below which a mean of frames would add nothing to their precision
-_ALIKE = 0.6  # correlation: a first frame that is less like the others makes a poor reference
+_ALIKE = 0.35  # the usual frame's correlation with the others
+_TYPICAL = 0.6  # correlation: a first frame that is less like the others makes a poor reference
 
 
 @attrs.frozen(eq=False)
@@ -43,7 +44,7 @@ class Survey:
         poses: For the sampled frames that match each other, the shifts that bring them together. It is empty
             if the stack is no movie: if its frames do not match so simply, or have grids of their own.
         is_noisy: Whether a mean of frames makes a better reference than the first.
-        likeness: The usual correlation of one with the others.
+        are_alike: Whether those match well, as serial sections do not even if they lie upright.
     """
 
     read: Callable[[int], Image | Volume]
@@ -51,7 +52,7 @@ class Survey:
     frame: Frame | None = None
     poses: dict[int, Transform] = attrs.Factory(dict)
     is_noisy: bool = False
-    likeness: float = 0.0
+    are_alike: bool = False
 
 
 def evenly(count: int, most: int) -> list[int]:
@@ -102,9 +103,9 @@ def survey(read: Callable[[int], Image | Volume], count: int) -> Survey:
     poses: dict[int, Transform] = {
         index: linear(translation(*shift), reference=grid, moving=grid) for index, shift in shifts.items()
     }
-    is_noisy = noise > _QUIET or bool(camera.pattern) or group.likeness[group.matched][0] < _ALIKE
-    likeness = float(np.median(group.likeness))
-    return Survey(lambda index: camera.undone(read(index)), levels, grid, poses, is_noisy, likeness)
+    is_noisy = noise > _QUIET or bool(camera.pattern) or group.likeness[group.matched][0] < _TYPICAL
+    are_alike = bool(np.median(group.likeness) > _ALIKE)
+    return Survey(lambda index: camera.undone(read(index)), levels, grid, poses, is_noisy, are_alike)
 
 
 def _suits(frame: Frame, first: Frame) -> bool:

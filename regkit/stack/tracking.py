@@ -18,12 +18,13 @@ from regkit.geometry.transform import Transform
 from regkit.images.image import Image
 from regkit.images.volume import Volume
 from regkit.result import Result
-from regkit.stack.aligner import Aligner, Recipe, is_matched
+from regkit.stack.aligner import Aligner, Recipe, is_empty, is_matched
 from regkit.stack.planes import still
 
 # Frames in hand at once. More keep more cores busy, but start from a less near neighbour. It is fixed, so
 # that the answers do not depend on the number of threads.
 AHEAD = 4
+_HOPELESS = 16  # frames with detail, of which none matches another
 _HEAVY = 400**2  # pixels; smaller frames are taken one by one, as threads would only wait on each other
 
 
@@ -35,15 +36,21 @@ def first_good(recipe: Recipe, count: int) -> int:
         return is_matched(aligner.surely(frame, still(aligner.reference.frame)))
 
     readable: list[int] = []
+    tried: list[int] = []
     for index in range(count):
         with suppress(InputError):
             frame = recipe.read(index)
-            # The last two are tried, in case every other frame is bad.
-            for near in dict.fromkeys(readable[:1] + readable[-2:]):
-                if matches(near, frame):
-                    return next(first for first in readable if first == near or matches(first, frame))
             readable.append(index)
-    return readable[0] if readable else 0
+            if is_empty(frame):
+                continue
+            # The last two are tried, in case every other frame is bad.
+            for near in dict.fromkeys(tried[:1] + tried[-2:]):
+                if matches(near, frame):
+                    return next(first for first in tried if first == near or matches(first, frame))
+            tried.append(index)
+            if len(tried) >= _HOPELESS:
+                break
+    return next(iter(tried or readable), 0)
 
 
 def follow(

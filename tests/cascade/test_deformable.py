@@ -209,7 +209,7 @@ def test_a_stage_for_slight_bends_serves_only_a_model_that_leaves_its_stiffness_
     image = two_contrast_pair(96).reference
 
     def curved_stages(model):
-        result = regkit.register(image, image, pipeline="motion", model=model)
+        result = regkit.register(image, image, pipeline="sway", model=model)
         return [stage.name for stage in result.stages[2:]]
 
     assert curved_stages("deformable") == ["sway"]

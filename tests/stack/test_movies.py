@@ -73,6 +73,12 @@ def test_frames_of_noise_in_a_noisy_movie_are_flagged_without_a_search(film, sea
     assert not searches
 
 
+def test_a_reason_names_no_option_that_a_stack_lacks(film):
+    frames = film(path_of(6))
+    frames[3] = film([(0, 0)], seed=1)[0]
+    assert register_stack(frames, fallback=None)[3].reason == "No alignment stands out from chance."
+
+
 def test_wide_searches_stop_once_several_have_failed(film, searches):
     frames = film(path_of(24))
     frames[14:] = [film([(0, 0)], seed=seed)[0] for seed in range(1, 11)]

@@ -117,3 +117,18 @@ def test_sections_may_bend(cut):
     assert bent.ok
     assert errors(bent, truth).mean() < 0.6 * errors(flat, truth).mean()
     assert min(result.transform.least_area for result in bent[1:]) > 0.5
+
+
+def test_bends_do_not_fold_where_turned_sections_stick_out(cut):
+    frames, _ = cut(40, bend=3.0)
+    results = register_stack(frames[:6], reference="previous", model="deformable", tolerance=3)
+    assert results.ok
+    assert max(np.abs(result.transform.shifts).max() for result in results[1:]) < 15
+
+
+@pytest.mark.parametrize("degrees", [2, 180])
+def test_sections_need_no_choice_of_reference(cut, degrees):
+    frames, truth = cut(degrees)
+    results = register_stack(np.random.default_rng(0).normal(frames, 0.5 * frames.std()))
+    assert results.ok
+    assert errors(results, truth).max() < 1.5
