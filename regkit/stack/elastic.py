@@ -77,4 +77,4 @@ def _continued(gaps: Points, seen: Mask, shape: Shape) -> Points:
     """The gaps where both sections are seen, dying away beyond: a match says nothing there."""
     fields = np.column_stack([gaps * seen[:, None], seen]).reshape(*shape, -1)
     about = gaussian_filter(fields, (*[_FADE] * len(shape), 0)).reshape(len(gaps), -1)
-    return np.where(seen[:, None], gaps, about[:, :-1] / (about[:, -1:] + 0.1))
+    return np.where(seen[:, None], gaps, about[:, :-1] / (about[:, -1:] + 0.01))
