@@ -17,7 +17,7 @@ from regkit.geometry.transform import Linear, Transform
 
 _CELLS = {2: 16, 3: 8}  # across a section
 _TETHER = 0.1  # of a match's pull, towards a section's own shape: with less, changes of the tissue add up
-_FADE = 2.0  # nodes
+_FADE, _SEAM = 2.0, 1.0  # nodes, over which a gap is continued, and the kink at its edge is smoothed
 _ROUNDS = 2
 
 
@@ -75,6 +75,13 @@ def _within(points: Points, frame: Frame) -> Mask:
 
 def _continued(gaps: Points, seen: Mask, shape: Shape) -> Points:
     """The gaps where both sections are seen, dying away beyond: a match says nothing there."""
-    fields = np.column_stack([gaps * seen[:, None], seen]).reshape(*shape, -1)
-    about = gaussian_filter(fields, (*[_FADE] * len(shape), 0)).reshape(len(gaps), -1)
-    return np.where(seen[:, None], gaps, about[:, :-1] / (about[:, -1:] + 0.01))
+
+    def blurred(values: Points, nodes: float) -> Points:
+        sigmas = *[nodes] * len(shape), 0
+        return np.asarray(gaussian_filter(values.reshape(*shape, -1), sigmas, mode="nearest")).reshape(
+            values.shape
+        )
+
+    inside = seen[:, None].astype(float)
+    beyond = blurred(gaps * inside, _FADE) / (blurred(inside, _FADE) + 0.01)
+    return blurred(np.where(seen[:, None], gaps, beyond), _SEAM)
