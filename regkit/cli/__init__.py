@@ -82,7 +82,6 @@ def program() -> int:
     for name in COMMANDS.keys() & sys.argv[1:2]:
         import_module(f"{__name__}.{name}")
     gc.freeze()
-    gc.set_threshold(10_000)  # for those that are imported later
     gc.enable()
     atexit.register(gc.freeze)
     return main()
