@@ -30,6 +30,9 @@ from regkit.verdict.verdict import Verdict
 _SURE = 10.7  # significance that ends the search; a partial match can reach nearly this much
 _MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer may well lie nearby
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
+# Of the answer's strength: with no rival this strong it stands alone. The second is for a model that can
+# slant, since a slanted scene matches in part under several poses that do not.
+_ALONE = 0.7, 0.5
 _WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
 _JOINED = 0.8  # correlation under a bend, at which there is no second layer
 _AT_REST = 0.025  # of the image's size: an answer on redrawn pictures that moves less is the pattern's again
@@ -58,6 +61,7 @@ class Attempts:
         self._ranker = CandidateRanker(runner, self._examiner, choosing=len(plan.family) > 1)
         self._models = ModelChooser(plan, runner, self._examiner, self._ranker)
         self._finished: dict[Candidate, list[Candidate]] = {}
+        self._suited: set[str] = set()
         self._may_redraw, self._shunned = not shunned, shunned
 
     def answer(self, seed: Transform | None = None) -> Answer | None:
@@ -87,16 +91,16 @@ class Attempts:
         self, stages: Sequence[Stage], candidates: list[Candidate], closing: Sequence[Stage]
     ) -> tuple[list[Candidate], Answer | None]:
         """Make further attempts until the answer is sure. If it comes to that, the answer is returned too."""
-        judged, trusted, fresh = list[Candidate](), False, False
-        for stage in stages:
+        judged, trusted, fresh = (list[Candidate](), False), False, False
+        for stage in filter(self._plan.calls_for, stages):
             fresh |= stage.when != "rework"
-            if candidates != judged and (fresh or not self._is_unrefined(candidates)):
-                judged, (trusted, final) = candidates, self._assess(candidates, closing)
+            if (candidates, fresh) != judged and (fresh or not self._is_unrefined(candidates)):
+                judged, (trusted, final) = (candidates, fresh), self._assess(candidates, closing, fresh)
                 if final:
                     return candidates, final
             if fresh and self._plan.curved and candidates and self._lacks_only_a_bend(candidates[0]):
                 break
-            if not (trusted and stage.when == "failure"):
+            if not (trusted and stage.when == "failure") and stage.unless not in self._suited:
                 candidates = self._ranked([*candidates, *self._attempt(stage, candidates)])
         return candidates, None
 
@@ -124,6 +128,8 @@ class Attempts:
         if stage.when == "rework" and not candidates:
             return []
         fresh = self._models.run(stage, candidates[:2] if stage.when == "rework" else [])
+        if fresh and stage.name:
+            self._suited.add(stage.name)
         for name in stage.then:
             fresh = fresh and self._models.run(self._plan.named(name), fresh)
         return fresh
@@ -143,33 +149,49 @@ class Attempts:
             self._runner.reference.is_redrawn or self._examiner.lead(candidates[0].transform) is not found[0]
         )
 
-    def _assess(self, candidates: list[Candidate], closing: Sequence[Stage]) -> tuple[bool, Answer | None]:
-        """Whether the best candidate is trusted, and the final answer if it is sure."""
+    def _assess(
+        self, candidates: list[Candidate], closing: Sequence[Stage], reworked: bool
+    ) -> tuple[bool, Answer | None]:
+        """Whether the best candidate is trusted, and the final answer if it is sure.
+
+        Once it has been `reworked`, only a different answer could be better, and less will do.
+        """
         significance = self._examiner.lead(candidates[0].transform).significance if candidates else 0
         if significance < THRESHOLDS.significant:
             return False, None
-        promising = significance >= _SURE
+        promising = significance >= (THRESHOLDS.trusted[0] if reworked else _SURE)
         found = self._judged(candidates, closing if promising else [])
         if redrawn := self._on_redrawn(found):
             return True, redrawn
-        sure = promising and found.verdict.ok and self._looks_sure(found.best)
+        verdict = found.verdict
+        if reworked and not verdict.ok and verdict.error < math.inf:  # no search can mend a misfit
+            verdict = self._judged(candidates, closing if promising else [], math.inf).verdict
+        alone = reworked and found.verdict.ok and self._stands_alone(verdict)
+        sure = promising and verdict.ok and (alone or self._matches_all_over(found.best))
         # No further search can undo it, if an answer this strong has a rival.
-        sure |= found.verdict.status == "ambiguous" and significance >= THRESHOLDS.overwhelming
-        return found.verdict.ok, self._bent(found) if sure else None
+        sure |= verdict.status == "ambiguous" and significance >= THRESHOLDS.overwhelming
+        return verdict.ok, self._bent(found) if sure else None
 
-    def _looks_sure(self, best: Candidate) -> bool:
+    def _matches_all_over(self, best: Candidate) -> bool:
         lead, tiles = self._examiner.lead(best.transform), self._examiner.tiles(best.transform)
         broad = tiles and np.count_nonzero(tiles.agree) >= max(_MOST_TILES * len(tiles.agree), _MANY_TILES)
         return bool(lead.significance >= _SURE and (broad or lead.correlation > _WHOLLY))
 
-    def _judged(self, candidates: list[Candidate], closing: Sequence[Stage]) -> Answer:
+    def _stands_alone(self, verdict: Verdict) -> bool:
+        most = _ALONE[len(self._plan.family[-1].parameters) > 4]
+        enough = np.count_nonzero(verdict.tiles.agree) >= _MANY_TILES
+        return bool(enough and all(rival.strength < most for rival in verdict.rivals))
+
+    def _judged(
+        self, candidates: list[Candidate], closing: Sequence[Stage], tolerance: float | None = None
+    ) -> Answer:
         """Finish the best candidate with these stages, and judge it against the others."""
         if closing:
             if candidates[0] not in self._finished:
                 self._finished[candidates[0]] = self._refined(closing, candidates, guarded=True)[0]
             candidates = [*self._finished[candidates[0]], *candidates[1:]]
         # A misfit is what the curved stages are for, so it casts no doubt on the answer that they bend.
-        tolerance = math.inf if self._plan.curved else self._tolerance
+        tolerance = math.inf if self._plan.curved else tolerance or self._tolerance
         limits = self._runner.limits & self._plan.last.limits
         return Answer(candidates[0], self._examiner.verdict(candidates[0], candidates[1:], limits, tolerance))
 

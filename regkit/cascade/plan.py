@@ -66,6 +66,10 @@ class Plan:
     def named(self, name: str) -> Stage:
         return next(stage for stage in self.linear if stage.name == name)
 
+    def calls_for(self, stage: Stage) -> bool:
+        """Whether the result's model can be as loose as a stage `needs`."""
+        return not stage.needs or len(stage.needs.parameters) <= len(self.family[-1].parameters)
+
     def check(self, limits: Limits) -> None:
         """A limit on a parameter that the model lacks holds trivially, or cannot be met at all."""
         moved = {parameter.kind for parameter in parameters_of(self.family[-1]).values()}

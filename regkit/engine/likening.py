@@ -17,6 +17,7 @@ from regkit.geometry.transform import Transform
 from regkit.kernels import kernels_for
 
 _ACROSS = 256  # samples across the copy that is measured and redrawn, at most
+_MANY = 20_000  # samples, of which a ninth do for a histogram
 
 # Shares of an image's size.
 _SMOOTH = 0.006  # the width of a smooth image's edges; a photograph's or an MR's are about 0.0045
@@ -183,8 +184,8 @@ def _clipped(picture: Picture) -> tuple[float, float]:
 
     def measure() -> tuple[float, float]:
         pixels, mask, _ = _copy(picture)
-        values = pixels[mask]
-        low, high = np.percentile(values, (0.5, 99.5))
+        values = np.sort(pixels[::3, ::3][mask[::3, ::3]] if np.count_nonzero(mask) > _MANY else pixels[mask])
+        low, high = values[len(values) // 200], values[-1 - len(values) // 200]
         near = _NEAR * (high - low)
         return float(np.mean(values < low + near)), float(np.mean(values > high - near))
 

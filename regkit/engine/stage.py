@@ -26,6 +26,8 @@ class Stage(Scoring):
             the planar ones.
         then: Names of earlier stages that refine the candidates of a stage that is not always run.
         to_scale: Whether it keeps the scale that the images' pixel sizes give, if both state theirs.
+        unless: The name of an earlier stage that takes this one's place, for the images that it suits.
+        needs: A stage that is not always run is left out if the result's model is stiffer than this one.
         only: What it is run on, if not on both images and volumes.
         stiffness: A "curved" stage that has one is for slight bends, as in a movie. If a dense model leaves
             its stiffness open, such stages replace the other curved ones, and otherwise they are left out.
@@ -38,6 +40,8 @@ class Stage(Scoring):
     when: When = "always"
     then: tuple[str, ...] = ()
     to_scale: bool = False
+    unless: str = ""
+    needs: Model | None = None
     only: Only | None = None
     stiffness: float | None = None
     name: str = ""

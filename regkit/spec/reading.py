@@ -26,7 +26,7 @@ DEEPEST_KEY = 100  # Dots in one key. tomllib's time and memory grow with their 
 _KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _TOO_DEEP = re.compile(rf"(?:\.[ \t]*+(?:{_KEY_PART})[ \t]*+){{{DEEPEST_KEY}}}".encode())
 
-STAGE_KEYS = (*PARTS, "model", "limits", *SETTINGS)
+STAGE_KEYS = (*PARTS, "model", "needs", "limits", *SETTINGS)
 SHARED_KEYS = ("version", "limits", "evidence", "run")
 
 

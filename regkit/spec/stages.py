@@ -25,6 +25,7 @@ SETTINGS: dict[str, Any] = {
     "when": When,
     "then": tuple[str, ...],
     "to_scale": bool,
+    "unless": str,
     "only": Only | None,
     "stiffness": float | None,
     "name": str,
@@ -72,7 +73,12 @@ def evidence_of(evidence: object) -> tuple[Evidence, ...]:
 
 
 def stage_of(
-    decomposition: object, measure: object, optimizer: object, model: object = None, **settings: object
+    decomposition: object,
+    measure: object,
+    optimizer: object,
+    model: object = None,
+    needs: object = None,
+    **settings: object,
 ) -> Stage:
     """The stage with these parts and `SETTINGS`."""
     stage = Stage(
@@ -80,6 +86,7 @@ def stage_of(
         measure=parts.build("measure", measure),
         optimizer=parts.build("optimizer", optimizer),
         models=_several("model", model),
+        needs=None if needs is None else parts.build("model", needs, "needs"),
         **{name: checked(value, SETTINGS[name], name) for name, value in settings.items()},
     )
     _check_settings(stage)
@@ -112,6 +119,9 @@ def _check_settings(stage: Stage) -> None:
         raise mistake(
             "then", 'only a "doubt", "failure" or "rework" stage takes it; any other hands on to the next'
         )
+    for name in "unless", "needs":
+        if getattr(stage, name) and stage.when in ("always", "curved"):
+            raise mistake(name, 'only a "doubt", "failure" or "rework" stage may be left out')
     if stage.stiffness is not None and not (stage.when == "curved" and stage.stiffness > 0):
         raise mistake("stiffness", 'only a "curved" stage takes it, and it must be above 0')
     if stage.when == "curved" and stage.models:
@@ -147,9 +157,9 @@ def _check_order(stages: Mapping[int, Stage]) -> None:
             )
         if stage.name in earlier:
             raise SpecError(f"stage[{index}].name: an earlier stage is already called {stage.name!r}")
-        for name in stage.then:
-            if name not in earlier:
-                raise SpecError(f"stage[{index}].then: {unknown('earlier stage', name, earlier)}")
+        for key, name in *(("then", name) for name in stage.then), ("unless", stage.unless):
+            if name not in earlier and (name or key == "then"):
+                raise SpecError(f"stage[{index}].{key}: {unknown('earlier stage', name, earlier)}")
         bent |= stage.has_curved_model
         if stage.name:
             earlier.add(stage.name)

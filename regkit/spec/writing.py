@@ -38,6 +38,8 @@ def _table(stage: Stage) -> dict[str, Any]:
         "when": stage.when,
         "then": list(stage.then),
         "to_scale": stage.to_scale,
+        "unless": stage.unless,
+        "needs": stage.needs and parts.describe("model", stage.needs),
         "only": stage.only,
         "stiffness": stage.stiffness,
     }

@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from regkit.plugin import BandPass, Findings, Overlap, Picture, Transform
+from regkit.plugin import BandPass, Findings, MatchedBlur, Overlap, Picture, Transform
 
 # Samples across, for images and for volumes. Evened out, one bright object cannot hide a faint scene.
 _SCALES = {
@@ -39,7 +39,14 @@ class Detail:
         if not scales[0].empty and scales[0].crowding > _SPARSE:
             scales.append(Overlap(reference, moving, transform, BandPass(floor=2.5), looks[0][1]))
         best = max((overlap for overlap in scales if not overlap.empty), key=significance, default=None)
-        return None if best is None else best.findings(significance(best), "details")
+        if best is None or (best.correlation < _WORTH[0][0] and _one_is_smooth(reference, moving)):
+            return None
+        return best.findings(significance(best), "details")
+
+
+def _one_is_smooth(reference: Picture, moving: Picture) -> bool:
+    """Such as PET against MR, whose grey values match best with the brain laid on the scalp."""
+    return reference.ndim == 2 and MatchedBlur().prepare(reference, moving) is not None
 
 
 def significance(overlap: Overlap) -> float:
