@@ -18,7 +18,7 @@ _FEWEST = 144  # samples
 # What each cue is worth, beside one for lying near the start. They only order answers that are not trusted.
 _EDGES, _SHADES, _DISTORTION = 0.7, 12.0, 6.0
 _NOISE = 5.3  # significance that a search finds by chance, and below which the edges say less
-_FAINT = 0.25  # what they are worth there
+_FAINT = 0.1  # what they are worth there
 
 
 def plausibility(

@@ -45,9 +45,11 @@ class MatchedBlur:
 
     Attributes:
         step: Pixels pooled along each side of a sample.
+        edges: Without them, its one band is the grey values, for a measure such as `mi`.
     """
 
     step: int = attrs.field(default=1, validator=[attrs.validators.ge(1), attrs.validators.le(16)])
+    edges: bool = True
 
     @property
     def margin(self) -> int:
@@ -76,11 +78,11 @@ class MatchedBlur:
 
     def decompose(self, image: Grey, mask: Mask) -> Bands:
         # Evened out before they are pooled, or a smooth image's broad outline would outvote all within it.
-        bands = Orientation(1).decompose(image, mask)
+        bands = Orientation(1).decompose(image, mask) if self.edges else image[None]
         return bands if self.step == 1 else pooled(bands, self.step)
 
     def turn(self, bands: Bands, radians: float) -> Bands:
-        return Orientation().turn(bands, radians)
+        return Orientation().turn(bands, radians) if self.edges else bands
 
 
 @attrs.frozen
