@@ -53,11 +53,12 @@ class Edges:
         if pair := (tones := MatchedTones()).prepare(reference, moving):
             toned = _likened(Overlap(*pair, transform, tones, _RESOLUTION), plain)
             return max(plain, toned, key=lambda findings: findings.significance)
-        pair = (blur := MatchedBlur()).prepare(reference, moving)
-        if pair and (width := blur.width(reference, moving, transform)):
-            # Here the plain edges are not believed alone: they match a brain's outline to the scalp as well.
-            return _likened(Overlap(*pair, transform, blur, _RESOLUTION), plain, _BIAS * width)
-        return plain
+        if not (pair := (blur := MatchedBlur()).prepare(reference, moving)):
+            return plain
+        width = blur.width(reference, moving, transform)
+        soft = _likened(Overlap(*pair, transform, blur, _RESOLUTION), plain, _BIAS * width)
+        # Beside wide edges the plain ones are not believed alone: they match a brain to the scalp as well.
+        return soft if width or soft.significance > plain.significance else plain
 
 
 def _likened(overlap: Overlap, plain: Findings, least_error: float = 0.0) -> Findings:
