@@ -68,7 +68,12 @@ class GaussNewton:
 
     def _from(self, start: Candidate, problem: Problem) -> Candidate:
         unproven = self.worthwhile is not None and start.score < self.worthwhile
-        if self.halved and self.worthwhile and unproven and (finest := problem.finest(start)) > _SAVING * self.halved:
+        if (
+            self.halved
+            and self.worthwhile
+            and unproven
+            and (finest := problem.finest(start)) > _SAVING * self.halved
+        ):
             half = problem.at(max(round(finest / 2), self.halved))
             rough, score = self._climb(half, start, self.worthwhile)
             if -math.inf < score < self.worthwhile:

@@ -37,6 +37,8 @@ class Grid:
         reach: With the FFT, it tries only the scales at which the larger image is between these many
             times the smaller one across. The cost grows with the square of that ratio.
         enough: With the FFT, it tries no further scales once a peak is this high, on a scale of 0 to 1.
+        about: With the FFT, the first candidate that it is handed gets a lattice too, of this many points
+            each way. That frees an answer which noise holds on a lesser peak, a few samples from its place.
     """
 
     spacing: float = attrs.field(default=1.6, validator=attrs.validators.gt(0))
@@ -46,6 +48,7 @@ class Grid:
     enough: float | None = attrs.field(
         default=None, validator=attrs.validators.optional(attrs.validators.gt(0))
     )
+    about: int = attrs.field(default=0, validator=[attrs.validators.ge(0), attrs.validators.le(4)])
 
     def for_dimension(self, ndim: int) -> Self:
         return self
@@ -60,6 +63,8 @@ class Grid:
         resolution = problem.resolution
         if not starts:
             resolution, starts = self._search(problem)
+        elif self.about and problem.has_all_shifts:
+            starts = self._beside(starts[0], problem)
         if self.precision >= self.spacing:
             return list(starts)
         for coarse in problem.levels(resolution, 2, starts[0]) if resolution and starts else ():
@@ -100,6 +105,14 @@ class Grid:
                 landscape.candidate(np.array(x)) for x in track("searching", list(itertools.product(*axes)))
             ]
         return resolution, problem.best(found, count)
+
+    def _beside(self, start: Candidate, problem: Problem) -> list[Candidate]:
+        landscape, axes = problem.around(start), []
+        for index, parameter in enumerate(landscape.parameters):
+            low, high, at = (each[index] for each in (landscape.low, landscape.high, landscape.start))
+            reach = self.about * self.spacing * (parameter.kind in ("angle", "scale", "shear"))
+            axes.append(_spread(max(low, at - reach), min(high, at + reach), at, self.spacing))
+        return problem.best(problem.best_shifts(landscape, axes, _SPARE * problem.keep), problem.keep)
 
     def _axes(self, landscape: Landscape, resolution: int, all_shifts: bool) -> list[Vector]:
         """The lattice's values of each parameter."""
