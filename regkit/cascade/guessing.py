@@ -1,6 +1,7 @@
 """Choosing a best attempt among answers that the edges cannot support, as on smooth functional images."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,20 @@ from regkit.geometry.transform import Transform
 _SAMPLES = 64**2  # over the reference
 _BINNING = histogram.Binning(bins=24)
 _FEWEST = 144  # samples
-# What each cue is worth, beside one for lying near the start. They only order answers that are not trusted.
-_EDGES, _SHADES, _DISTORTION = 0.7, 12.0, 6.0
 _NOISE = 5.3  # significance that a search finds by chance, and below which the edges say less
-_FAINT = 0.1  # what they are worth there
+
+
+class _Worth(NamedTuple):
+    """What each cue is worth, beside one for lying near the start. They only order untrusted answers."""
+
+    edges: float
+    faint_edges: float
+    shades: float
+    distortion: float
+
+
+# Between sharp images, any two broad gradients pass for shades that depend on each other.
+_SHARP, _SMOOTH, _VOLUMES = _Worth(0.7, 0.4, 2, 1), _Worth(0.7, 0.1, 12, 6), _Worth(0.7, 0.25, 12, 6)
 
 
 def plausibility(
@@ -37,8 +48,10 @@ def plausibility(
     scale = scale_at_centre(moving, transform)
     distortion = abs(math.log(moving.size * scale / reference.size)) if zoomed is None else zoomed / 2
     distortion += math.log(squeeze_of(local_linear(transform.matrix, moving.centre)))
-    if reference.ndim == 2:  # thin parts that only one image shows would favour the brain laid on the scalp
-        reference, moving = MatchedBlur().prepare(reference, moving) or (reference, moving)
+    worth = _SHARP if reference.ndim == 2 else _VOLUMES
+    # Thin parts that only one image shows would favour the brain laid on the scalp.
+    if reference.ndim == 2 and (softened := MatchedBlur().prepare(reference, moving)):
+        worth, (reference, moving) = _SMOOTH, softened
     (low, high), ndim = reference.bounds(), reference.ndim
     stride = (reference.area / _SAMPLES) ** (1 / ndim)
     shape = tuple(((high - low) / stride + 1).astype(int).tolist()[::-1])
@@ -48,8 +61,8 @@ def plausibility(
     shared = (first_valid > 200) & (second_valid > 200)
     overlap = np.count_nonzero(shared) * stride**ndim / min(reference.area, moving.area * scale**ndim)
     shades = math.sqrt(_information(first[None], second[None], shared)) * min(overlap, 1)
-    edges = _EDGES * max(significance, _NOISE) + _FAINT * min(significance, _NOISE)
-    return edges + _SHADES * shades - _DISTORTION * distortion - far
+    edges = worth.edges * max(significance, _NOISE) + worth.faint_edges * min(significance, _NOISE)
+    return edges + worth.shades * shades - worth.distortion * distortion - far
 
 
 def _information(first: Bands, second: Bands, shared: Mask) -> float:
