@@ -91,11 +91,13 @@ class Attempts:
         self, stages: Sequence[Stage], candidates: list[Candidate], closing: Sequence[Stage]
     ) -> tuple[list[Candidate], Answer | None]:
         """Make further attempts until the answer is sure. If it comes to that, the answer is returned too."""
-        judged, trusted, fresh = (list[Candidate](), False), False, False
+        judged, trusted, seen = (list[Candidate](), False), False, set[str]()
         for stage in filter(self._plan.calls_for, stages):
-            fresh |= stage.when != "rework"
-            if (candidates, fresh) != judged and (fresh or not self._is_unrefined(candidates)):
-                judged, (trusted, final) = (candidates, fresh), self._assess(candidates, closing, fresh)
+            seen.add(stage.when)
+            fresh = seen != {"rework"}
+            reworked = judged[1] or ("rework" in seen and stage.when != "rework")
+            if (candidates, reworked) != judged and (fresh or not self._is_unrefined(candidates)):
+                judged, (trusted, final) = (candidates, reworked), self._assess(candidates, closing, reworked)
                 if final:
                     return candidates, final
             if fresh and self._plan.curved and candidates and self._lacks_only_a_bend(candidates[0]):
@@ -164,8 +166,8 @@ class Attempts:
         if redrawn := self._on_redrawn(found):
             return True, redrawn
         verdict = found.verdict
-        if reworked and not verdict.ok and verdict.error < math.inf:  # no search can mend a misfit
-            verdict = self._judged(candidates, closing if promising else [], math.inf).verdict
+        if reworked and significance >= _SURE and not verdict.ok:  # no search can mend a misfit
+            verdict = self._judged(candidates, closing, math.inf).verdict
         alone = reworked and found.verdict.ok and self._stands_alone(verdict)
         sure = promising and verdict.ok and (alone or self._matches_all_over(found.best))
         # No further search can undo it, if an answer this strong has a rival.

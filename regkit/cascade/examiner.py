@@ -117,7 +117,7 @@ class Examiner:
         found = [*self._mirrored(best, mirrors), *found]
         rivals = [*runner.distinct([best, *others], RIVALS)[1:], *found[:RIVALS]]
         rivals.sort(key=lambda rival: -self.lead(rival.transform).correlation)
-        rivals = runner.distinct([best, *rivals], RIVALS + 2, 2 * lead.spacing)[1:]
+        rivals = runner.distinct([best, *rivals], RIVALS + 2, 2 * max(lead.spacing, lead.error[0]))[1:]
         facts = SearchFacts(
             transform=best.transform,
             centre=runner.moving.centre,
