@@ -98,6 +98,9 @@ class Pipeline(Method):
             starts from the best candidates so far. A "curved" stage runs only if the result's model is
             curved, after all the planar ones.
         then: Names of earlier stages that refine a "doubt", "failure" or "rework" stage's candidates.
+        unless: The name of an earlier stage that takes such a stage's place, for the images that it suits.
+        needs: Such a stage is left out if the result's model is stiffer than this one.
+        to_scale: Whether it keeps the scale that the images' pixel sizes give, if both state theirs.
         only: In a cascade, "images" or "volumes", if the stage is not for both.
         stiffness: Makes a "curved" stage one for slight bends, as in a movie: one fit, at least this stiff.
         name: What `then` and the result's record call this stage.
@@ -121,6 +124,9 @@ class Pipeline(Method):
         overlap: float = _DEFAULTS["overlap"],
         when: When = "always",
         then: str | Sequence[str] = (),
+        unless: str = "",
+        needs: Part[Model] | None = None,
+        to_scale: bool = False,
         only: Only | None = None,
         stiffness: float | None = None,
         name: str = "",
@@ -132,8 +138,12 @@ class Pipeline(Method):
             "overlap": overlap,
             "when": when,
             "then": then,
+            "unless": unless,
+            "needs": needs,
+            "to_scale": to_scale,
+            "only": only,
+            "stiffness": stiffness,
         }
-        settings |= {"only": only, "stiffness": stiffness}
         stage = stage_of(decomposition, measure, optimizer, model, name=name, **settings)
         self.__attrs_init__(stage, Limits.of(limits), evidence_of(evidence))
 

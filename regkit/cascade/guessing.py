@@ -29,7 +29,7 @@ class _Worth(NamedTuple):
 
 
 # Between sharp images, any two broad gradients pass for shades that depend on each other.
-_SHARP, _SMOOTH, _VOLUMES = _Worth(0.7, 0.4, 2, 1), _Worth(0.7, 0.1, 12, 6), _Worth(0.7, 0.25, 12, 6)
+_SHARP, _SMOOTH, _VOLUMES = _Worth(0.7, 0.4, 2, 2.5), _Worth(0.7, 0.1, 12, 6), _Worth(0.7, 0.25, 12, 6)
 
 
 def plausibility(
@@ -42,8 +42,8 @@ def plausibility(
 ) -> float:
     """Higher for shades that depend on each other over most of the images, with little distortion.
 
-    `significance` is that of the edges, and `far` goes from 0 at the start to 1 far from it. `zoomed`
-    does the same from the scale that the pixel sizes give. Without it, like footprints are likeliest.
+    `significance` is that of the edges, and `far` grows from 0 at the start. `zoomed` goes
+    from 0 to 1 away from the scale that the pixel sizes give. Without it, like footprints are likeliest.
     """
     scale = scale_at_centre(moving, transform)
     distortion = abs(math.log(moving.size * scale / reference.size)) if zoomed is None else zoomed / 2

@@ -14,6 +14,7 @@ from regkit.geometry.transform import Transform, linear
 from regkit.verdict.facts import THRESHOLDS
 
 _HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
+_GIVEN = 5.0  # times as much as nearness counts for a guess, if the start is the caller's
 _STATED = 0.25  # and one at another scale than the pixel sizes give; no more, as headers can be wrong
 _CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
 _UNSEEN = {
@@ -106,6 +107,7 @@ class CandidateRanker:
         if transform not in self._plausibilities:
             significance = self._examiner.lead(transform).significance
             far, zoomed = self._far(candidate), self._zoomed(candidate) if runner.knows_scale else None
+            far *= _GIVEN if runner.conform else 1
             self._plausibilities[transform] = plausibility(
                 runner.reference, runner.moving, transform, significance, far, zoomed
             )
