@@ -20,13 +20,13 @@ from regkit.geometry.matrices import lattice
 
 SCENES = "camera", "cell", "immunohistochemistry", "brick"
 MARGIN = 24  # Pixels of the scene about each frame.
-WANDER, JITTER, SWAY = 8.0, 1.0, 1.5  # Pixels.
+WANDER, JITTER, SWAY, CREEP = 8.0, 1.0, 1.5, 5.0  # Pixels.
 MISLED = 1.5  # Pixels of error, in a frame that is trusted.
 
 Mapping = Callable[[np.ndarray], np.ndarray]
 
 
-def motion(count: int, size: int, random: np.random.Generator, *, sway: float) -> list[Mapping]:
+def motion(count: int, size: int, random: np.random.Generator, *, sway: float = 0) -> list[Mapping]:
     """From each frame to the scene: a wander, jitter, and a wave along each axis of up to `sway` pixels."""
     walk = random.normal(size=(count, 2)).cumsum(0)
     shifts = MARGIN + WANDER * walk / np.abs(walk).max() + random.normal(0, JITTER, (count, 2))
@@ -36,6 +36,12 @@ def motion(count: int, size: int, random: np.random.Generator, *, sway: float) -
         return points + shifts[index] + heights[index] * np.sin(6 * points[..., ::-1] / size + phases[index])
 
     return [partial(to_scene, index) for index in range(count)]
+
+
+def creep(count: int, size: int, random: np.random.Generator) -> list[Mapping]:
+    """From each frame to the scene: a few pixels along a line, over the whole movie."""
+    way = CREEP * np.cos(random.uniform(0, 2 * np.pi) - np.radians([0, 90]))
+    return [partial(np.add, MARGIN + part * way) for part in np.linspace(0, 1, count)]
 
 
 def film(scene: str, truth: Sequence[Mapping], size: int) -> np.ndarray:
@@ -68,13 +74,29 @@ def banded(light: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return clean(light, random) + random.normal(0, light.std(), (*light.shape[:2], 1))
 
 
-# Each kind's camera, and how far its frames bend.
+def stamped(light: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """A field stop, and a clock that is burnt into each frame."""
+    size = light.shape[1]
+    frames = clean(
+        light * cv2.circle(np.zeros(light.shape[1:]), (size // 2,) * 2, size * 9 // 20, 1, -1), random
+    )
+    for number, frame in enumerate(frames):
+        ink = cv2.putText(
+            np.zeros(frame.shape, np.uint8), f"{7 * number:05}", (4, size // 9), 0, size / 300, 255, 2
+        )
+        frame += 3 * light.max() * ink / 255
+    return frames
+
+
+# Each kind's camera and motion.
 KINDS = {
-    "clean": (clean, 0),
-    "dim": (dim, 0),
-    "dusty": (dusty, 0),
-    "banded": (banded, 0),
-    "bending": (clean, SWAY),
+    "clean": (clean, motion),
+    "dim": (dim, motion),
+    "dusty": (dusty, motion),
+    "creeping": (dusty, creep),
+    "stamped": (stamped, creep),
+    "banded": (banded, motion),
+    "bending": (clean, partial(motion, sway=SWAY)),
 }
 
 
@@ -96,13 +118,13 @@ def errors(backs: Sequence[Mapping], truth: Sequence[Mapping], size: int) -> np.
 
 
 def measure(kind: str, count: int, size: int, seed: int) -> None:
-    (camera, sway), random = KINDS[kind], np.random.default_rng(seed)
-    truths = [motion(count, size, random, sway=sway) for _ in SCENES]
+    (camera, path), random, bends = KINDS[kind], np.random.default_rng(seed), kind == "bending"
+    truths = [path(count, size, random) for _ in SCENES]
     movies = [camera(film(scene, truth, size), random) for scene, truth in zip(SCENES, truths, strict=True)]
     for name, method in {"regkit": with_regkit, "pystackreg": with_pystackreg}.items():
-        method(movies[0][:3], bool(sway))  # Imports are not timed.
+        method(movies[0][:3], bends)  # Imports are not timed.
         began = time.process_time()
-        found = [method(frames, bool(sway)) for frames in movies]
+        found = [method(frames, bends) for frames in movies]
         rate = count * len(movies) / (time.process_time() - began)
         missed = np.concatenate(
             [errors(each[0], truth, size) for each, truth in zip(found, truths, strict=True)]

@@ -21,6 +21,8 @@ from regkit.stack.planes import Plane
 FEWEST = 3
 """Frames that a pattern is told from."""
 
+_ENOUGH = 64  # frames; a fit's cost grows with their square
+
 # Whether to look.
 _NEAR, _HELD = 1.0, 0.3  # samples from the usual shift, and the share of frames there that a pattern may hold
 _STRONG = 0.04  # of the scene's energy: a weaker pattern is not worth its removal
@@ -76,6 +78,7 @@ def shifts_behind(
     lit = [fringed and np.ptp(plane.values) > 0 for plane in planes]
     if len(which := np.flatnonzero(lit if fringed or not plain.holds else plain.matched)) < FEWEST:
         return None
+    which = which[:: -(-len(which) // _ENOUGH)]
     planes, lying = [planes[at] for at in which.tolist()], plain.shifts[which]
     is_shown, is_fine = (
         fringed or shows(plain.spectra[which], plain.shape, lying),
