@@ -22,6 +22,7 @@ from regkit.geometry.bspline import BSplineTransform
 from regkit.geometry.transform import Transform
 from regkit.protocols import Bendable
 from regkit.verdict.cells import spread_of
+from regkit.verdict.consistency import Consistency
 from regkit.verdict.decide import is_conclusive, is_overwhelming
 from regkit.verdict.facts import THRESHOLDS, Bend
 from regkit.verdict.findings import Evidence
@@ -34,6 +35,7 @@ _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of
 # slant, since a slanted scene matches in part under several poses that do not.
 _ALONE = 0.7, 0.5
 _WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
+_AGREED = 0.012  # of the image's size: the two ways differ by more between unrelated images
 _JOINED = 0.8  # correlation under a bend, at which there is no second layer
 _AT_REST = 0.025  # of the image's size: an answer on redrawn pictures that moves less is the pattern's again
 _NEAR = 0.1  # of that size: one that is further from where the evidence saw the scene is something else
@@ -238,6 +240,11 @@ class Attempts:
         """Whether a bend has joined all that moved differently. It can join parts, but not layers."""
         return self._examiner.lead(bent.transform).correlation > _JOINED
 
+    def _is_conclusive(self, bent: Candidate, consistency: Consistency) -> bool:
+        """Whether a free bend matches too well for chance, and the way back has found the same one."""
+        agreed = consistency.gap < _AGREED * self._runner.reference.size
+        return agreed and is_conclusive(self._examiner.examine(bent.transform))
+
     def _bent(self, found: Answer) -> Answer:
         """Run the curved stages, if there are any, on the linear answer."""
         if not self._plan.curved:
@@ -247,7 +254,7 @@ class Attempts:
         held_out = None
         certain = beneath.ok and self._examiner.lead(flat.transform).significance >= THRESHOLDS.certain
         objected = any(findings.objections for findings in self._examiner.examine(flat.transform))
-        if consistency and not (certain or is_conclusive(self._examiner.examine(best.transform))):
+        if consistency and not (certain or self._is_conclusive(best, consistency)):
             held_out = self._examiner.examine(self._bender.sketch(flat).transform)
         alone = not beneath.ok and is_overwhelming(held_out or self._examiner.examine(best.transform))
         rivals = [attrs.evolve(flat, transform=r.transform) for r in beneath.rivals[: alone * _BENT_RIVALS]]

@@ -53,7 +53,7 @@ class Bender:
         if consistency and consistency.torn and self._bending.reach:
             further = attrs.evolve(self._bending, reach=_FARTHEST, torn=consistency.torn)
             other, its = self._bent(flat, further)
-            if its and its.gaps.mean < consistency.gaps.mean:
+            if its and its.gap < consistency.gap:
                 return other, its
         return best, consistency
 

@@ -1,25 +1,24 @@
 """Fitting a free bend, level by level, at a stiffness that the detail not yet fitted has chosen.
 
-A looser field always fits the samples that it was given better. So a stiffness is tried on the level before
-the last, and judged on the last: only a bend that is real brings finer detail into line too.
+A stiffness is tried on the level before the last, and judged on the last.
 """
 
 import math
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple, cast
+from typing import cast
 
 import attrs
 import numpy as np
 
 from regkit.engine.candidate import Candidate
+from regkit.engine.held_out import HeldOut, Trial
 from regkit.engine.nonrigid import matching
 from regkit.engine.nonrigid.dense import settled
 from regkit.engine.nonrigid.landmarks import through_landmarks
 from regkit.engine.problem import Optimizer, Problem
 from regkit.geometry.bspline import BSplineTransform
-from regkit.geometry.matrices import translation
-from regkit.geometry.transform import Linear, linear
+from regkit.geometry.transform import Linear
 from regkit.protocols import Bending
 
 # Stiffnesses, as powers of ten, for images and for volumes. A volume's windows hold more evidence.
@@ -30,20 +29,6 @@ _STIFFEST = 4.0
 _FINER = 1.0  # what the next level adds: in samples half the size, the same bend is smoother
 _CLEARLY = {2: 0.05, 3: 0.0}  # the share of the score that local matches must add
 _BETTER = 1.05  # times its score, that a coarse trial needs to replace a bent start
-_CLICK = 0.005  # of the image's size: how far off a landmark may be placed
-_MISSED = 20.0  # what landmarks cost that are missed by all of that size, on average
-_PRICE = 0.0145  # the share of the score that a stiffness of 1 must earn; looser ones, more
-_CHANCE = {2: 0.01, 3: 0.0}  # the score that it earns besides, even between unrelated images
-_WEAK = 0.15  # a score that two textures can reach without having any detail in common
-_ASIDE = 8  # samples, past which no fine detail matches
-_SHARED = 1.2  # times the score there, that detail in common gives
-
-
-class _Trial(NamedTuple):
-    """A fit, and the power of ten that its stiffness was."""
-
-    fit: Candidate
-    power: float
 
 
 def deform(levels: Sequence[Problem], optimizer: Optimizer, start: Candidate) -> Candidate:
@@ -54,19 +39,17 @@ def deform(levels: Sequence[Problem], optimizer: Optimizer, start: Candidate) ->
 class _Climb:
     def __init__(self, levels: Sequence[Problem], optimizer: Optimizer, start: Candidate) -> None:
         *self._coarser, self._last = levels
-        self._optimizer, self._start, self._ndim = optimizer, start, start.transform.ndim
-        self._bending = cast(Bending, self._last.bending)
-        self._judge, self._fit = cache(self._last.judge(start)), cache(self._fitted)
+        self._optimizer, self._ndim, self._fit = optimizer, start.transform.ndim, cache(self._fitted)
+        self._bending, self._before = cast(Bending, self._last.bending), start.bending or Bending()
+        self._usual = min(_USUAL[self._ndim], math.log10(self._before.fixed or math.inf))
+        if (landmarks := self._last.landmarks) and isinstance(start.transform, Linear):
+            guided = through_landmarks(landmarks, start.transform, self._last.reference.shape)
+            start, self._usual = attrs.evolve(start, transform=guided), _MATCHED[self._ndim]
+        self._start, self._held_out = start, HeldOut(self._last, start)
 
     def answer(self) -> Candidate:
-        start, last, asked = self._start, self._last, self._bending.fixed
-        before = start.bending or Bending()
-        usual, reach = min(_USUAL[self._ndim], math.log10(before.fixed or math.inf)), before.reach
-        if last.landmarks and isinstance(start.transform, Linear):
-            guided = through_landmarks(last.landmarks, start.transform, last.reference.shape)
-            start = self._start = attrs.evolve(start, transform=guided)
-            usual = _MATCHED[self._ndim]
-        trial = self._through(self._coarser, start, usual)
+        last, asked, reach = self._last, self._bending.fixed, self._before.reach
+        trial = self._through(self._coarser, self._start, self._usual)
         if (rival := self._from_local_matches()) and (self._bending.torn or self._beats(rival, trial)):
             trial, reach = rival, self._bending.reach
             last.note("local-matches")
@@ -82,53 +65,36 @@ class _Climb:
         used = attrs.evolve(self._bending, fixed=10**trial.power, reach=reach)
         return Candidate(settled(bend), best.score, last.model, used)
 
-    def _finished(self, trial: _Trial) -> Candidate:
+    def _finished(self, trial: Trial) -> Candidate:
         """The fit on the last level, unless the start is bent already and that level has nothing to add."""
-        if isinstance(bend := self._start.transform, BSplineTransform) and self._coarser:
-            if self._judge(trial.fit) < _WEAK and self._shares_no_detail(bend):  # as with two cuts of tissue
+        if isinstance(self._start.transform, BSplineTransform) and self._coarser:
+            if self._held_out.shares_no_detail(trial):
                 self._last.note("no-shared-detail")
                 return self._start
-            if self._judge(trial.fit) < _BETTER * self._judge(self._start):  # it may have seen finer detail
-                trial = trial._replace(fit=self._start)
+            if self._held_out.score(trial.fit) < _BETTER * self._held_out.score(self._start):
+                trial = trial._replace(fit=self._start)  # it may have seen finer detail
         return self._fit(self._last, *trial).fit
 
-    def _shares_no_detail(self, bend: BSplineTransform) -> bool:
-        """Whether the start matches the last level about as well when it is slid aside."""
-        aside = linear(
-            translation(*[_ASIDE / self._last.rate(self._start)] * self._ndim) @ bend.planar.matrix
-        )
-        slid = attrs.evolve(self._start, transform=attrs.evolve(bend, planar=aside))
-        return self._judge(self._start) < _SHARED * self._judge(slid)
-
-    def _fitted(self, level: Problem, start: Candidate, power: float) -> _Trial:
+    def _fitted(self, level: Problem, start: Candidate, power: float) -> Trial:
         stiff = level.stiffened(10**power)
-        return _Trial(next(iter(stiff.best(self._optimizer.optimize(stiff, [start]), 1)), start), power)
+        return Trial(next(iter(stiff.best(self._optimizer.optimize(stiff, [start]), 1)), start), power)
 
-    def _through(self, levels: Sequence[Problem], start: Candidate, power: float) -> _Trial:
+    def _through(self, levels: Sequence[Problem], start: Candidate, power: float) -> Trial:
         """Fit coarse levels at this stiffness, or at more if that is what was asked for."""
-        trial, asked = _Trial(start, power), self._bending.fixed
+        trial, asked = Trial(start, power), self._bending.fixed
         for index, level in enumerate(levels):
             least = math.log10(asked) - _FINER * (len(levels) - index) if asked else power
             trial = self._fit(level, trial.fit, max(power, least))
         return trial
 
-    def _worth(self, trial: _Trial) -> float:
-        """A coarse fit's log score on the last level, less a price for freedom and missed landmarks."""
-        luck = _CHANCE[self._ndim] and _CHANCE[self._ndim] / max(self._judge(self._start), _WEAK / 3)
-        price, bend = (_PRICE + luck) * math.pow(10, -trial.power / 4), trial.fit.transform
-        if (landmarks := self._last.landmarks) and isinstance(bend, BSplineTransform):
-            misses = np.linalg.norm(landmarks.misses(bend, bend.planar), axis=1) / self._last.reference.size
-            price += _MISSED * float(np.maximum(misses - _CLICK, 0).mean())
-        return math.log(max(self._judge(trial.fit), 1e-12)) - price
-
-    def _beats(self, rival: _Trial, plain: _Trial) -> bool:
+    def _beats(self, rival: Trial, plain: Trial) -> bool:
         """Whether a looser rival is better than the plain descent, and clearly so than one as loose."""
-        if self._worth(rival) <= self._worth(plain):
+        if self._held_out.worth(rival) <= self._held_out.worth(plain):
             return False
         loosened = self._fit(self._coarser[-1], plain.fit, rival.power)
-        return self._worth(rival) > self._worth(loosened) + _CLEARLY[self._ndim]
+        return self._held_out.worth(rival) > self._held_out.worth(loosened) + _CLEARLY[self._ndim]
 
-    def _from_local_matches(self) -> _Trial | None:
+    def _from_local_matches(self) -> Trial | None:
         """A rival to the plain descent, unless the start is bent already.
 
         Where an organ slides, a linear fit follows it and drags along all that lay still. So if the initial
@@ -145,7 +111,7 @@ class _Climb:
         levels = [level for level in self._coarser if (level.resolution or 0) >= least] or self._coarser[-1:]
         return self._through(levels, attrs.evolve(self._start, transform=matched), _MATCHED[self._ndim])
 
-    def _chosen(self, trial: _Trial) -> _Trial:
+    def _chosen(self, trial: Trial) -> Trial:
         """The fit that the last level starts from, and its stiffness: a walk by tens, while that pays."""
         behind, way = None, -1
         while True:
@@ -155,11 +121,11 @@ class _Climb:
                 ahead = trial
             else:  # Images for which the loosest field pays differ on every scale, the last level's too.
                 return trial._replace(power=trial.power + _FINER * (way > 0))
-            if self._worth(ahead) > self._worth(trial):
+            if self._held_out.worth(ahead) > self._held_out.worth(trial):
                 behind, trial = trial, ahead
             elif behind is None:
                 behind, way = ahead, -way
             else:
-                before, top, after = map(self._worth, (behind, trial, ahead))
+                before, top, after = map(self._held_out.worth, (behind, trial, ahead))
                 summit = (after - before) / (2 * (2 * top - before - after) + 1e-12)
                 return trial._replace(power=trial.power + way * summit + _FINER)

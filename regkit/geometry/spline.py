@@ -172,7 +172,7 @@ class ControlGrid:
         """The factor by which the field changes areas or volumes, everywhere. Below 0 it folds."""
         slopes = [
             separably(
-                shifts, [looks[at == axis].astype(shifts.dtype) for at, looks in enumerate(self._looks)]
+                shifts, [Band(looks[at == axis].astype(shifts.dtype)) for at, looks in enumerate(self._looks)]
             )
             for axis in range(len(self.axes))
         ]

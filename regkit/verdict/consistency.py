@@ -34,25 +34,14 @@ class CoarseMap:
     values: Grey
     matrix: Matrix
 
-    @property
-    def mean(self) -> float:
+    def mean(self, weights: Grey) -> float:
         """Over the overlap."""
-        return float(np.nansum(self.values) / max(np.count_nonzero(np.isfinite(self.values)), 1))
+        return float(np.nansum(self.values * weights) / (weights[np.isfinite(self.values)].sum() + 1e-9))
 
     def at(self, points: Points) -> Array:
         """The nearest value to each point of the reference."""
-        return np.asarray(self.values[self._nearest(points)])
-
-    def near(self, points: Points, reach: float) -> "CoarseMap":
-        """The same map, but only within so many pixels of these points along each axis."""
-        marks = np.zeros(self.values.shape, np.uint8)
-        marks[self._nearest(points)] = 1
-        near = kernels_for(marks.ndim).dilate(marks, max(round(reach / self.matrix[0, 0]), 1))
-        return attrs.evolve(self, values=np.where(near, self.values, np.float32(np.nan)))
-
-    def _nearest(self, points: Points) -> tuple[Array, ...]:
         places = np.rint(project(inverted(self.matrix), points)).astype(int)
-        return tuple(np.clip(places[:, ::-1], 0, np.array(self.values.shape) - 1).T)
+        return np.asarray(self.values[*np.clip(places[:, ::-1], 0, np.array(self.values.shape) - 1).T])
 
     def on(self, shape: Shape, to_reference: Matrix) -> Grey:
         """The values on a grid of this shape, which a matrix places on the reference."""
@@ -72,12 +61,19 @@ class Consistency:
             by the other, less the other's own part in that. In a part that both left behind, it is how far
             that is from its match.
         growths: The factor by which the bend changes the area or volume there.
+        detail: From 0 to 1, how far the reference shows anything there. Only such places count in means.
         torn: How far such a part has jumped, in the reference's pixels, or 0.
     """
 
     gaps: CoarseMap
     growths: CoarseMap
+    detail: Grey
     torn: float = 0.0
+
+    @property
+    def gap(self) -> float:
+        """The mean gap."""
+        return self.gaps.mean(self.detail)
 
 
 def consistency_of(
@@ -116,7 +112,10 @@ def consistency_of(
     growths = determinants([np.gradient(bent, axis=ndim - axis) for axis in range(ndim)])
     maps = (np.where(inside, each, np.nan) for each in (gaps, growths))
     apart, grown = (CoarseMap(each.astype(np.float32), matrix) for each in maps)
-    return Consistency(apart, grown, torn=missed.jump if missed else 0.0)
+    detail = np.ones(shape, np.float32)
+    if likeness:
+        detail = CoarseMap(likeness.detail, inverted(likeness.pair.matrix)).at(points).reshape(shape)
+    return Consistency(apart, grown, detail, torn=missed.jump if missed else 0.0)
 
 
 def _roughness(forward: BSplineTransform, backward: BSplineTransform) -> float:

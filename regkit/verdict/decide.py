@@ -9,7 +9,7 @@ import numpy as np
 from regkit.geometry.transform import Transform
 from regkit.verdict import objections, residuals
 from regkit.verdict.block_matching import BlockMatches
-from regkit.verdict.consistency import CoarseMap
+from regkit.verdict.consistency import CoarseMap, Consistency
 from regkit.verdict.facts import THRESHOLDS, Bend, SearchFacts, Thresholds
 from regkit.verdict.findings import Findings, Objection
 from regkit.verdict.verdict import Rival, Tiles, Verdict
@@ -43,7 +43,7 @@ def decide(
     consistency, spread = facts.bend and facts.bend.consistency, None
     error = _error(answer, tiles, facts.bend) if matched else math.inf
     if consistency and matched:
-        error, spread = _spread(error, consistency.gaps, tiles)
+        error, spread = _spread(error, consistency)
 
     def doubts() -> Iterator[Objection | None]:
         for at, own in enumerate(answer):  # an outline matches either way round, so the lead may not tell
@@ -99,13 +99,15 @@ def _error(answer: Sequence[Findings], tiles: BlockMatches, bend: Bend | None) -
     return max(error, bend.ripple if bend else 0, *(findings.error[0] for findings in answer))
 
 
-def _spread(seen: float, gaps: CoarseMap, tiles: BlockMatches) -> tuple[float, CoarseMap]:
-    """A dense bend's mean error within a tile of any detail, and the map of the error as a multiple of that.
+def _spread(seen: float, consistency: Consistency) -> tuple[float, CoarseMap]:
+    """A dense bend's mean error where there is detail, and the map of the error as a multiple of that.
 
     It leaves the tiles little to see, whether or not it is right. So the gaps to the way back count too.
     """
-    errors = attrs.evolve(gaps, values=np.hypot(gaps.values, np.float32(max(seen, 1e-6))))
-    error = errors.near(tiles.centres, tiles.side).mean or seen
+    errors = attrs.evolve(
+        consistency.gaps, values=np.hypot(consistency.gaps.values, np.float32(max(seen, 1e-6)))
+    )
+    error = errors.mean(consistency.detail) or seen
     return error, attrs.evolve(errors, values=errors.values / np.float32(max(error, 1e-6)))
 
 

@@ -28,7 +28,7 @@ class Thresholds:
         relief: What each tenfold fewer takes off the bar, and the most that is taken off.
         certain: Where confidence is about 0.9.
         overwhelming: What a bent match needs to stand alone. Unrelated images are bent to about 11.
-        conclusive: The same for a dense bend, with no detail held out. Unrelated images are bent to about 17.
+        conclusive: The same for a free bend, with no detail held out. Smooth noise is bent to about 27.
         alike: The correlation past which a pattern is taken as matched, even if it matches elsewhere too.
         tie: A rival with this share of the answer's significance makes it ambiguous.
         repeat: So does one with this share of its correlation, after Fisher's transform, however little of
@@ -52,7 +52,7 @@ class Thresholds:
     relief: tuple[float, float] = (0.5, 1.5)
     certain: float = 11.0
     overwhelming: float = 15.4
-    conclusive: float = 25.0
+    conclusive: float = 32.0
     alike: float = 0.55
     tie: float = 0.87
     repeat: float = 0.75

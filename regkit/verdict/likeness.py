@@ -14,6 +14,7 @@ from regkit.kernels import kernels_for
 # For images, and for volumes.
 _RESOLUTION = {2: 128, 3: 32}
 _WINDOW = {2: 4.0, 3: 1.5}  # samples of blur over which a place is matched or not
+_FAINT = 0.3  # of the edges' mean energy: a place with less counts for less
 
 
 class Likeness(NamedTuple):
@@ -22,6 +23,13 @@ class Likeness(NamedTuple):
     grid: SamplingGrid
     pair: Pair
     correlations: Grey
+
+    @property
+    def detail(self) -> Grey:
+        """From 0 to 1, how far the reference has edges about each sample."""
+        ndim, mask = self.pair.mask.ndim, self.pair.mask
+        energies = kernels_for(ndim).blur(np.square(self.pair.reference).sum(0), _WINDOW[ndim])
+        return np.asarray(np.minimum(energies / (_FAINT * energies[mask].mean() + 1e-12), 1))
 
 
 def likeness_of(reference: Picture, moving: Picture, bend: Transform) -> Likeness | None:

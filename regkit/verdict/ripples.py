@@ -21,7 +21,7 @@ _APART = 4  # samples along each axis: nearer ones share noise, and further ones
 _REGION = 6.0  # samples of blur over which the two images have one contrast
 _EMPTY = 0.3  # of the mean energy: keeps empty regions from being raised to the level of the others
 _BLOCK = 12  # samples along the side of a block whose noise is independent of its neighbours'
-_CORE = 18  # voxels each way from a volume's middle, which stand for all of it
+_CORE = 14  # voxels each way from a volume's middle, which stand for all of it
 
 
 def ripple_of(reference: Picture, moving: Picture, bend: Transform) -> float:
@@ -29,8 +29,9 @@ def ripple_of(reference: Picture, moving: Picture, bend: Transform) -> float:
     within = None
     if bend.ndim == 3:
         places = bend(moving.probes)
-        middle = np.median(places[reference.covers(places)], axis=0) if reference.covers(places).any() else 0
-        within = middle - np.full(3, _CORE), middle + np.full(3, _CORE)
+        inside = places[reference.covers(places)]
+        middle = np.median(inside, axis=0) if len(inside) else reference.centre
+        within = middle - _CORE, middle + _CORE
     if not (patches := Overlap.patches(reference, moving, bend, BandPass(), within)):
         return 0.0
     blocks = np.concatenate([_products(patch) for patch in patches], axis=-1)

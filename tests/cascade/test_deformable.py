@@ -75,6 +75,15 @@ def test_unrelated_images_are_neither_trusted_nor_folded(stiffness):
     assert result.transform.least_area > 0
 
 
+def test_smooth_noise_is_bent_to_a_close_match_that_still_counts_as_chance():
+    random = np.random.default_rng(0)
+    images = (ndimage.gaussian_filter(random.normal(size=(300, 300)), 3) for _ in range(2))
+    model = {"name": "deformable", "stiffness": 1e-4}
+    result = regkit.register(*images, model=model, initial=np.eye(3), tolerance=100)
+    assert "chance" in result.reason
+    assert not result.ok
+
+
 def test_annealing_refuses_it():
     with pytest.raises(regkit.BudgetError, match="gauss-newton"):
         regkit.Pipeline("intensity", "ncc", "annealing", "deformable").register(*pair(bends.flat)[:2])
@@ -154,6 +163,13 @@ def test_landmarks_hold_it_where_there_is_nothing_to_see():
     images = case.reference * fading, case.moving * fading
     found = regkit.register(*images, model="deformable", initial=(marks, clicks)).transform
     assert np.linalg.norm(found(marks) - clicks, axis=1).max() < 1.5
+
+
+def test_rough_landmarks_in_a_faint_volume_are_still_refined():
+    case, random = volumes.bent_scans(), np.random.default_rng(0)
+    noisy = [each.replace(voxels=random.normal(each.voxels, 0.4 * each.voxels.std())) for each in case[:2]]
+    marks = case.points[::150], random.normal(case.places[::150], 1.5)
+    assert case.error(regkit.register(*noisy, model="deformable", initial=marks).transform) < 1
 
 
 def test_what_is_masked_does_not_pull():

@@ -177,7 +177,11 @@ def dense(gap=0.5, growth=1.0, **changes):
     maps = (
         CoarseMap(np.full((16, 16), value, np.float32), np.diag([17.0, 17, 1])) for value in (gap, growth)
     )
-    usual = {"least_area": 0.1, "beneath": judged(found()), "consistency": Consistency(*maps)}
+    usual = {
+        "least_area": 0.1,
+        "beneath": judged(found()),
+        "consistency": Consistency(*maps, np.ones((16, 16))),
+    }
     return judged(found(significance=20), bend=Bend(bending=Bending(spacing=0), **usual | changes))
 
 
