@@ -80,10 +80,8 @@ def shifts_behind(
         return None
     which = which[:: -(-len(which) // _ENOUGH)]
     planes, lying = [planes[at] for at in which.tolist()], plain.shifts[which]
-    is_shown, is_fine = (
-        fringed or shows(plain.spectra[which], plain.shape, lying),
-        stays_close_up(which, lying),
-    )
+    is_shown = fringed or shows(plain.spectra[which], plain.shape, lying)
+    is_fine = stays_close_up(which, lying)
     if not (is_shown or is_fine or np.mean(np.abs(lying).max(1) < _NEAR) > _HELD):
         return None
     fit = sketched(planes, [lying])
@@ -104,11 +102,8 @@ def refined(planes: Sequence[Plane], shifts: Points) -> Points:
     """The shifts of a scene behind a pattern, from a finer view of it, if that shows it clearly."""
     fit = likeliest(planes, [shifts])
     is_clear = fit.layers.explained.sum() > _MOST * fit.film.energy.sum()
-    return (
-        fit.shifts
-        if is_clear and _comes_true(fit, Forecast.of(fit, fit.film.mean, fit.layers.share))
-        else shifts
-    )
+    clearest = Forecast.of(fit, fit.film.mean, fit.layers.share)
+    return fit.shifts if is_clear and _comes_true(fit, clearest) else shifts
 
 
 def stays(planes: Sequence[Plane], shifts: Points) -> bool:
