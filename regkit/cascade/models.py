@@ -123,23 +123,23 @@ class ModelChooser:
         """The first of the models that predicts the tiles around `transform` as well as any later one."""
         if len(tiles.centres) < 8:
             return models[0]
-        chosen, fit = models[0], partial(self._fit, transform, limits)
-        losses, places = fit(tiles, chosen)
-        for model in models[1:]:
-            richer, fitted = fit(tiles, model)
+        fits = [self._fit(transform, limits, tiles, model) for model in models]
+
+        def beats(looser: int, stiffer: int) -> bool:
+            (richer, fitted), (losses, places) = fits[looser], fits[stiffer]
             change = np.linalg.norm(fitted - places, axis=1).mean() / tiles.spacing
             clearer = partial(residuals.predicts_better, tiles, richer, losses)
             if change <= _VISIBLE or not clearer(_LIKELY if change > _GROSS else _CLEAR):
-                continue
-            if change <= _GROSS and not clearer(_PLAIN):
-                # A field stop or a frame lies on itself in both images, and a loose model bends to suit it.
-                inner = _inner(tiles)
-                if not residuals.predicts_better(
-                    inner, fit(inner, model)[0], fit(inner, chosen)[0], _CONFIRMED
-                ):
-                    continue
-            chosen, losses, places = model, richer, fitted
-        return chosen
+                return False
+            if change > _GROSS or clearer(_PLAIN):
+                return True
+            # A field stop or a frame lies on itself in both images, and a loose model bends to suit it.
+            inner = _inner(tiles)
+            richer, losses = (self._fit(transform, limits, inner, models[at])[0] for at in (looser, stiffer))
+            return residuals.predicts_better(inner, richer, losses, _CONFIRMED)
+
+        places = range(len(models))
+        return next(models[at] for at in places if not any(beats(later, at) for later in places[at + 1 :]))
 
     def _fit(
         self, transform: Transform, limits: Limits, tiles: BlockMatches, model: Model

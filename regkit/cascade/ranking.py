@@ -77,7 +77,7 @@ class CandidateRanker:
             # The first kind of evidence could not carry this answer, so the later stages may not suit it.
             return bool(now[kind].overlap) and now[kind].correlation < lead.correlation
         if lead.error[0]:  # the evidence has seen blur, in which a look at the pixels finds only noise
-            return now[0].significance < lead.significance
+            return now[0].significance < max(lead.significance, THRESHOLDS.significant)
         if self._apart(before, after) <= _UNSEEN[before.transform.ndim] * lead.spacing:
             return False
         if self._examiner.lead(after.transform) is not now[0]:  # only like can be held against like
