@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from regkit.base.arrays import Points
+from regkit.cascade import stopping
 from regkit.cascade.bending import Bender
 from regkit.cascade.examiner import Examiner
 from regkit.cascade.models import ModelChooser
@@ -28,13 +29,6 @@ from regkit.verdict.facts import THRESHOLDS, Bend
 from regkit.verdict.findings import Evidence
 from regkit.verdict.verdict import Verdict
 
-_SURE = 10.7  # significance that ends the search; a partial match can reach nearly this much
-_MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer may well lie nearby
-_MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
-# Of the answer's strength: with no rival this strong it stands alone. The second is for a model that can
-# slant, since a slanted scene matches in part under several poses that do not.
-_ALONE = 0.7, 0.5
-_WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
 _AGREED = 0.012  # of the image's size: the two ways differ by more between unrelated images
 _JOINED = 0.8  # correlation under a bend, at which there is no second layer
 _AT_REST = 0.025  # of the image's size: an answer on redrawn pictures that moves less is the pattern's again
@@ -93,11 +87,10 @@ class Attempts:
         self, stages: Sequence[Stage], candidates: list[Candidate], closing: Sequence[Stage]
     ) -> tuple[list[Candidate], Answer | None]:
         """Make further attempts until the answer is sure. If it comes to that, the answer is returned too."""
-        judged, trusted, seen = (list[Candidate](), False), False, set[str]()
+        judged, trusted, fresh, reworked, last = None, False, False, False, "always"
         for stage in filter(self._plan.calls_for, stages):
-            seen.add(stage.when)
-            fresh = seen != {"rework"}
-            reworked = judged[1] or ("rework" in seen and stage.when != "rework")
+            fresh |= stage.when != "rework"
+            reworked, last = reworked or (last == "rework" != stage.when), stage.when
             if (candidates, reworked) != judged and (fresh or not self._is_unrefined(candidates)):
                 judged, (trusted, final) = (candidates, reworked), self._assess(candidates, closing, reworked)
                 if final:
@@ -163,28 +156,22 @@ class Attempts:
         significance = self._examiner.lead(candidates[0].transform).significance if candidates else 0
         if significance < THRESHOLDS.significant:
             return False, None
-        promising = significance >= (THRESHOLDS.trusted[0] if reworked else _SURE)
+        promising = significance >= (THRESHOLDS.trusted[0] if reworked else stopping.SURE)
         found = self._judged(candidates, closing if promising else [])
         if redrawn := self._on_redrawn(found):
             return True, redrawn
-        verdict = found.verdict
-        if reworked and significance >= _SURE and not verdict.ok:  # no search can mend a misfit
-            verdict = self._judged(candidates, closing, math.inf).verdict
-        alone = reworked and found.verdict.ok and self._stands_alone(verdict)
-        sure = promising and verdict.ok and (alone or self._matches_all_over(found.best))
+        (best, verdict), trusted = found, found.verdict.ok
+        lead = self._examiner.lead(best.transform)
+        sure = stopping.matches_all_over(lead, self._examiner.tiles(best.transform))
+        if not reworked:
+            sure &= not stopping.is_still_climbing(significance, lead.significance)
+        elif trusted:
+            sure |= stopping.stands_alone(verdict, may_slant=self._plan.may_slant)
+        elif significance >= stopping.SURE:  # if a misfit is its only fault, no search can mend that
+            trusted = self._judged(candidates, closing, math.inf).verdict.ok
         # No further search can undo it, if an answer this strong has a rival.
-        sure |= verdict.status == "ambiguous" and significance >= THRESHOLDS.overwhelming
-        return verdict.ok, self._bent(found) if sure else None
-
-    def _matches_all_over(self, best: Candidate) -> bool:
-        lead, tiles = self._examiner.lead(best.transform), self._examiner.tiles(best.transform)
-        broad = tiles and np.count_nonzero(tiles.agree) >= max(_MOST_TILES * len(tiles.agree), _MANY_TILES)
-        return bool(lead.significance >= _SURE and (broad or lead.correlation > _WHOLLY))
-
-    def _stands_alone(self, verdict: Verdict) -> bool:
-        most = _ALONE[len(self._plan.family[-1].parameters) > 4]
-        enough = np.count_nonzero(verdict.tiles.agree) >= _MANY_TILES
-        return bool(enough and all(rival.strength < most for rival in verdict.rivals))
+        tied = verdict.status == "ambiguous" and significance >= THRESHOLDS.overwhelming
+        return trusted, self._bent(found) if tied or (promising and trusted and sure) else None
 
     def _judged(
         self, candidates: list[Candidate], closing: Sequence[Stage], tolerance: float | None = None

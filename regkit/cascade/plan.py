@@ -63,6 +63,11 @@ class Plan:
         """The last of those to name its models, if one does."""
         return next(reversed(_naming(self.linear)), None)
 
+    @property
+    def may_slant(self) -> bool:
+        """Whether the result's model can be looser than a similarity."""
+        return len(self.family[-1].parameters) > 4
+
     def named(self, name: str) -> Stage:
         return next(stage for stage in self.linear if stage.name == name)
 

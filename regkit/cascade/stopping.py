@@ -1,0 +1,36 @@
+"""When a trusted answer is so sure that no further attempt is worth its time."""
+
+import numpy as np
+
+from regkit.verdict.block_matching import BlockMatches
+from regkit.verdict.facts import THRESHOLDS
+from regkit.verdict.findings import Findings
+from regkit.verdict.verdict import Verdict
+
+SURE = 10.7
+"""Significance that can end the search at once. A partial match can reach nearly this much."""
+
+_MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer may well lie nearby
+_MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
+_WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
+_CLIMBING = 1.06  # factor on the significance
+# Of the answer's strength. A slanted scene matches in part under several poses that do not slant.
+_RIVAL, _RIVAL_IF_SLANTED = 0.7, 0.5
+
+
+def matches_all_over(lead: Findings, tiles: BlockMatches | None) -> bool:
+    """Whether a match is strong, and not only in one part."""
+    broad = tiles and np.count_nonzero(tiles.agree) >= max(_MOST_TILES * len(tiles.agree), _MANY_TILES)
+    return bool(lead.significance >= SURE and (broad or lead.correlation > _WHOLLY))
+
+
+def stands_alone(verdict: Verdict, *, may_slant: bool) -> bool:
+    """Whether the searches so far have found nothing else nearly as good."""
+    most = _RIVAL_IF_SLANTED if may_slant else _RIVAL
+    enough = np.count_nonzero(verdict.tiles.agree) >= _MANY_TILES
+    return bool(enough and all(rival.strength < most for rival in verdict.rivals))
+
+
+def is_still_climbing(before: float, polished: float) -> bool:
+    """Whether the polish lifted a modest significance so far that the answer cannot have been at its peak."""
+    return before < THRESHOLDS.overwhelming and polished > _CLIMBING * before
