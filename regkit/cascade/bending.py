@@ -1,8 +1,7 @@
-"""Running the curved stages, and the further fits by which a dense bend is checked."""
+"""Running the curved stages, and the further fits by which a free bend is checked."""
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from typing import cast
 
 import attrs
@@ -31,12 +30,12 @@ class Bender:
         self._stages, self._runner, self._model = stages, runner, stages[0].models[0]
         self._bending = cast(Bendable, self._model).bending()
         self._sketches: dict[Transform, Candidate] = {}
-        self.bent = cache(self._checked)
+        self._answers: dict[Transform, tuple[Candidate, Consistency | None]] = {}
 
     def sketch(self, flat: Candidate) -> Candidate:
         """A quick bend of a linear candidate, by which to judge whether the images are related.
 
-        A dense one could fit any edges that it saw, so the evidence's finest are held out from it.
+        A free one could fit any edges that it saw, so the evidence's finest are held out from it.
         """
         if flat.transform not in self._sketches:
             stage, bending = self._stages[0], None
@@ -47,8 +46,14 @@ class Bender:
             self._sketches[flat.transform] = self._runner.run(stage, self._model, [flat], bending=bending)[0]
         return self._sketches[flat.transform]
 
-    def _checked(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
+    def bent(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
         """The candidate after all the stages and, if it was checked, how it agrees with the way back."""
+        if flat.transform not in self._answers:
+            self._answers[flat.transform] = self._fetched(flat)
+        return self._answers[flat.transform]
+
+    def _fetched(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
+        """The same, fitted again with a longer reach if a part was left behind."""
         best, consistency = self._bent(flat, None)
         if consistency and consistency.torn and self._bending.reach:
             further = attrs.evolve(self._bending, reach=_FARTHEST, torn=consistency.torn)

@@ -89,8 +89,8 @@ class Bend:
         held: Whether any doubt of that stands, however strong the bent match: it was at one of its limits,
             past which a bend can go, or the bend has not explained what the evidence objected to.
         ripple: The misfit that is too fine for it to follow, and for the tiles to see.
-        consistency: If it is dense, how it agrees with the way back.
-        held_out: If it is dense and neither it nor the linear answer is beyond doubt, the findings on a
+        consistency: If it is free, how it agrees with the way back.
+        held_out: If it is free and neither it nor the linear answer is beyond doubt, the findings on a
             bend that was fitted without the detail that they rest on.
     """
 
