@@ -1,5 +1,5 @@
 site_name: regkit
-site_description: Align two images of one scene, even from different sensors.
+site_description: Align images, volumes, movies and mosaics, even from different sensors.
 strict: true
 
 theme:
@@ -39,7 +39,7 @@ plugins:
             show_source: false
 
 nav:
-  - index.md
+  - Start here: index.md
   - How to:
       - microscopy.md
       - remote-sensing.md

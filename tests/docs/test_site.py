@@ -1,5 +1,6 @@
 """The docs site, built and served, in a browser."""
 
+import re
 import subprocess
 import sys
 import threading
@@ -34,7 +35,8 @@ def test_the_search_is_in_sight_and_finds_short_words_and_flags(page, site):
     for query, name in [("ok", "verdict"), ("timelapse", "stacks"), ("--report", "inspecting")]:
         box.fill("")
         box.press_sequentially(query)
-        expect(page.locator(f".md-search-result a[href*='/{name}/']").first).to_be_visible(timeout=30_000)
+        best = page.locator(".md-search-result__link").first
+        expect(best).to_have_attribute("href", re.compile(f"/{name}/"), timeout=30_000)
 
 
 def test_no_table_is_cut_and_nothing_is_fetched_from_elsewhere(page, site):
