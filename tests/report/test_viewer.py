@@ -123,6 +123,23 @@ def test_the_swipes_line_follows_the_pointer(page, reports, kind, line):
     assert float(drawn.partition("%")[0].split()[-1]) == pytest.approx(line, abs=0.5)
 
 
+def test_the_swipes_line_is_in_sight_after_back(page, reports):
+    page.goto(reports["image"])
+    choose(page, "Swipe")
+    page.locator("[name=zoom][value='8']").check()
+    page.goto(reports["volume"])
+    page.go_back()
+    expect(page.locator("[name=zoom]:checked")).to_have_attribute("value", "8")
+    page.wait_for_function(
+        """() => {
+      const [frame, stage] = ["window", "stage"].map((id) => document.getElementById(id));
+      const x = (parseFloat(getComputedStyle(stage).getPropertyValue("--swipe")) / 100) * stage.clientWidth;
+      return Math.abs(x - frame.scrollLeft - frame.clientWidth / 2) < 2;
+    }""",
+        timeout=5000,
+    )
+
+
 def test_an_image_with_more_pixels_than_its_picture_has_close_ups(any_page, reports):
     any_page.goto(reports["strip"])
     choose(any_page, "Edges")

@@ -65,6 +65,7 @@ stage.onpointermove = (event) => {
 };
 
 swipe.oninput = moveLine;
+new ResizeObserver(moveLine).observe(stage); // Back restores the zoom without an event.
 flip.onclick = () => (pause.checked = !matchMedia("(prefers-reduced-motion: reduce)").matches);
 if (depth) {
   depth.oninput = () => {
