@@ -10,6 +10,7 @@ from pathlib import Path
 from regkit.base.errors import InputError
 from regkit.base.notices import notice
 from regkit.files.formats import OTHER, named_by
+from regkit.files.sidecars import beside
 from regkit.files.stores import holds_dicom, is_file, pair_of
 
 WILDCARD = re.compile(r"[*?[]")
@@ -61,11 +62,24 @@ def images_in(path: Path) -> list[Path]:
     else:
         files = list(expand([str(path)], Path(), skip=()))
     files = [file for file in files if not file.name.endswith((DRIFT_PLOT, SEAM_MAP))] or files
-    made = {file for file in files if all(file.with_suffix(end).is_file() for end in (DRIFT_PLOT, ".csv"))}
-    if 0 < len(made) < len(files):
-        notice(f"{min(made)} is an aligned stack from an earlier run, so it is passed over")
-        files = [file for file in files if file not in made]
-    return sorted(files, key=_natural)
+    return sorted(_without_stacks(files), key=_natural)
+
+
+def _without_stacks(files: list[Path]) -> list[Path]:
+    """An earlier run may have written among its frames. Its stack then has a plot and a table beside it."""
+    made: dict[Path, Path] = {}
+    for file in files:
+        if (plot := beside(file, DRIFT_PLOT)).is_file() and beside(file, ".csv").is_file():
+            if plot in made:
+                raise InputError(
+                    f"{made[plot]} or {file} is an aligned stack from an earlier run; move it away"
+                )
+            made[plot] = file
+    if len(made) == len(files):
+        return files
+    for file in made.values():
+        notice(f"{file} is an aligned stack from an earlier run, so it is passed over")
+    return [file for file in files if file not in made.values()]
 
 
 def _is_image(file: Path) -> bool:

@@ -137,11 +137,12 @@ def _check_count(count: int) -> None:
 def _without_mosaics(files: list[Path]) -> list[Path]:
     """An earlier run may have written among its tiles. The table beside its mosaic then lists them."""
     made: set[Path] = set()
+    given = {file.resolve() for file in files}
     for file in files:
         if file.name and (table := beside(file, ".csv")).is_file():
             with suppress(InputError):  # some other table
                 listed = {tile.file.resolve() for tile in tile_lists.read_tile_list(table) if tile.file}
-                if file.resolve() not in listed and any(other.resolve() in listed for other in files):
+                if file.resolve() not in listed and not listed.isdisjoint(given):
                     notice(f"{file} is an earlier mosaic of these tiles, so it is not taken for one of them")
                     made |= {file, beside(file, SEAM_MAP)}
     return [file for file in files if file not in made]

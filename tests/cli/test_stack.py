@@ -62,11 +62,20 @@ def test_a_mistake_is_met_before_any_work(refused, line, cause):
     assert cause in refused(f"stack {line}")
 
 
-def test_a_stack_among_its_frames_is_not_taken_for_more_of_them(command):
+@pytest.mark.parametrize("name", ["aligned.tif", "aligned.ome.tif"])
+def test_a_stack_among_its_frames_is_not_taken_for_more_of_them(command, name):
     Path("frames").mkdir()
     for number, frame in enumerate(tifffile.imread("movie.tif")[:2]):
         tifffile.imwrite(f"frames/{number}.tif", frame)
-    first, second = (command("stack frames -o frames/aligned.tif --overwrite") for _ in range(2))
+    first, second = (command(f"stack frames -o frames/{name} --overwrite") for _ in range(2))
     assert second[:2] == first[:2]
     assert first[1].startswith("2 frames: 2 aligned")
-    assert "aligned.tif is an aligned stack from an earlier run" in second[2]
+    assert f"{name} is an aligned stack from an earlier run" in second[2]
+
+
+def test_a_frame_is_not_taken_for_the_stack_that_was_named_after_it(command, refused):
+    Path("frames").mkdir()
+    for number, frame in enumerate(tifffile.imread("movie.tif")[:2]):
+        tifffile.imwrite(f"frames/{number}.tif", frame)
+    assert command("stack frames -o frames/0.npy")[0] == 0
+    assert "is an aligned stack from an earlier run; move it away" in refused("stack frames")
