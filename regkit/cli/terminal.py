@@ -66,7 +66,7 @@ def summary(result: "Result") -> str:
     transform = f": {in_words(facts['parameters'], in_patient=in_patient)}" if facts["parameters"] else ""
     return (
         f"{result.status}: {result.reason}\n"
-        f"  {result.model}{transform}\n"
+        f"  {'' if result.ok else 'best attempt, '}{result.model}{transform}\n"
         f"  confidence {result.confidence:.2f}, overlap {result.overlap:.0%}{error}"
     ) + _on_the_ground(facts.get("ground", {}))
 

@@ -144,6 +144,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(study):
     assert study.summary() == study.summary("local")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="forks only on Linux")
 def test_a_forked_worker_that_dies_costs_only_its_own_call():
     code = """
 import multiprocessing, os, time

@@ -122,7 +122,8 @@ def _encoded(pixels: Array, image: Image) -> bytes:
         picture.putpalette(image.palette.tobytes().ljust(3 * (int(pixels.max()) + 1), b"\0"))
         key = image.metadata.header.get("opacities", key)
     keys = {} if key is None else {"transparency": key}
-    # After PNG's filters, runs compress a picture as well as zlib's search does, in a fifth of the time.
+    # Runs take a third of the time of zlib's search. Photographs and labels come out as small, but drawings
+    # and grey stored as colour up to 60% larger, and an exactly repeated pattern many times.
     picture.save(file := io.BytesIO(), "PNG", compress_type=zlib.Z_RLE, **keys)
     return file.getvalue()
 
