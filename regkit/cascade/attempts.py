@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -19,23 +19,16 @@ from regkit.cascade.ranking import CandidateRanker
 from regkit.engine.candidate import Candidate
 from regkit.engine.runner import Runner
 from regkit.engine.stage import Stage
-from regkit.geometry.bspline import BSplineTransform
 from regkit.geometry.transform import Transform
-from regkit.protocols import Bendable
 from regkit.verdict.cells import spread_of
-from regkit.verdict.consistency import Consistency
-from regkit.verdict.decide import is_conclusive, is_overwhelming
-from regkit.verdict.facts import THRESHOLDS, Bend
+from regkit.verdict.facts import THRESHOLDS
 from regkit.verdict.findings import Evidence
 from regkit.verdict.verdict import Verdict
 
-_AGREED = 0.012  # of the image's size: the two ways differ by more between unrelated images
-_JOINED = 0.8  # correlation under a bend, at which there is no second layer
 _AT_REST = 0.025  # of the image's size: an answer on redrawn pictures that moves less is the pattern's again
 _NEAR = 0.1  # of that size: one that is further from where the evidence saw the scene is something else
 _UNSEEDED = 0.75  # confidence that one needs if no scene was seen: a pattern's traces match by chance too
 _BROAD = 0.5  # share of the overlap that such an answer must spread over, or it is a thing within the scene
-_BENT_RIVALS = 2  # that are bent too, so that a doubted answer meets them on equal terms
 
 
 class Answer(NamedTuple):
@@ -95,7 +88,7 @@ class Attempts:
                 judged, (trusted, final) = (candidates, reworked), self._assess(candidates, closing, reworked)
                 if final:
                     return candidates, final
-            if fresh and self._plan.curved and candidates and self._lacks_only_a_bend(candidates[0]):
+            if fresh and self._plan.curved and candidates and self._bender.completes(candidates[0]):
                 break
             if not (trusted and stage.when == "failure") and stage.unless not in self._suited:
                 candidates = self._ranked([*candidates, *self._attempt(stage, candidates)])
@@ -198,7 +191,7 @@ class Attempts:
             plan, shunned = plan.from_a_start(), min(shunned, _motion(seed, points) / 5)
         elif found.verdict.ok and (plan.curved or _motion(found.best.transform, points) > shunned):
             return None  # it has left the pattern behind, or what is unexplained is the bend
-        if plan.curved and (bent := self._bent(found)).verdict.ok and self._is_joined(bent.best):
+        if plan.curved and (bent := self._bent(found)).verdict.ok and self._bender.has_joined(bent.best):
             return None  # what stood still was a part of the scene, which the bend has joined to the rest
         # Where nothing speaks against the answer in hand, only a quick look is due.
         plan, self._may_redraw = plan.first_attempt() if found.verdict.ok else plan, False
@@ -218,45 +211,11 @@ class Attempts:
 
     @cached_property
     def _bender(self) -> Bender:
-        return Bender(self._plan.curved, self._runner)
-
-    def _lacks_only_a_bend(self, candidate: Candidate) -> bool:
-        return is_overwhelming(self._examiner.examine(self._bender.sketch(candidate).transform))
-
-    def _is_joined(self, bent: Candidate) -> bool:
-        """Whether a bend has joined all that moved differently. It can join parts, but not layers."""
-        return self._examiner.lead(bent.transform).correlation > _JOINED
-
-    def _is_conclusive(self, bent: Candidate, consistency: Consistency) -> bool:
-        """Whether a free bend matches too well for chance, and the way back has found the same one."""
-        agreed = consistency.gap < _AGREED * self._runner.reference.size
-        return agreed and is_conclusive(self._examiner.examine(bent.transform))
+        return Bender(self._plan.curved, self._runner, self._examiner)
 
     def _bent(self, found: Answer) -> Answer:
         """Run the curved stages, if there are any, on the linear answer."""
-        if not self._plan.curved:
-            return found
-        (flat, beneath), limits = found, self._runner.limits
-        best, consistency = self._bender.bent(flat)
-        held_out = None
-        certain = beneath.ok and self._examiner.lead(flat.transform).significance >= THRESHOLDS.certain
-        objected = any(findings.objections for findings in self._examiner.examine(flat.transform))
-        if consistency and not (certain or self._is_conclusive(best, consistency)):
-            held_out = self._examiner.examine(self._bender.sketch(flat).transform)
-        alone = not beneath.ok and is_overwhelming(held_out or self._examiner.examine(best.transform))
-        rivals = [attrs.evolve(flat, transform=r.transform) for r in beneath.rivals[: alone * _BENT_RIVALS]]
-        pressed = self._runner.space_of(flat, limits).pressed(flat.transform)
-        bend = Bend(
-            bending=cast(Bendable, best.model).bending(),
-            least_area=cast(BSplineTransform, best.transform).least_area,
-            beneath=beneath,
-            held=bool(pressed) or (objected and not self._is_joined(best)),
-            ripple=self._bender.ripple(best),
-            consistency=consistency,
-            held_out=held_out,
-        )
-        judged, others = attrs.evolve(best, model=flat.model), list(map(self._bender.sketch, rivals))
-        return Answer(best, self._examiner.verdict(judged, others, limits, self._tolerance, bend))
+        return Answer(*self._bender.judged(*found, self._tolerance)) if self._plan.curved else found
 
 
 def _refined_mirrors(

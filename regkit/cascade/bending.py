@@ -1,4 +1,4 @@
-"""Running the curved stages, and the further fits by which a free bend is checked."""
+"""Running the curved stages, and gathering what the verdict needs to know of a bend."""
 
 import math
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from typing import cast
 
 import attrs
 
+from regkit.cascade.examiner import Examiner
 from regkit.engine.candidate import Candidate, scale_at_centre
 from regkit.engine.runner import Runner
 from regkit.engine.stage import Stage
@@ -14,25 +15,70 @@ from regkit.geometry.limits import Limits
 from regkit.geometry.transform import Transform
 from regkit.protocols import Bendable, Bending
 from regkit.verdict.consistency import Consistency, consistency_of
+from regkit.verdict.decide import is_conclusive, is_overwhelming
+from regkit.verdict.facts import THRESHOLDS, Bend
 from regkit.verdict.ripples import ripple_of
+from regkit.verdict.verdict import Verdict
 
 # For images, and for volumes.
 _SKETCH = {2: (64, 3.0), 3: (20, 0.3)}  # resolution and stiffness: half the samples that the evidence has
 _BACKWARD = {2: 256, 3: 40}  # samples across for the way back, at most
 _FARTHEST = 0.3  # the reach of a second fit, if the first left a part behind
 _COARSER = 0.1  # the stiffness that gives the same bend on half as many samples across, as a share
+_AGREED = 0.012  # of the image's size: the two ways differ by more between unrelated images
+_JOINED = 0.8  # correlation under a bend, at which there is no second layer
+_RIVALS = 2  # that are bent too, so that a doubted answer meets them on equal terms
 
 
 class Bender:
     """The curved stages of one registration."""
 
-    def __init__(self, stages: Sequence[Stage], runner: Runner) -> None:
+    def __init__(self, stages: Sequence[Stage], runner: Runner, examiner: Examiner) -> None:
         self._stages, self._runner, self._model = stages, runner, stages[0].models[0]
-        self._bending = cast(Bendable, self._model).bending()
+        self._examiner, self._bending = examiner, cast(Bendable, self._model).bending()
         self._sketches: dict[Transform, Candidate] = {}
         self._answers: dict[Transform, tuple[Candidate, Consistency | None]] = {}
 
-    def sketch(self, flat: Candidate) -> Candidate:
+    def completes(self, flat: Candidate) -> bool:
+        """Whether a bend is all that a linear candidate lacks."""
+        return is_overwhelming(self._examiner.examine(self._sketch(flat).transform))
+
+    def has_joined(self, bent: Candidate) -> bool:
+        """Whether a bend has joined all that moved differently. It can join parts, but not layers."""
+        return self._examiner.lead(bent.transform).correlation > _JOINED
+
+    def judged(self, flat: Candidate, beneath: Verdict, tolerance: float) -> tuple[Candidate, Verdict]:
+        """A linear answer after all the stages, and what becomes of the verdict on it."""
+        examiner, limits = self._examiner, self._runner.limits
+        if flat.transform not in self._answers:
+            self._answers[flat.transform] = self._fetched(flat)
+        (best, consistency), held_out = self._answers[flat.transform], None
+        certain = beneath.ok and examiner.lead(flat.transform).significance >= THRESHOLDS.certain
+        if consistency and not (certain or self._is_conclusive(best, consistency)):
+            held_out = examiner.examine(self._sketch(flat).transform)
+        alone = not beneath.ok and is_overwhelming(held_out or examiner.examine(best.transform))
+        rivals = [
+            self._sketch(attrs.evolve(flat, transform=r.transform)) for r in beneath.rivals[: alone * _RIVALS]
+        ]
+        objected = any(findings.objections for findings in examiner.examine(flat.transform))
+        pressed = self._runner.space_of(flat, limits).pressed(flat.transform)
+        bend = Bend(
+            bending=cast(Bendable, best.model).bending(),
+            least_area=cast(BSplineTransform, best.transform).least_area,
+            beneath=beneath,
+            held=bool(pressed) or (objected and not self.has_joined(best)),
+            ripple=self._ripple(best),
+            consistency=consistency,
+            held_out=held_out,
+        )
+        return best, examiner.verdict(attrs.evolve(best, model=flat.model), rivals, limits, tolerance, bend)
+
+    def _is_conclusive(self, bent: Candidate, consistency: Consistency) -> bool:
+        """Whether a free bend matches too well for chance, and the way back has found the same one."""
+        agreed = consistency.gap < _AGREED * self._runner.reference.size
+        return agreed and is_conclusive(self._examiner.examine(bent.transform))
+
+    def _sketch(self, flat: Candidate) -> Candidate:
         """A quick bend of a linear candidate, by which to judge whether the images are related.
 
         A free one could fit any edges that it saw, so the evidence's finest are held out from it.
@@ -46,14 +92,8 @@ class Bender:
             self._sketches[flat.transform] = self._runner.run(stage, self._model, [flat], bending=bending)[0]
         return self._sketches[flat.transform]
 
-    def bent(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
-        """The candidate after all the stages and, if it was checked, how it agrees with the way back."""
-        if flat.transform not in self._answers:
-            self._answers[flat.transform] = self._fetched(flat)
-        return self._answers[flat.transform]
-
     def _fetched(self, flat: Candidate) -> tuple[Candidate, Consistency | None]:
-        """The same, fitted again with a longer reach if a part was left behind."""
+        """The bend and, if it is free, how it agrees with the way back. A part left behind is fetched."""
         best, consistency = self._bent(flat, None)
         if consistency and consistency.torn and self._bending.reach:
             further = attrs.evolve(self._bending, reach=_FARTHEST, torn=consistency.torn)
@@ -62,7 +102,7 @@ class Bender:
                 return other, its
         return best, consistency
 
-    def ripple(self, best: Candidate) -> float:
+    def _ripple(self, best: Candidate) -> float:
         """The misfit that is too fine for an answer. A slight bend is not meant to follow any."""
         slight = best.bending and best.bending.slight
         return 0.0 if slight else ripple_of(self._runner.reference, self._runner.moving, best.transform)
@@ -76,7 +116,7 @@ class Bender:
                 slight = Bending(spacing=0, fixed=stage.stiffness, slight=True)
                 fits += runner.run(stage, model, fits[-1:], bending=slight)
             elif sketched:
-                fits.append(self.sketch(flat))
+                fits.append(self._sketch(flat))
             else:
                 fits += runner.run(stage, model, fits[-1:], reached=reached, bending=bending)
             reached = stage.resolution or math.inf
