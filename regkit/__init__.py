@@ -1,4 +1,4 @@
-"""Align two images of one scene, even from different sensors."""
+"""Align images, volumes, movies and mosaics, even from different sensors."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

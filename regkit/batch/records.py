@@ -1,4 +1,12 @@
-"""A batch's records: one line of JSON for each event, only ever added to."""
+"""A batch's records: one line of JSON for each event, only ever added to.
+
+    {"format": "regkit-batch", "version": 1}   the first line
+    {"void": [...]}    a run begins: the pairs whose earlier records no longer hold
+    {"wrote": {...}}   files are about to be put in place: each one's path and SHA-256
+    {"pair": {...}}    a pair has finished: the fields of `Record`, with each input's SHA-256
+
+A line that was cut short is passed over. regkit 0.1.0 listed outputs under "claim", with no digests.
+"""
 
 import json
 import os

@@ -34,7 +34,7 @@ COMMANDS = {
 def build_app() -> App:
     app = App(
         name="regkit",
-        help="Align two images of one scene, even from different sensors.",
+        help="Align images, volumes, movies and mosaics, even from different sensors.",
         help_epilogue="Exit status: 0 aligned, 1 not trusted, 2 bad usage or input.",
         version=__version__,
         default_parameter=Parameter(negative=()),
