@@ -20,6 +20,7 @@ from regkit.files.sheets import (
     write_sheet,
 )
 from regkit.job.options import Settings
+from regkit.report.markup import as_html
 
 SHEET, INDEX = "summary.csv", "index.html"
 STATUSES = ("error", "failed", "ambiguous", "aligned")
@@ -99,7 +100,7 @@ def _page_row(pair: Pair, record: Record) -> str:
         picture.format_map(urls) if "thumbnail" in urls else "",
         f"<b>{record.status}</b>" + "".join(f"<small>{fact}</small>" for fact in facts),
         f"<bdi>{moving}</bdi><small>to <bdi>{reference}</bdi></small>",
-        escape(record.reason) + "".join(f"<small>{escape(said)}</small>" for said in record.notices),
+        as_html(record.reason) + "".join(f"<small>{as_html(said)}</small>" for said in record.notices),
         " ".join(links),
     ]
     return f'<tr class="{record.status}">{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>'

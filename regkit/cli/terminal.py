@@ -61,7 +61,8 @@ def _in_space(parameters: Mapping[str, float], in_patient: bool) -> str:
 def summary(result: "Result") -> str:
     """The verdict first, then the transform."""
     facts = result.to_dict()
-    error = "" if facts["error"] is None else f", error about {length(result.error, result.unit)}"
+    known = result.ok and facts["error"] is not None
+    error = f", error about {length(result.error, result.unit)}" if known else ""
     in_patient = bool(result.transform.reference and result.transform.reference.anatomy)
     transform = f": {in_words(facts['parameters'], in_patient=in_patient)}" if facts["parameters"] else ""
     return (

@@ -19,6 +19,7 @@ from regkit.files.faults import PathLike
 from regkit.geometry.transform import Linear, Transform
 from regkit.metrics import compare
 from regkit.report.alignment import Alignment
+from regkit.report.markup import as_html
 from regkit.report.pictures import WORST
 from regkit.report.words import describe
 from regkit.verdict.verdict import Verdict
@@ -102,7 +103,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        describe=describe, embedded=_embedded, path=_path, number=_number, in_unit=length
+        as_html=as_html, describe=describe, embedded=_embedded, path=_path, number=_number, in_unit=length
     )
     return templates
 

@@ -3,10 +3,13 @@ import sys
 from itertools import count
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+import regkit
 from regkit.base.progress import track
 from regkit.cli import main, terminal
+from regkit.synthetic import two_contrast_pair
 
 
 @pytest.mark.parametrize(
@@ -33,3 +36,13 @@ def test_a_name_that_the_output_cannot_encode_is_escaped(folder, monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding="cp1252"))
     assert main(["register", "reference.png", "moving.png", "-o", "\u56f3.png"]) == 0
     assert rb"wrote \u56f3.png" in sys.stdout.buffer.getvalue()
+
+
+def test_an_answer_that_is_not_trusted_is_an_attempt_with_no_error():
+    repeating = np.tile(two_contrast_pair(128).reference[:40, :40], (5, 5))
+    said = terminal.summary(
+        regkit.register(repeating[:160, :160], repeating[5:165, 9:169], model="translation")
+    )
+    assert said.startswith("ambiguous")
+    assert "best attempt, translation" in said
+    assert "error about" not in said
