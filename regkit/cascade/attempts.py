@@ -154,12 +154,12 @@ class Attempts:
         if redrawn := self._on_redrawn(found):
             return True, redrawn
         (best, verdict), trusted = found, found.verdict.ok
-        lead = self._examiner.lead(best.transform)
-        sure = stopping.matches_all_over(lead, self._examiner.tiles(best.transform))
+        lead, tiles = self._examiner.lead(best.transform), self._examiner.tiles(best.transform)
+        sure = stopping.matches_all_over(lead, tiles)
         if not reworked:
             sure &= not stopping.is_still_climbing(significance, lead.significance)
         elif trusted:
-            sure |= stopping.stands_alone(verdict, may_slant=self._plan.may_slant)
+            sure |= stopping.stands_alone(verdict, tiles, may_slant=self._plan.may_slant)
         elif significance >= stopping.SURE:  # if a misfit is its only fault, no search can mend that
             trusted = self._judged(candidates, closing, math.inf).verdict.ok
         # No further search can undo it, if an answer this strong has a rival.

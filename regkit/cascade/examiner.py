@@ -26,6 +26,8 @@ from regkit.verdict.verdict import Verdict
 RIVALS = 4
 """How many are kept from stage to stage, and listed."""
 
+_UNASKED = Findings()
+
 _PROMISING = 0.6  # of the answer's correlation: a rival that the evidence puts forward with less is dropped
 _SETTLED = 2  # of the promising rivals are refined
 _UNBEATABLE = 0.91  # correlation that no mirror image can clearly pass
@@ -53,17 +55,17 @@ class Examiner:
 
     def glance(self, transform: Transform) -> list[Findings]:
         """What each kind of evidence says at once. That is enough to rank by."""
-        if transform not in self._findings:
-            pictures = self._runner.reference, self._runner.moving
-            found: list[Findings] = []
-            for evidence in self._evidence:
-                certain = any(findings.significance >= THRESHOLDS.certain for findings in found)
-                spared = certain and self._sparing and getattr(evidence, "fallback", False)
-                found.append(
-                    Findings() if spared else _ask(evidence, partial(evidence.gather, *pictures, transform))
-                )
-            self._findings[transform] = found
-        return self._findings[transform]
+        found = self._findings.setdefault(transform, [_UNASKED] * len(self._evidence))
+        for at, evidence in enumerate(self._evidence):
+            if found[at] is not _UNASKED:
+                continue
+            fallback = getattr(evidence, "fallback", False)
+            if not (fallback and self._sparing and any(map(_is_certain, found[:at]))):
+                pictures = self._runner.reference, self._runner.moving
+                found[at] = _ask(evidence, partial(evidence.gather, *pictures, transform))
+                if fallback and _is_certain(found[at]):
+                    self._sparing = False  # this answer's rivals must meet it on the same evidence
+        return found
 
     def lead(self, transform: Transform) -> Findings:
         """The most significant of those."""
@@ -106,7 +108,7 @@ class Examiner:
         """Judge `best`, chosen within `limits`, against other candidates and the evidence's rivals."""
         if self._sparing and (tiles := self.tiles(best.transform)) and is_patchy(tiles, THRESHOLDS):
             # The rest may be an empty sky, whose noise passes for edges. The fallbacks can tell.
-            self._sparing, self._findings = False, {}
+            self._sparing = False
         runner, answer = self._runner, self.examine(best.transform)
         space, lead = runner.space_of(best, limits), self.lead(best.transform)
         proposed = [rival for findings in answer if not findings.redrawn for rival in findings.rivals]
@@ -171,6 +173,10 @@ class Examiner:
                 moved = linear(fit_landmarks(tiles.centres + moves, tiles.centres)) @ rival
                 self._settlings[rival] = max(rival, moved, key=lambda each: self.lead(each).correlation)
         return self._settlings[rival]
+
+
+def _is_certain(findings: Findings) -> bool:
+    return findings.significance >= THRESHOLDS.certain
 
 
 def _ask(evidence: Evidence, question: Callable[[], Findings | None]) -> Findings:

@@ -20,7 +20,7 @@ from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.facts import THRESHOLDS
 
 _HOPELESS = 6.0  # significance; if a looser model brings no more than chance does, a third will not help
-_STIFF = 4  # parameters of a similarity, under which a slanted scene may show no match at all
+_WHOLLY = 0.9  # correlation; nor will a second, if so little is left to explain, as with a single line
 _PLAINLY = 0.8  # share of the tiles that agree, past which looser models are tried only if the tiles ask
 _VISIBLE = 0.08  # samples; resampling alone can move tiles nearly this far, so less supports no looser model
 _GROSS = 4.0  # samples; a model that must be moved this far does not fit at all
@@ -92,7 +92,8 @@ class ModelChooser:
             fits[model] = found = runner.run(stage, model, [*found[:2], *fitting])
             if found and not waiting and model is not models[-1]:
                 best = found[0].transform
-                if len(model.parameters) > _STIFF and examiner.lead(best).significance < _HOPELESS:
+                lead = examiner.lead(best)
+                if lead.significance < _HOPELESS and (index or lead.correlation > _WHOLLY):
                     break
                 tiles = self._tiles(best)
                 if (

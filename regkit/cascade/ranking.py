@@ -44,6 +44,8 @@ class CandidateRanker:
         """
         if len(candidates) < 2:
             return list(candidates)
+        for candidate in candidates:  # a look at one may change what is asked about the others
+            self._examiner.glance(candidate.transform)
         ranked = sorted(candidates, key=lambda candidate: -self.standing(candidate))
         leader, best = candidates[0], self._examiner.lead(ranked[0].transform)
         bar = THRESHOLDS.bar(self._examiner.poses(ranked[0]), 4)

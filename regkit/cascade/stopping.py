@@ -12,6 +12,8 @@ SURE = 10.7
 
 _MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer may well lie nearby
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
+_BROAD = 0.5  # their breadth; with less, it may be a thing that stands twice in the scene
+_NEARLY_ALL = 0.6  # share of the tiles that cannot all lie in one part
 _WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
 _CLIMBING = 1.06  # factor on the significance
 # Of the answer's strength. A slanted scene matches in part under several poses that do not slant.
@@ -20,15 +22,19 @@ _RIVAL, _RIVAL_IF_SLANTED = 0.7, 0.5
 
 def matches_all_over(lead: Findings, tiles: BlockMatches | None) -> bool:
     """Whether a match is strong, and not only in one part."""
-    broad = tiles and np.count_nonzero(tiles.agree) >= max(_MOST_TILES * len(tiles.agree), _MANY_TILES)
+    broad = tiles and _is_broad(tiles) and tiles.agree.mean() >= _MOST_TILES
     return bool(lead.significance >= SURE and (broad or lead.correlation > _WHOLLY))
 
 
-def stands_alone(verdict: Verdict, *, may_slant: bool) -> bool:
-    """Whether the searches so far have found nothing else nearly as good."""
+def stands_alone(verdict: Verdict, tiles: BlockMatches | None, *, may_slant: bool) -> bool:
+    """Whether a match is spread widely, and the searches so far have found nothing else nearly as good."""
     most = _RIVAL_IF_SLANTED if may_slant else _RIVAL
-    enough = np.count_nonzero(verdict.tiles.agree) >= _MANY_TILES
-    return bool(enough and all(rival.strength < most for rival in verdict.rivals))
+    return bool(tiles and _is_broad(tiles) and all(rival.strength < most for rival in verdict.rivals))
+
+
+def _is_broad(tiles: BlockMatches) -> bool:
+    count = np.count_nonzero(tiles.agree)
+    return bool(count >= _MANY_TILES and (count > _NEARLY_ALL * len(tiles.agree) or tiles.breadth > _BROAD))
 
 
 def is_still_climbing(before: float, polished: float) -> bool:

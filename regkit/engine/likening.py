@@ -57,10 +57,13 @@ class MatchedBlur:
 
     def prepare(self, reference: Picture, moving: Picture) -> Pair | None:
         first, second = _widths(reference, moving)
-        if max(first, second) < max(_SMOOTH, _SMOOTHER * min(first, second)):
-            return None
         sharper, smooth = (reference, moving) if first < second else (moving, reference)
-        if _clipped(smooth)[0] < _EMPTY:
+        if max(first, second) < _SMOOTH or _clipped(smooth)[0] < _EMPTY:
+            return None
+        # A wider black margin makes an image's edges a smaller share of its frame, though no sharper.
+        filled = [max(1 - _clipped(picture)[0], 0.1) for picture in (sharper, smooth)]
+        margins = max(math.sqrt(filled[0] / filled[1]), 1)
+        if margins * max(first, second) < _SMOOTHER * min(first, second):
             return None
         softened = sharper.remember(_softened, partial(_softened, sharper))
         return (softened, moving) if first < second else (reference, softened)
@@ -151,9 +154,10 @@ def _widths(reference: Picture, moving: Picture) -> list[float]:
     if to and of and to.unit == of.unit:
         pixels = math.sqrt(of.x * of.y / (to.x * to.y))
         fields = pixels * math.sqrt(math.prod(frames[1].shape) / math.prod(frames[0].shape))
-        for index, power in (0, -1), (1, 1):
-            if pixels**power > _SMOOTHER:
-                widths[index] *= min(max(fields**power, 1), _WIDER)
+        if pixels > _SMOOTHER:
+            widths[1] *= min(max(fields, 1), _WIDER)
+        elif 1 / pixels > _SMOOTHER:
+            widths[0] *= min(max(1 / fields, 1), _WIDER)
     return widths
 
 

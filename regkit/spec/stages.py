@@ -122,6 +122,8 @@ def _check_settings(stage: Stage) -> None:
     for name in "unless", "needs":
         if getattr(stage, name) and stage.when in ("always", "curved"):
             raise mistake(name, 'only a "doubt", "failure" or "rework" stage may be left out')
+    if is_curved(stage.needs):
+        raise mistake("needs", "expected a linear model, as it is the linear answer that attempts look for")
     if stage.stiffness is not None and not (stage.when == "curved" and stage.stiffness > 0):
         raise mistake("stiffness", 'only a "curved" stage takes it, and it must be above 0')
     if stage.when == "curved" and stage.models:
@@ -160,6 +162,8 @@ def _check_order(stages: Mapping[int, Stage]) -> None:
         for key, name in *(("then", name) for name in stage.then), ("unless", stage.unless):
             if name not in earlier and (name or key == "then"):
                 raise SpecError(f"stage[{index}].{key}: {unknown('earlier stage', name, earlier)}")
+        if any(each.name == stage.unless != "" and each.when == "always" for each in stages.values()):
+            raise SpecError(f"stage[{index}].unless: {stage.unless!r} always runs, so this stage never would")
         bent |= stage.has_curved_model
         if stage.name:
             earlier.add(stage.name)

@@ -40,6 +40,17 @@ class BlockMatches(NamedTuple):
     side: float
     spacing: float
 
+    @property
+    def breadth(self) -> float:
+        """The share of the tiles' extent that the agreeing ones spread over, weighted by their match."""
+        if np.count_nonzero(self.agree) <= self.centres.shape[1] + 1:
+            return 0.0
+        agreeing, every = (
+            np.linalg.det(np.cov(self.centres.T, aweights=weights, ddof=0))
+            for weights in (self.agree * self.heights**2, None)
+        )
+        return float(np.sqrt(abs(agreeing / every))) if every > 1e-9 else 1.0  # tiles in a row have no extent
+
 
 def match_blocks(
     first: Bands, second: Bands, mask: Grey, slopes: list[Grey], to_reference: Matrix

@@ -40,6 +40,7 @@ class Thresholds:
         free: A motion that is held less firmly than this share of the firmest is free.
         agreeing: The least share of the tiles that must agree on their own.
         patchy: If the best tiles correlate like the first, the second share of all must agree.
+        narrow: So must they if those that do have less `breadth` than this.
         bent_agreeing: The share that an overwhelming match needs: an outline alone can be bent to fit.
         misfit: How many tolerances a smooth motion of the tiles may be, before the model is too stiff.
         pressed: Pixels that the tiles must ask for, before an answer at a limit counts as held back.
@@ -61,6 +62,7 @@ class Thresholds:
     free: float = 0.012
     agreeing: float = 0.12
     patchy: tuple[float, float] = (0.62, 0.35)
+    narrow: float = 0.3
     bent_agreeing: float = 0.75
     misfit: float = 1.0
     pressed: float = 0.5
@@ -74,7 +76,7 @@ class Thresholds:
 
 THRESHOLDS = Thresholds()
 
-FOR_VOLUMES = Thresholds(patchy=(0.9, 0.35), misfit=1.5, flipped=9.0)
+FOR_VOLUMES = Thresholds(patchy=(0.9, 0.35), narrow=0, misfit=1.5, flipped=9.0)
 """Most of a volume's tiles hold one surface. It matches well between any two sensors, and slides freely."""
 
 

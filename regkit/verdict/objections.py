@@ -131,20 +131,23 @@ def _change(rival: Transform, facts: SearchFacts) -> tuple[Array, Array]:
 
 
 def is_patchy(tiles: BlockMatches, thresholds: Thresholds) -> bool:
-    """Whether a few tiles match very well, and most do not."""
+    """Whether most tiles do not match, though a few do very well, or all in one place."""
     very_well, mostly = thresholds.patchy
-    return bool(
-        0 < tiles.agree.mean() < mostly and np.sort(tiles.heights[tiles.agree])[-5:].mean() >= very_well
+    if not 0 < tiles.agree.mean() < mostly:
+        return False
+    return (
+        bool(np.sort(tiles.heights[tiles.agree])[-5:].mean() >= very_well)
+        or tiles.breadth < thresholds.narrow
     )
 
 
 def patchy(tiles: BlockMatches, thresholds: Thresholds) -> Objection | None:
-    """Images that match very well in places are of one kind, and should then match in most."""
+    """Images that match very well in places should match in most. And one part says little of the rest."""
     if not is_patchy(tiles, thresholds):
         return None
     share = tiles.agree.mean()
     remedy = f"try a looser {option('model')}, or leave out what has changed with {option('reference_mask')}"
-    return Objection(f"Only {share:.0%} of the overlap matches, though that matches well; {remedy}.")
+    return Objection(f"Only {share:.0%} of the overlap matches; {remedy}.")
 
 
 def free_motion(answer: Findings, facts: SearchFacts, thresholds: Thresholds) -> Objection | None:

@@ -59,3 +59,19 @@ def test_a_guess_that_nothing_supports_stays_near_the_callers_start(seed):
     result = regkit.register(*images, model="similarity", initial=np.eye(3))
     assert not result.ok
     assert error(result, np.eye(3)) < 16
+
+
+def grain(seed, sigma, shape=(256, 256)):
+    values = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), sigma)
+    return values / values.std()
+
+
+@pytest.mark.parametrize("side", [90, 120])
+def test_a_thing_that_stands_twice_does_not_end_the_search_for_a_slanted_scene(side):
+    scene = grain(0, 2.5) + grain(1, 6) / 2
+    moving, truth = pair(scene, fill=np.nan, angle=25, shear_x=0.4)
+    scene[10 : 10 + side, 10 : 10 + side] = moving[60 : 60 + side, 110 : 110 + side] = grain(
+        2, 2.5, (side, side)
+    )
+    result = regkit.register(scene + grain(3, 1.5) / 2, grain(4, 1.5) / 2 - moving)
+    assert error(result, truth) < 1

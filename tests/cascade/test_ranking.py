@@ -66,3 +66,22 @@ def test_a_new_rival_counts_against_an_answer_that_was_trusted_before():
     assert examiner.verdict(before, [], Limits(), 1.0).ok
     verdict = examiner.verdict(after, [shifted(30, 0)], Limits(), 1.0)
     assert verdict.status == "ambiguous"
+
+
+@attrs.frozen
+class Favouring:
+    """Its significance at a shift of 0, and at any other."""
+
+    at_rest: float
+    elsewhere: float
+    fallback: bool = False
+
+    def gather(self, reference, moving, transform):
+        return Findings(significance=self.elsewhere if transform.matrix[0, 2] else self.at_rest, overlap=1)
+
+
+def test_an_answer_that_was_spared_the_fallback_meets_a_rival_on_it():
+    runner = Runner(*[picture(texture((64, 64)))] * 2)
+    examiner = Examiner(runner, [Favouring(15, 3), Favouring(25, 19, fallback=True)])
+    right, wrong = shifted(0, 0), shifted(9, 0)
+    assert CandidateRanker(runner, examiner).ranked([right, wrong])[0] is right

@@ -7,6 +7,8 @@ from scipy import ndimage
 import regkit
 from regkit.engine.likening import MatchedBlur, MatchedTones, edge_width
 from regkit.geometry.frame import Frame, PixelSize
+from regkit.plugins.evidence.detail import Detail
+from regkit.plugins.evidence.edges import Edges
 from tests.scenes import error, pair, photograph, picture, texture
 
 
@@ -94,3 +96,15 @@ def test_a_stage_that_does_not_suit_the_images_is_passed_over_unless_it_always_r
     result = regkit.Cascade(stages).register(texture((96, 96), 1), texture((96, 96), 2))
     assert not result.ok
     assert [stage.name for stage in result.stages] == ["first"]
+
+
+def test_a_wide_black_margin_does_not_hide_that_an_image_is_smooth():
+    mr, pet = head(0)
+    assert MatchedBlur().prepare(picture(mr[20:-20, 40:-40]), picture(np.pad(pet, 50))) is not None
+
+
+def test_a_smooth_images_error_allows_for_its_blur_and_its_grey_values_have_no_say():
+    mr, pet = map(picture, head(0))
+    found = Edges().gather(mr, pet, regkit.Planar())
+    assert 0.39 <= found.error[0] / (256 * edge_width(pet)) <= 0.81
+    assert Detail().gather(mr, pet, regkit.Planar()) is None

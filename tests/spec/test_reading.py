@@ -80,6 +80,8 @@ def test_a_spec_may_name_a_preset_or_leave_it_to_auto():
             "stage[1].then: unknown earlier stage",
         ),
         (f'{STAGE}{STAGE}when = "doubt"\nunless = "b"', "stage[1].unless: unknown earlier stage"),
+        (f'{STAGE}name = "a"\n{STAGE}when = "doubt"\nunless = "a"', "stage[1].unless: 'a' always runs"),
+        (f'{STAGE}{STAGE}when = "doubt"\nneeds = "bspline"', "stage[1].needs: expected a linear model"),
         (f'{STAGE}{STAGE}needs = "affine"', 'stage[1].needs: only a "doubt", '),
         (f'{STAGE}{STAGE}when = "doubt"\nneeds = "afine"', "stage[1].needs: unknown model 'afine'"),
         (f'{STAGE}name = "a"\n{STAGE}name = "a"', "stage[1].name: an earlier stage is already called 'a'"),

@@ -59,7 +59,12 @@ def test_trust_needs_more_than_a_search_finds_by_chance(significance, model, ok)
 
 def test_some_tiles_must_agree_on_their_own():
     assert not judged(found(tiles=tiles(agreeing=5))).ok
-    assert judged(found(tiles=tiles(agreeing=12))).ok
+    assert judged(found(tiles=tiles()._replace(agree=np.arange(64) % 5 == 0))).ok
+
+
+def test_a_few_tiles_that_agree_in_one_corner_say_too_little_of_the_rest():
+    corner = (CENTRES < 120).all(1)
+    assert "Only 25% of the overlap" in judged(found(tiles=tiles()._replace(agree=corner))).reason
 
 
 @pytest.mark.parametrize(("model", "fewest"), [("translation", 2), ("similarity", 3), ("affine", 4)])

@@ -22,7 +22,9 @@ _BLOCK = 12  # samples along the side of a block whose vote is independent of it
 _VOTES = 1.3  # puts the blocks' vote on the scale of the correlation's test, for unrelated images
 _BEYOND_OUTLINES = 15.0  # significance; one closed outline on another reaches about 12
 _PLAIN = 1 / 3  # the say of the edges as they are, since images that were made alike match more by chance
-_BIAS = 0.8  # of an edge's width: a blurred outline may lie this far from the true one, and no tile shows it
+# By significance, in widths of an edge: how far a blurred outline may lie from the true one, with no tile to
+# show it. A stronger match rests more on what is inside the outline.
+_BIAS = (8, 13), (0.8, 0.4)
 
 # For volumes: the samples across, their step, and the spread of the correlation that any two bodies' outlines
 # give, however many samples there are.
@@ -56,16 +58,16 @@ class Edges:
         if not (pair := (blur := MatchedBlur()).prepare(reference, moving)):
             return plain
         width = blur.width(reference, moving, transform)
-        soft = _likened(Overlap(*pair, transform, blur, _RESOLUTION), plain, _BIAS * width)
+        soft = _likened(Overlap(*pair, transform, blur, _RESOLUTION), plain, width)
         # Beside wide edges the plain ones are not believed alone: they match a brain to the scalp as well.
         return soft if width or soft.significance > plain.significance else plain
 
 
-def _likened(overlap: Overlap, plain: Findings, least_error: float = 0.0) -> Findings:
+def _likened(overlap: Overlap, plain: Findings, width: float = 0.0) -> Findings:
     if overlap.empty:
         return plain
     significance = (1 - _PLAIN) * _significance(overlap) + _PLAIN * plain.significance
-    return overlap.findings(significance, "edges", least_error=least_error)
+    return overlap.findings(significance, "edges", least_error=width * float(np.interp(significance, *_BIAS)))
 
 
 def _in_volumes(reference: Picture, moving: Picture, transform: Transform) -> Findings | None:

@@ -35,7 +35,7 @@ class GaussNewton:
         worthwhile: A score at or above which the budget is lifted: a good match repays the steps.
         halved: If set, it climbs at half the resolution first, though at no fewer samples across than this,
             and goes on only with a match that is `worthwhile`. Unlike images share little of their finest
-            detail, which is three quarters of the work.
+            detail, which is three quarters of the work. A start with such a score goes straight on.
     """
 
     steps: int = attrs.field(default=30, validator=[attrs.validators.ge(1), attrs.validators.le(10_000)])
