@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import cast
 
 import attrs
@@ -10,9 +11,9 @@ from regkit.cascade.examiner import Examiner
 from regkit.engine.candidate import Candidate, scale_at_centre
 from regkit.engine.runner import Runner
 from regkit.engine.stage import Stage
-from regkit.geometry.bspline import BSplineTransform
+from regkit.geometry.bspline import BSplineTransform, linear_part
 from regkit.geometry.limits import Limits
-from regkit.geometry.transform import Transform
+from regkit.geometry.transform import Transform, linear
 from regkit.protocols import Bendable, Bending
 from regkit.verdict.consistency import Consistency, consistency_of
 from regkit.verdict.decide import is_conclusive, is_overwhelming
@@ -28,6 +29,8 @@ _COARSER = 0.1  # the stiffness that gives the same bend on half as many samples
 _AGREED = 0.012  # of the image's size: the two ways differ by more between unrelated images
 _JOINED = 0.8  # correlation under a bend, at which there is no second layer
 _RIVALS = 2  # that are bent too, so that a doubted answer meets them on equal terms
+_CLOSE = 0.8  # of the linear answer's strength: a mirror image with less is not worth bending
+_SWAYING = 1.1  # times the answer's significance, with which one that is allowed takes its place
 
 
 class Bender:
@@ -53,13 +56,15 @@ class Bender:
         if flat.transform not in self._answers:
             self._answers[flat.transform] = self._fetched(flat)
         (best, consistency), held_out = self._answers[flat.transform], None
+        mirror = self._mirror_of(flat, best, beneath)
+        if mirror and self._runner.mirror and self._promise(mirror) > _SWAYING * self._promise(flat):
+            return self.judged(mirror, beneath, tolerance)
         certain = beneath.ok and examiner.lead(flat.transform).significance >= THRESHOLDS.certain
         if consistency and not (certain or self._is_conclusive(best, consistency)):
             held_out = examiner.examine(self._sketch(flat).transform)
         alone = not beneath.ok and is_overwhelming(held_out or examiner.examine(best.transform))
-        rivals = [
-            self._sketch(attrs.evolve(flat, transform=r.transform)) for r in beneath.rivals[: alone * _RIVALS]
-        ]
+        others = [attrs.evolve(flat, transform=each.transform) for each in beneath.rivals[: alone * _RIVALS]]
+        rivals = list(map(self._sketch, [*others, *filter(None, [mirror])]))
         objected = any(findings.objections for findings in examiner.examine(flat.transform))
         pressed = self._runner.space_of(flat, limits).pressed(flat.transform)
         bend = Bend(
@@ -70,8 +75,24 @@ class Bender:
             ripple=self._ripple(best),
             consistency=consistency,
             held_out=held_out,
+            sketched=examiner.glance(self._sketch(flat).transform) if rivals else None,
         )
         return best, examiner.verdict(attrs.evolve(best, model=flat.model), rivals, limits, tolerance, bend)
+
+    def _mirror_of(self, flat: Candidate, bent: Candidate, beneath: Verdict) -> Candidate | None:
+        """A linear mirror image that may match better once it is bent too."""
+        examiner, bend, moving = self._examiner, bent.transform, self._runner.moving
+        mirrors = partial(self._runner.mirrors, bend)
+        found = list(
+            filter(mirrors, (rival.transform for rival in beneath.rivals if rival.strength > _CLOSE))
+        )
+        if not found and moving.ndim == 2:  # only a symmetry proposes an image's, and a misfit hides that
+            proposed = (rival for each in examiner.examine(bend) if not each.redrawn for rival in each.rivals)
+            found = examiner.promising(list(filter(mirrors, proposed)), bend)
+        return attrs.evolve(flat, transform=linear(linear_part(found[0], moving.shape))) if found else None
+
+    def _promise(self, flat: Candidate) -> float:
+        return self._examiner.lead(self._sketch(flat).transform).significance
 
     def _is_conclusive(self, bent: Candidate, consistency: Consistency) -> bool:
         """Whether a free bend matches too well for chance, and the way back has found the same one."""

@@ -113,7 +113,9 @@ class Examiner:
         space, lead = runner.space_of(best, limits), self.lead(best.transform)
         proposed = [rival for findings in answer if not findings.redrawn for rival in findings.rivals]
         mirrors = [rival for rival in proposed if runner.mirrors(rival, best.transform)]
-        promising = self._promising([r for r in proposed if r not in mirrors and space.allows(r)], lead)
+        promising = self.promising(
+            [r for r in proposed if r not in mirrors and space.allows(r)], best.transform
+        )
         found = [attrs.evolve(best, transform=self._settled(rival)) for rival in promising[:_SETTLED]]
         found += [attrs.evolve(best, transform=rival) for rival in promising[_SETTLED:]]
         found = [*self._mirrored(best, mirrors), *found]
@@ -141,7 +143,9 @@ class Examiner:
             THRESHOLDS if runner.moving.ndim == 2 else FOR_VOLUMES,
         )
 
-    def _promising(self, rivals: list[Transform], lead: Findings) -> list[Transform]:
+    def promising(self, rivals: list[Transform], answer: Transform) -> list[Transform]:
+        """Those that match nearly as well as an answer, best first."""
+        lead = self.lead(answer)
         kept = [rival for rival in rivals if self.lead(rival).correlation > _PROMISING * lead.correlation]
         return sorted(kept, key=lambda rival: -self.lead(rival).correlation)
 
@@ -150,7 +154,7 @@ class Examiner:
         runner, lead = self._runner, self.lead(best.transform)
         if runner.moving.ndim == 2:
             likely = [each for each in mirrors if self.lead(each).significance > lead.significance]
-            mirrors = likely or self._promising(mirrors, lead)
+            mirrors = likely or self.promising(mirrors, best.transform)
         elif lead.correlation > _UNBEATABLE and not runner.mirror:
             return []
         elif lead.significance < THRESHOLDS.certain:  # the answer may be lost, so the headers' are tried too

@@ -20,7 +20,9 @@ GRAIN = 2.0**-9
 
 _SOLVED = 1e-9  # pixels
 _NEARLY = 0.1  # pixels: a last step of Newton's that is shorter leaves about its square
-_SEEN = 0.6  # cells between samples that still show all of a bend; at 1/2, the usual grids would sit on the edge
+_SEEN = (
+    0.6  # cells between samples that still show all of a bend; at 1/2, the usual grids would sit on the edge
+)
 _UPRIGHT = 1e-5  # shear; a header in single precision leaves less
 _MOST_STEPS = 100  # of Newton's method, halved ones included; about five are usual
 
@@ -74,7 +76,10 @@ class BSplineTransform(Transform):
         def moves(wanted: Points, guesses: Points) -> Points:
             return self._solved(wanted, wanted + guesses, _NEARLY) - wanted
 
-        places, detail = self.planar._map_pixels(shape, matrix), _SEEN * min(k.spacing for k in self.grid.axes)
+        places, detail = (
+            self.planar._map_pixels(shape, matrix),
+            _SEEN * min(k.spacing for k in self.grid.axes),
+        )
         places += sampled(moves, shape, self.planar.matrix @ matrix, detail)
         return places
 

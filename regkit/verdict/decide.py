@@ -46,8 +46,10 @@ def decide(
         error, spread = _spread(error, consistency)
 
     def doubts() -> Iterator[Objection | None]:
-        for at, own in enumerate(answer):  # an outline matches either way round, so the lead may not tell
-            theirs = {t: each[at] for t, each in rivals.items() if each[at].significance > lead.significance}
+        rough = (facts.bend and facts.bend.sketched) or answer
+        best = max(findings.significance for findings in rough)
+        for at, own in enumerate(rough):  # an outline matches either way round, so the lead may not tell
+            theirs = {t: each[at] for t, each in rivals.items() if each[at].significance > best}
             yield objections.mirrored(own, theirs, facts, thresholds, matched) if own.overlap else None
         if raised:  # under a model that is plainly too stiff, parts seem to move on their own
             yield objections.too_stiff(tiles, facts, thresholds, matched=False)
@@ -60,7 +62,7 @@ def decide(
         elif (closest := max(answer, key=lambda findings: findings.correlation)).correlation > _WHOLLY:
             yield objections.free_motion(closest, facts, thresholds)
         if matched or lead.correlation > thresholds.alike:
-            yield objections.rivalled(lead, others, facts, thresholds)
+            yield objections.rivalled(rough[kind], others, facts, thresholds)
         yield objections.held_back(lead, tiles, facts, thresholds)
         yield objections.too_stiff(tiles, facts, thresholds, matched)
         yield objections.patchy(tiles, thresholds) if matched else objections.chance(facts)

@@ -94,6 +94,8 @@ class Bend:
         consistency: If it is free, how it agrees with the way back.
         held_out: If it is free and neither it nor the linear answer is beyond doubt, the findings on a
             bend that was fitted without the detail that they rest on.
+        sketched: If rivals were bent too, those on a bend of the answer that is as rough as theirs. Fitted in
+            full, a free one would beat any rival, even for a body that it had laid on its mirror image.
     """
 
     bending: Bending
@@ -103,6 +105,7 @@ class Bend:
     ripple: float = 0.0
     consistency: Consistency | None = None
     held_out: Sequence[Findings] | None = None
+    sketched: Sequence[Findings] | None = None
 
 
 @attrs.frozen(kw_only=True)

@@ -306,3 +306,30 @@ def test_a_part_of_a_volume_that_was_left_behind_is_fetched_or_told(reach):
     result = regkit.register(regkit.Volume(scene[:64]), regkit.Volume(moving), model=model)
     error = np.linalg.norm(result.transform(inside) - inside - (0, 0, 14), axis=1).mean()
     assert (error < 0.5, result.ok) == (bool(reach), bool(reach))
+
+
+def test_a_part_that_slides_beside_one_that_stands_still_is_trusted():
+    scene, (y, x) = texture((230, 200)), np.indices((192, 192))
+    moving = ndimage.map_coordinates(scene, [y + 6 + 6 * np.tanh((x - 115) / 3), x])
+    images = np.random.default_rng(0).normal([scene[:192, :192], moving], scene.std() / 50)
+    assert "Two parts" in regkit.register(*images).reason
+    result = regkit.register(*images, model="deformable")
+    assert result.ok
+    np.testing.assert_allclose(result.transform([[50, 90], [160, 90]]), [[50, 90], [160, 102]], atol=0.2)
+
+
+@pytest.mark.parametrize(("shape", "bend"), [((160, 160), 4), ((56, 56, 56), 1.5)])
+def test_a_nearly_symmetric_body_is_not_bent_on_to_its_mirror_image(shape, bend):
+    places, random = np.indices(shape, float), np.random.default_rng(0)
+    paired, single = (ndimage.gaussian_filter(random.normal(size=shape), 2) for _ in range(2))
+    tissue = paired + paired[..., ::-1] + 0.6 * single
+    inside = np.linalg.norm(places - (shape[0] - 1) / 2, axis=0) < 0.42 * shape[0]
+    body = (4 + tissue / tissue.std()) * inside
+    flipped = ndimage.map_coordinates(body, places + bend * np.sin(np.roll(places, 1, 0) * 7 / shape[0]))[
+        ..., ::-1
+    ]
+    images = [regkit.Volume(each) if len(shape) == 3 else each for each in (body, flipped)]
+    assert "mirror image" in regkit.register(*images, model="deformable").reason
+    allowed = regkit.register(*images, model="deformable", mirror=True)
+    assert allowed.ok
+    assert np.linalg.det(allowed.transform.planar.matrix) < 0

@@ -96,8 +96,10 @@ def _in_motion(lying: Frames, answer: Frames, spacing: float) -> Findings:
     if (layer := moving_layer(*(redrawn := lying.redrawn()))) is None:
         only = likeness > max(0.9 * answered, 0.4)
         return Findings(objections=[_only_a_pattern()], redrawn=redrawn) if only else Findings()
-    if torn := _still_in_part(lying, layer):  # which a bend may have joined
-        return Findings(objections=[torn] * bool(np.mean(answer.cells.correlations < _BACKGROUND) > _PART))
+    if torn := _still_in_part(lying, layer):  # a bend may have joined the parts, but for a seam
+        return Findings(
+            objections=[torn] * bool(np.mean(answer.cells.correlations < _BACKGROUND) > _PART / 2)
+        )
     if np.linalg.norm(layer.shift) < _NEAR * spacing:
         redrawn = lying.redrawn(layer.shift)
     centre = lying.moving.centre
