@@ -333,3 +333,15 @@ def test_a_nearly_symmetric_body_is_not_bent_on_to_its_mirror_image(shape, bend)
     allowed = regkit.register(*images, model="deformable", mirror=True)
     assert allowed.ok
     assert np.linalg.det(allowed.transform.planar.matrix) < 0
+
+
+@pytest.mark.parametrize("turn", [np.rot90, np.fliplr, lambda piece: piece[::-1, ::-1]])
+def test_a_piece_that_came_loose_and_turned_counts_as_error(turn):
+    scene = texture((192, 192)) - ndimage.gaussian_filter(texture((192, 192)), 3)
+    moving, places = scene.copy(), np.indices(scene.shape)
+    moving[40:120, 70:150] = turn(scene[40:120, 70:150])
+    piece = places[:, 40:120, 70:150]
+    truth = np.hypot(*(piece - [turn(each) for each in piece]))
+    result = regkit.register(scene, moving, model="deformable")
+    assert not result.ok
+    assert np.median(result.error_map()[40:120, 70:150] / (truth + 1e-9)) == pytest.approx(1, abs=0.1)
