@@ -120,6 +120,7 @@ def align_stack(
             _recipe(seen, method, wider, options, 2 + deep, stepwise=each) for each in (False, True)
         )
         anchor, results = align(recipe, stepwise, seen, reference, len(stack))
+        results = seen.doubt.cast_on(results, anchor) if seen.doubt else results
         means = means_of(read, results, results[anchor].transform.reference or stack.sample.frame)
     return StackResult(tuple(results), anchor, means=means, axis=axis, channel_axis=channel_axis)
 

@@ -23,7 +23,10 @@ _SILENT = 1e-9  # of their mean energy: a place with less is constant, and not c
 _BESIDE = 2  # samples
 _ABOUT, _TOWERING = 5.0, 6.0  # waves, and the factor by which a fringe's power passes theirs
 _FADES = 0.05  # change in contrast, below which nothing is taken to bleach or flicker
+_FADES_ALONE = 0.15  # the same for the scene alone, which its motion may mimic
 _SPARSEST = 3.0  # times its mean, that a scene's contrast may be
+_HIDDEN = 12.0  # factor, at most, by which a steady pattern hides the scene's fading
+_FARTHEST = 0.25  # of the frame: a wider motion lays unrelated flashes on each other
 _COARSEST = {2: 36, 3: 24}  # samples across, under which a film is not halved
 _SIZES = 0.04, 0.1, 0.25, 0.6, 1.5  # samples of motion that a climb from rest may begin with
 _SAME = 0.5  # samples: a start this near to a fit would only climb to it
@@ -105,10 +108,12 @@ def films_of(planes: Sequence[Plane]) -> list[Film]:
         whole, mean, changes = (kernels.spectrum(each, shape) for each in parts)
         return Film(whole, mean, changes, shape, fading, strengths, weights)
 
-    if (rate := _fading_rate(planes, brightness)) * brightness.std() < _FADES:
-        return [film(Fading())]
-    # A pattern that does not fade hides some of the scene's fading.
-    return [film(Fading(*rates)) for rates in ((0, 0), (rate, rate), (rate, 0), (2 * rate, 0))]
+    both, alone = _fading_rates(planes, brightness)
+    # Motion passes for some of the scene's own fading, so a rate between the two is tried as well.
+    fadings = [(both, both), (math.sqrt(both * alone), 0)] if both * brightness.std() > _FADES else []
+    if fadings or alone * brightness.std() > _FADES_ALONE:
+        fadings.append((alone, 0))
+    return [film(Fading(*rates)) for rates in [(0, 0), *fadings]]
 
 
 def _without_fringes(mean: Grey, change: Grey) -> Grey:
@@ -121,11 +126,14 @@ def _without_fringes(mean: Grey, change: Grey) -> Grey:
     return kernels.from_spectrum(whole * kept, shape)[tuple(map(slice, mean.shape))]
 
 
-def _fading_rate(planes: Sequence[Plane], brightness: Vector) -> float:
+def _fading_rates(planes: Sequence[Plane], brightness: Vector) -> tuple[float, float]:
+    """That of the mean as a whole, and that of the part of it that fades, if the rest does not."""
     values = np.array([plane.values[planes[0].mask] for plane in planes])
     mean, rises = values.mean(0) - values.mean(), brightness - brightness.mean()
-    rate = rises @ (values @ mean) / (rises @ rises * (mean @ mean) + 1e-30)
-    return float(min(rate, _SPARSEST / (mean.std() + 1e-30)))
+    gained = rises @ values / (rises @ rises + 1e-30)
+    gained -= gained.mean()
+    whole = float(min(gained @ mean / (mean @ mean + 1e-30), _SPARSEST / (mean.std() + 1e-30)))
+    return whole, float(min(gained @ gained / (abs(gained @ mean) + 1e-30), _HIDDEN * whole))
 
 
 def _taper(shape: Shape) -> Grey:
@@ -144,6 +152,11 @@ class Fit:
         blur = np.tensordot((pattern / weight).astype(np.complex64), self._turns, 1).conj()
         sums = Sums(film.mean, aligned, film.energy, blur, len(shifts), float(scene @ scene), weight)
         self.layers = Layers(sums)
+
+    @property
+    def is_wild(self) -> bool:
+        """Whether the motion is too wide to be believed."""
+        return extent(self.shifts) > _FARTHEST * min(self.film.shape)
 
     def step(self) -> Points:
         """Gauss and Newton's, in all the shifts."""
@@ -206,7 +219,7 @@ def _from_rest(film: Film) -> Fit:
 
 
 def _best(fits: Sequence[Fit]) -> Fit:
-    return min(fits, key=lambda fit: fit.layers.cost)
+    return min(fits, key=lambda fit: (fit.is_wild, fit.layers.cost))
 
 
 def extent(shifts: Points) -> float:

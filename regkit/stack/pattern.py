@@ -12,7 +12,9 @@ import numpy as np
 
 from regkit.base.arrays import Array, Mask, Points, Shape
 from regkit.kernels import kernels_for
-from regkit.stack.film import Fading, Fit, extent, films_of, likeliest, sketched
+from regkit.stack.cues import slips, veering
+from regkit.stack.doubt import Doubt
+from regkit.stack.film import Fading, Film, Fit, extent, films_of, likeliest, sketched
 from regkit.stack.forecast import Forecast, cells, correlation
 from regkit.stack.grouping import Group, ramps
 from regkit.stack.layers import power, smoothed
@@ -31,7 +33,6 @@ _SPIKE = 8  # times the mean of the waves about it
 _WAVES, _FRINGES = 12, 0.04  # so many waves must hold this share of the gradients' energy
 
 # Whether it is there.
-_FARTHEST = 0.25  # of the frame: a wider motion lays unrelated flashes on each other
 _PULLED, _SLIGHT = 0.12, 0.05  # share of the motion, and samples, by which a pattern has changed the shifts
 _NEARLY_ALL, _MOST = 0.85, 0.7  # share of the mean that moves, past which the rest is left in; and close up
 _SAME = 0.25  # correlation of the earlier frames with the later
@@ -41,7 +42,23 @@ _LESS = 0.05, 0.8  # of the motion: the least and most that a rival to it has
 _FURTHER = 1.2  # factor by which the motion must beat that rival
 _CURVED, _PLAINLY_CURVED = 0.1, 0.25  # or variances for each wave; the second, if there is no other sign
 
+_ONE_THING, _SCATTERED = 0.09, 0.16  # `_spread` under which what changes is one thing, or some small ones
+_BEYOND_CHANCE = 4.5  # standard errors, which scattered things that move or flash do not reach
+
+# Whether it leaves a doubt.
+_AT_REST = 0.25  # samples
+_GAIN = 0.15  # in the likelihood's logarithm, for each wave; a motion that is fitted to noise gains a third
+_FAINT = 0.2  # share of the mean that moves; more would have proved itself
+_LIKELY = 2.7, 2.0  # standard errors over all cells; the second, if no one picture that waxes does as well
+# For `slips`, where what changes is one thing, is scattered, and is everywhere. Chance stays well below them.
+_SLIPS = (0.28,), (0.28, 0.45, 0.6), (0.1, 0.28, 0.42)
+_TWO_PLACES = 0.3  # of the motion, that is left within each
+_SIZES, _FIRM = (0.72, 1.35), 0.04  # factors, and the `_firmness` that rules them out
+_LOOSE = 1 / 3  # of a jolt, by which it may otherwise be wrong
+
 # Whether the motion is uneven.
+_UNHELD = 0.4  # share of the mean that moves
+_VEERS = 0.1  # radians between the corners' motions
 _CLEAN, _MANY = 0.7, 0.2  # share of a cell's change that its own motion explains, and of cells that need it
 _IDLE = 5.0  # times less change than is due
 _UNIFORM = 0.9  # of what a cell's own motion explains, that the common one must
@@ -59,18 +76,20 @@ class Behind(NamedTuple):
         shifts: Theirs, in samples.
         fading: How both layers fade.
         clear: False where something else changes far more than the scene, as a time stamp does.
+        firmness: How well the size of the motion is known.
     """
 
     which: Array
     shifts: Points
     fading: Fading
     clear: Mask
+    firmness: float
 
 
 def shifts_behind(
     planes: Sequence[Plane], plain: Group, stays_close_up: Callable[[Array, Points], bool], *, fringed: bool
-) -> Behind | None:
-    """If there is a pattern, the shifts of the scene behind it.
+) -> Behind | Doubt | None:
+    """If there is a pattern, the shifts of the scene behind it. If there only may be one, a doubt.
 
     `plain` has aligned the planes as they are, and so may have aligned the pattern: if they are `fringed`,
     at any of its periods. `stays_close_up` says whether some of them, with such shifts, hold a finer one.
@@ -86,16 +105,25 @@ def shifts_behind(
         return None
     fit = sketched(planes, [lying])
     if not (is_shown or is_fine or _is_pulled(fit, lying)):
-        return None
+        return _slip(planes, fit, lying)
     fit = fit.finished()
-    clearest, motion = Forecast.of(fit, fit.film.mean, fit.layers.share), extent(fit.shifts)
-    is_there = _is_pulled(fit, lying) and _moves_further(fit, clearest)
+    clearest, is_pulled = Forecast.of(fit, fit.film.mean, fit.layers.share), _is_pulled(fit, lying)
+    is_there = is_pulled and _moves_further(fit, clearest)
     is_there = is_there or ((is_fine or (is_shown and _persists(planes, fit))) and _comes_true(fit, clearest))
-    if not is_there or motion > _FARTHEST * min(plain.shape) or _is_uneven(fit):
-        return None
+    spread, is_held = _spread(fit.film), extent(lying) < _AT_REST
+    if fit.is_wild or spread < _ONE_THING:
+        return _slip(planes, fit, lying)
+    if _is_uneven(fit) and _veers(planes, fit):
+        is_hidden = is_there and is_held and extent(fit.shifts) > _NEAR
+        return Doubt() if is_hidden else _slip(planes, fit, lying)
+    if not is_there:
+        is_likely = is_held and is_pulled and spread > _SCATTERED and _may_move(fit, clearest, lying)
+        return Doubt() if is_likely else _slip(planes, fit, lying)
+    if is_held and spread < _SCATTERED and clearest.breadth < _BEYOND_CHANCE:
+        return _slip(planes, fit, lying)
     blur = partial(kernels_for(lying.shape[1]).blur, sigma=_REGION)
     hidden = (fit.film.weights < _HIDDEN) & (correlation(*clearest, blur) < _FOLLOWS)
-    return Behind(which, fit.shifts, fit.film.fading, ~hidden)
+    return Behind(which, fit.shifts, fit.film.fading, ~hidden, _firmness(fit))
 
 
 def refined(planes: Sequence[Plane], shifts: Points) -> Points:
@@ -104,6 +132,56 @@ def refined(planes: Sequence[Plane], shifts: Points) -> Points:
     is_clear = fit.layers.explained.sum() > _MOST * fit.film.energy.sum()
     clearest = Forecast.of(fit, fit.film.mean, fit.layers.share)
     return fit.shifts if is_clear and _comes_true(fit, clearest) else shifts
+
+
+def is_jolt(shifts: Points) -> bool:
+    """Whether the scene lay in just two places. Only its finest detail then tells how far apart they are."""
+    along = shifts @ np.linalg.svd(shifts, full_matrices=False)[2][0]
+    far = along > (along.min() + along.max()) / 2
+    within = [shifts[part] - shifts[part].mean(0) for part in (far, ~far) if part.any()]
+    return extent(np.concatenate(within)) < _TWO_PLACES * extent(shifts)
+
+
+def sized(planes: Sequence[Plane], shifts: Points, firmness: float) -> tuple[Points, float]:
+    """A jolt's shifts, from a finer view if that fixes their size better, and the share left in doubt."""
+    fit = likeliest(planes, [shifts])
+    if (closer := _firmness(fit)) > firmness and extent(fit.shifts - shifts) < extent(shifts):
+        shifts, firmness = fit.shifts, closer
+    return shifts, 0.0 if firmness > _FIRM else _LOOSE
+
+
+def _firmness(fit: Fit) -> float:
+    """What it costs to make the motion smaller or larger, as a share of what the motion gains over rest."""
+    rest, *others = (Fit(fit.film, size * fit.shifts).layers.cost - fit.layers.cost for size in (0, *_SIZES))
+    return min(others) / rest if rest > 0 else 0.0
+
+
+def _may_move(fit: Fit, clearest: Forecast, lying: Points) -> bool:
+    """Whether a scene too faint to prove its motion is still the best account of the changes."""
+    gain = (Fit(fit.film, lying).layers.cost - fit.layers.cost) / fit.film.mean.size
+    if extent(fit.shifts) < _AT_REST or gain < _GAIN or _moving_share(fit) > _FAINT or _refocuses(fit.film):
+        return False
+    return clearest.breadth > _LIKELY[bool(fit.layers.explained.sum() > _waxing(fit.film))]
+
+
+def _refocuses(film: Film) -> bool:
+    """Whether most of the change is the mean's own waves, growing or fading where they lie."""
+    gained = np.array([smoothed((change * film.mean.conj()).real) for change in film.changes])
+    return bool((gained**2 / (smoothed(power(film.mean)) + 1e-30)).sum() > 0.5 * film.energy.sum())
+
+
+def _slip(planes: Sequence[Plane], fit: Fit, lying: Points) -> Doubt | None:
+    """With no pattern proven, whether frames that seem at rest may still be held by one."""
+    if extent(lying) > _AT_REST:
+        return None
+    spread = _spread(fit.film)
+    return Doubt() if slips(planes, _SLIPS[(spread > _ONE_THING) + (spread > _SCATTERED)]) else None
+
+
+def _spread(film: Film) -> float:
+    """The share of the frame that its changes fill. The taper leaves 0.6 at most."""
+    energy = cells(np.square(list(map(film.picture, film.changes))).sum(0))
+    return float(energy.mean() ** 2 / (np.mean(energy**2) + 1e-60))
 
 
 def stays(planes: Sequence[Plane], shifts: Points) -> bool:
@@ -166,12 +244,15 @@ def _moves_further(fit: Fit, clearest: Forecast) -> bool:
 def _explains_all(fit: Fit, margin: float) -> bool:
     """Whether the motion explains the changes in most places, and better than one picture that waxes does."""
     film, layers = fit.film, fit.layers
-    flat = film.changes.reshape(len(fit.shifts), -1).view(np.float32)
     explained = film.picture(np.sqrt(layers.explained) * np.sign(layers.sums.aligned))
     places = cells(explained**2) > 0.5 * cells(np.square(list(map(film.picture, film.changes))).sum(0))
-    return bool(
-        places.mean() > 0.5 and layers.explained.sum() > margin * np.linalg.eigvalsh(flat @ flat.T)[-1]
-    )
+    return bool(places.mean() > 0.5 and layers.explained.sum() > margin * _waxing(film))
+
+
+def _waxing(film: Film) -> float:
+    """The most of the changes' energy that one picture explains, by waxing and waning."""
+    flat = film.changes.reshape(len(film.changes), -1).view(np.float32)
+    return float(np.linalg.eigvalsh(flat @ flat.T)[-1])
 
 
 def _is_uneven(fit: Fit) -> bool:
@@ -189,6 +270,11 @@ def _is_uneven(fit: Fit) -> bool:
         return False
     speed = np.median(seen[clean] / (due[clean] + 1e-30))
     return bool(np.median((speed * (2 * seen - speed * due))[clean] / moved[clean]) < _UNIFORM)
+
+
+def _veers(planes: Sequence[Plane], fit: Fit) -> bool:
+    """Whether it does so with a pattern allowed for, too: that makes an even motion look uneven."""
+    return _moving_share(fit) > _UNHELD or bool(np.ptp(veering(planes, fit.shifts)) > _VEERS)
 
 
 def _persists(planes: Sequence[Plane], fit: Fit) -> bool:

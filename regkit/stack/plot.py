@@ -53,13 +53,14 @@ def save_plot(chart: Chart, path: Path) -> None:
 
 def _changing(results: Sequence[Result]) -> dict[str, dict[str, Array]]:
     """The curves of each panel that has something to show."""
-    terms, ndim = [as_linear(result.transform).parameters for result in results], results[0].transform.ndim
+    flats = [as_linear(result.transform) for result in results]
+    terms, ndim = [flat.parameters for flat in flats], flats[0].ndim
     panels: dict[str, dict[str, Array]] = {
         title: {name.partition("_")[2]: np.array([each[name] for each in terms]) for name in names}
         for title, names in PANELS[ndim].items()
     }
     if ndim == 3:
-        panels["framewise displacement (mm)"] = {"": framewise_displacement(terms)}
+        panels["framewise displacement (mm)"] = {"": framewise_displacement(flats)}
     return {
         title: curves
         for title, curves in panels.items()

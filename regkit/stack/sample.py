@@ -12,9 +12,11 @@ from regkit.geometry.transform import linear
 from regkit.images.image import Image
 from regkit.images.volume import Volume
 from regkit.stack.camera import Camera, Pattern
+from regkit.stack.cues import veering
+from regkit.stack.doubt import Doubt
 from regkit.stack.film import extent, likeliest
 from regkit.stack.grouping import Group, spectra_of
-from regkit.stack.pattern import Behind, refined, shifts_behind, shows, stays
+from regkit.stack.pattern import Behind, is_jolt, refined, shifts_behind, shows, sized, stays
 from regkit.stack.planes import Plane, reduced
 
 _AS_WELL, _SAME = 0.01, 0.1  # correlation, and samples
@@ -67,7 +69,7 @@ class Sample:
         """In pixels, for each frame that a grouping of the planes has matched."""
         return {self._indices[at]: group.shifts[at] / self._scale for at in np.flatnonzero(group.matched)}
 
-    def behind(self, *, fringed: bool) -> Behind | None:
+    def behind(self, *, fringed: bool) -> Behind | Doubt | None:
         """How the scene moves, if that is behind anything else that is fixed to the camera."""
         closer = partial(self._stays_close_up, fringed=fringed)
         return shifts_behind(self._planes, self.group, closer, fringed=fringed) if self.group else None
@@ -77,20 +79,24 @@ class Sample:
         planes = [self._planes[at] for at in behind.which]
         return behind._replace(shifts=likeliest(planes, [behind.shifts]).shifts)
 
-    def pattern(self, behind: Behind) -> Pattern:
-        """That pattern, at the frames' own size."""
-        shifts = behind.shifts / self._scale
-        if self._is_coarse and extent(behind.shifts) < _SLIGHT:
-            shifts = refined([self._close_ups[at] for at in behind.which], shifts)
+    def pattern(self, behind: Behind) -> tuple[Pattern, Doubt]:
+        """That pattern, at the frames' own size, and the doubt about the motion that it rests on."""
+        shifts, share = behind.shifts / self._scale, 0.0
+        close_ups = [self._close_ups[at] for at in behind.which]
+        if is_jolt(shifts):
+            shifts, share = sized(close_ups, shifts, behind.firmness)
+        elif self._is_coarse and extent(behind.shifts) < _SLIGHT:
+            shifts = refined(close_ups, shifts)
         clear = Plane(np.zeros(behind.clear.shape, np.float32), behind.clear)
         mask = clear.moved(linear(inverted(self._to_samples)), self._shape).mask
         chosen = [self._indices[at] for at in behind.which]
-        return Pattern.of(
-            lambda: (self._camera.plane(frame) for _, frame in self._frames(chosen)),
-            shifts,
-            behind.fading,
-            mask,
-        )
+
+        def planes() -> Iterator[Plane]:
+            return (self._camera.plane(frame) for _, frame in self._frames(chosen))
+
+        veers = veering([self._planes[at] for at in behind.which], behind.shifts)
+        doubt = Doubt(share, dict(zip(chosen, shifts, strict=True)), veers)
+        return Pattern.of(planes, shifts, behind.fading, mask), doubt
 
     def _stays_close_up(self, which: Array, shifts: Points, *, fringed: bool) -> bool:
         """A pattern of single pixels is lost in the small frames, yet would hold the last stage back."""

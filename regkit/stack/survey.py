@@ -18,8 +18,9 @@ from regkit.geometry.transform import Transform, linear
 from regkit.images.image import Image
 from regkit.images.volume import Volume
 from regkit.stack.camera import Camera, banded_along, melting
+from regkit.stack.doubt import Doubt
 from regkit.stack.noise import noise_ratio
-from regkit.stack.pattern import is_fringed
+from regkit.stack.pattern import Behind, is_fringed
 from regkit.stack.planes import Levels, reduced
 from regkit.stack.sample import Sample
 
@@ -45,6 +46,7 @@ class Survey:
             if the stack is no movie: if its frames do not match so simply, or have grids of their own.
         is_noisy: Whether a mean of frames makes a better reference than the first.
         are_alike: Whether those match well, as serial sections do not even if they lie upright.
+        doubt: Any that a pattern leaves, and no one frame would show.
     """
 
     read: Callable[[int], Image | Volume]
@@ -53,6 +55,7 @@ class Survey:
     poses: dict[int, Transform] = attrs.Factory(dict)
     is_noisy: bool = False
     are_alike: bool = False
+    doubt: Doubt | None = None
 
 
 def evenly(count: int, most: int) -> list[int]:
@@ -90,10 +93,13 @@ def survey(read: Callable[[int], Image | Volume], count: int) -> Survey:
         if camera.banded and sample.is_like(raw := take(Camera(levels))):
             camera, sample = Camera(levels), raw  # the stripes move with the scene, so they are its own
         ends = camera.plane(probes[0]), camera.plane(probes[-1])
-        if behind := sample.behind(fringed=is_fringed(*ends)):
-            if blur := melting(pattern := sample.pattern(behind), *ends):
+        behind = sample.behind(fringed=is_fringed(*ends))
+        doubt = behind if isinstance(behind, Doubt) else None
+        if isinstance(behind, Behind):
+            pattern, doubt = sample.pattern(behind)
+            if blur := melting(pattern, *ends):
                 sample = take(camera := attrs.evolve(camera, blur=blur))
-                pattern = sample.pattern(sample.refitted(behind))
+                pattern, _ = sample.pattern(sample.refitted(behind))
             sample = take(camera := attrs.evolve(camera, pattern=pattern))
         if (group := sample.group) and group.holds:
             break
@@ -105,7 +111,7 @@ def survey(read: Callable[[int], Image | Volume], count: int) -> Survey:
     }
     is_noisy = noise > _QUIET or bool(camera.pattern) or group.likeness[group.matched][0] < _TYPICAL
     are_alike = bool(np.median(group.likeness) > _ALIKE)
-    return Survey(lambda index: camera.undone(read(index)), levels, grid, poses, is_noisy, are_alike)
+    return Survey(lambda index: camera.undone(read(index)), levels, grid, poses, is_noisy, are_alike, doubt)
 
 
 def _suits(frame: Frame, first: Frame) -> bool:

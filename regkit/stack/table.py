@@ -39,7 +39,7 @@ def write_table(path: PathLike, results: Sequence[Result], anchor: int, *, overw
     ground = GROUND_COLUMNS if "ground" in results[anchor].to_dict() else {}
     ndim, flats = results[anchor].transform.ndim, [as_linear(result.transform) for result in results]
     terms = [flat.parameters for flat in flats]
-    moves = {"framewise_displacement": framewise_displacement(terms).tolist()} if ndim == 3 else {}
+    moves = {"framewise_displacement": framewise_displacement(flats).tolist()} if ndim == 3 else {}
     columns = ("frame", *_VERDICT, *moves, *_COLUMNS[ndim], *ground.values(), "reason", *_SIZE[ndim])
     rows: list[Sequence[object]] = [columns]
     for index, (result, flat) in enumerate(zip(results, flats, strict=True)):

@@ -95,11 +95,62 @@ def test_so_is_a_motion_that_is_smaller_than_its_detail(kind, path):
 
 
 @pytest.mark.parametrize("kind", ["dust", "hot pixels", "time stamp", "field stop"])
-def test_frames_after_a_single_jolt_are_not_trusted_at_rest(kind):
-    """Two places alone tell its size only roughly."""
+def test_a_single_jolt_is_given_its_size_or_flagged(kind):
     path = PATHS["one jolt"]
     results = register_stack(seen_through(kind, light(path)), fallback=None)
-    assert misses(results, path)[[result.ok for result in results]].max() < np.linalg.norm(path[-1]) / 3
+    assert misses(results, path)[[result.ok for result in results]].max() < 0.9
+    assert results.flagged in ([], [11, 12, 13, 14, 15])
+
+
+@pytest.mark.parametrize("path", ["creep", "leaps", "one jolt"])
+@pytest.mark.parametrize("scene", ["smooth", "very smooth", "one object"])
+def test_a_scene_that_is_lost_behind_dust_is_not_trusted_at_rest(scene, path):
+    path, (y, x) = PATHS[path], np.indices((SIDE, SIDE))
+    if scene == "one object":
+        frames = np.array([10 * np.exp(-((np.hypot(x + a - 60, y + b - 70) / 30) ** 4)) for a, b in path])
+    else:
+        frames = light(path, sigma=10 if scene == "smooth" else 16)
+    results = register_stack(seen_through("dust", frames), fallback=None)
+    assert misses(results, path)[[result.ok for result in results]].max() < 1.2
+    assert "mask" in results[-1].reason
+
+
+def turning(centre, degrees):
+    world = texture(2, 0)
+    poses = [cv2.getRotationMatrix2D(centre, turn, 1) for turn in TIMES.ravel() * degrees]
+    flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
+    frames = [cv2.warpAffine(world, pose, world.shape, None, flags, cv2.BORDER_REFLECT) for pose in poses]
+    return np.array(frames), poses
+
+
+@pytest.mark.parametrize("centre", [(64, 64), (20, 30)])
+@pytest.mark.parametrize("kind", ["dust", "hot pixels", "field stop"])
+def test_a_turn_behind_a_pattern_is_followed_or_flagged(kind, centre):
+    frames, poses = turning(centre, 4)
+    points = np.array([(x, y, 1.0) for x in (20, 64, 108) for y in (20, 64, 108)])
+    for result, pose in zip(register_stack(seen_through(kind, frames), fallback=None), poses, strict=True):
+        miss = np.linalg.norm(result.transform(points[:, :2]) - points @ pose.T, axis=1).mean()
+        assert miss < 1.3 or not result.ok
+
+
+def test_a_wide_turn_that_was_followed_is_not_doubted():
+    results = register_stack(seen_through("field stop", turning((64, 64), 12)[0]), fallback=None)
+    assert results.ok
+    assert abs(results[-1].transform.parameters["angle"]) == pytest.approx(12, abs=0.3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("count", [1, 15])
+def test_cells_that_crawl_over_a_still_scene_are_not_taken_for_it(count, seed):
+    random, (y, x) = np.random.default_rng(seed), np.indices((SIDE, SIDE))
+    frames = light(PATHS["still"], sigma=4)
+    for a, b, u, v in zip(
+        *random.uniform(30, 100, (2, count)), *random.normal(0, 8, (2, count)), strict=True
+    ):
+        frames += 3 * np.exp(-((x - a - u * TIMES) ** 2 + (y - b - v * TIMES) ** 2) / 12)
+    results = register_stack(noisy(frames), fallback=None)
+    assert results.ok
+    assert misses(results, PATHS["still"]).max() < 0.5
 
 
 def test_a_pattern_too_fine_for_the_small_frames_is_found():
@@ -128,11 +179,7 @@ def test_a_scene_that_changes_is_not_taken_for_a_pattern(change, path):
 
 def test_a_slow_turn_is_not_taken_for_a_shift_behind_a_pattern(monkeypatch):
     monkeypatch.delattr(Pattern, "of")
-    world, turns = texture(2, 0), TIMES.ravel() * 1.5
-    poses = (cv2.getRotationMatrix2D((20, 30), turn, 1) for turn in turns)
-    frames = [
-        cv2.warpAffine(world, pose, world.shape, None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT) for pose in poses
-    ]
+    frames, turns = turning((20, 30), 1.5)[0], TIMES.ravel() * 1.5
     results = register_stack(noisy(frames), fallback=None)
     assert np.abs([result.transform.parameters["angle"] for result in results]) == pytest.approx(
         turns, abs=0.03

@@ -11,7 +11,10 @@ from scipy import ndimage
 import regkit
 from regkit.geometry.matrices import translation
 from regkit.geometry.terms import compose_3d
+from regkit.geometry.transform import linear
+from regkit.images.volume import spaced
 from regkit.stack import apply_table
+from regkit.stack.displacement import framewise_displacement
 from tests import volumes
 
 SHAPE, TO_RAS = (18, 32, 30), np.diag([-1, -1, 1, 1])
@@ -69,6 +72,15 @@ def test_the_table_of_a_run_has_six_parameters_and_the_framewise_displacement(ru
     assert [float(row["framewise_displacement"]) for row in rows_of("run.csv")] == pytest.approx(due, abs=0.3)
     labels = [axes.get_ylabel() for axes in results.figure().axes]
     assert {"shift (mm)", "framewise\ndisplacement (mm)"} <= {*labels}
+
+
+@pytest.mark.parametrize(("voxel", "radius"), [(0.002, 0.1), (2.0, 50.0)])
+def test_a_turn_counts_at_the_edge_of_a_volume_that_could_hold_no_head(voxel, radius):
+    grid = spaced((20, 50, 100), (voxel,) * 3)
+    about = translation(49.5, 24.5, 9.5)
+    turns = (about @ compose_3d(angle_z=angle) @ np.linalg.inv(about) for angle in (0, 2))
+    moves = framewise_displacement([linear(turn, reference=grid, moving=grid) for turn in turns])
+    assert moves == pytest.approx([0, radius * np.radians(2)])
 
 
 @pytest.mark.parametrize(("name", "slope"), [("run.nii", None), ("run.nii.gz", 0.25)])
