@@ -75,7 +75,7 @@ class Bender:
             ripple=self._ripple(best),
             consistency=consistency,
             held_out=held_out,
-            sketched=examiner.glance(self._sketch(flat).transform) if rivals else None,
+            sketched=examiner.glance(self._roughly(flat)) if rivals else None,
         )
         return best, examiner.verdict(attrs.evolve(best, model=flat.model), rivals, limits, tolerance, bend)
 
@@ -89,10 +89,18 @@ class Bender:
         if not found and moving.ndim == 2:  # only a symmetry proposes an image's, and a misfit hides that
             proposed = (rival for each in examiner.examine(bend) if not each.redrawn for rival in each.rivals)
             found = examiner.promising(list(filter(mirrors, proposed)), bend)
-        return attrs.evolve(flat, transform=linear(linear_part(found[0], moving.shape))) if found else None
+        if not found:
+            return None
+        mirror = attrs.evolve(flat, transform=linear(linear_part(found[0], moving.shape)))
+        return mirror if self._promise(mirror) > examiner.lead(flat.transform).significance else None
+
+    def _roughly(self, flat: Candidate) -> Transform:
+        """Its sketch, unless that matches worse than no bend."""
+        both = self._sketch(flat).transform, flat.transform
+        return max(both, key=lambda each: self._examiner.lead(each).significance)
 
     def _promise(self, flat: Candidate) -> float:
-        return self._examiner.lead(self._sketch(flat).transform).significance
+        return self._examiner.lead(self._roughly(flat)).significance
 
     def _is_conclusive(self, bent: Candidate, consistency: Consistency) -> bool:
         """Whether a free bend matches too well for chance, and the way back has found the same one."""
