@@ -28,6 +28,7 @@ _LOOSEST = {2: -2.0, 3: -3.5}
 _STIFFEST = 4.0
 _FINER = 1.0  # what the next level adds: in samples half the size, the same bend is smoother
 _CLEARLY = {2: 0.05, 3: 0.0}  # the share of the score that local matches must add
+_LOST = 16  # samples aside, from which a fit cannot find its way back
 _BETTER = 1.05  # times its score, that a coarse trial needs to replace a bent start
 
 
@@ -113,19 +114,35 @@ class _Climb:
 
     def _chosen(self, trial: Trial) -> Trial:
         """The fit that the last level starts from, and its stiffness: a walk by tens, while that pays."""
-        behind, way = None, -1
+        passed, behind, way = [trial], None, -1
         while True:
             if _LOOSEST[self._ndim] <= trial.power + way <= _STIFFEST:
                 ahead = self._fit(self._coarser[-1], trial.fit, trial.power + way)
             elif behind is None and way < 0:
                 ahead = trial
+            elif way < 0 and (sober := self._beyond_luck(passed)) is not trial:
+                return sober._replace(power=sober.power + _FINER)
             else:  # Images for which the loosest field pays differ on every scale, the last level's too.
                 return trial._replace(power=trial.power + _FINER * (way > 0))
             if self._held_out.worth(ahead) > self._held_out.worth(trial):
                 behind, trial = trial, ahead
+                passed.append(trial)
             elif behind is None:
                 behind, way = ahead, -way
             else:
                 before, top, after = map(self._held_out.worth, (behind, trial, ahead))
                 summit = (after - before) / (2 * (2 * top - before - after) + 1e-12)
                 return trial._replace(power=trial.power + way * summit + _FINER)
+
+    def _beyond_luck(self, trials: Sequence[Trial]) -> Trial:
+        """Of ever looser fits, the one that gains most over the same fit where nothing matches.
+
+        Blurred images have no finer detail to hold out, so there any looser field seems to pay.
+        """
+        if self._ndim == 3 or not isinstance(trials[0].fit.transform, BSplineTransform):
+            return trials[-1]
+        lost, score, gains = self._held_out.aside(trials[0].fit, _LOST), self._held_out.score, []
+        for trial in trials:
+            lost = self._fit(self._coarser[-1], lost, trial.power).fit
+            gains.append(score(trial.fit) - score(lost))
+        return trials[int(np.argmax(gains))]

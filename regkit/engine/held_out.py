@@ -57,8 +57,11 @@ class HeldOut:
         """Whether a bent start that is slid aside matches about as well, as between cuts of tissue."""
         if self.score(trial.fit) > _WEAK:
             return False
-        bend = cast(BSplineTransform, self._start.transform)
-        aside = translation(*[_ASIDE / self._last.rate(self._start)] * self._ndim)
-        slid = attrs.evolve(bend, planar=linear(aside @ bend.planar.matrix))
         best = max(math.exp(self.worth(trial)), self.score(self._start))
-        return best < _SHARED * self.score(attrs.evolve(self._start, transform=slid))
+        return best < _SHARED * self.score(self.aside(self._start, _ASIDE))
+
+    def aside(self, fit: Candidate, samples: float) -> Candidate:
+        """A bend that is slid this far along each axis."""
+        bend = cast(BSplineTransform, fit.transform)
+        slide = translation(*[samples / self._last.rate(self._start)] * self._ndim)
+        return attrs.evolve(fit, transform=attrs.evolve(bend, planar=linear(slide @ bend.planar.matrix)))

@@ -345,3 +345,11 @@ def test_a_piece_that_came_loose_and_turned_counts_as_error(turn):
     result = regkit.register(scene, moving, model="deformable")
     assert not result.ok
     assert np.median(result.error_map()[40:120, 70:150] / (truth + 1e-9)) == pytest.approx(1, abs=0.1)
+
+
+def test_blurred_images_are_not_bent_to_match_their_noise():
+    random = np.random.default_rng(1)
+    scene, *noises = (ndimage.gaussian_filter(random.normal(size=(192, 192)), s) for s in (4, 2, 2))
+    images = (scene / scene.std() + noise / noise.std() / 4 for noise in noises)
+    found, points = regkit.register(*images, model="deformable").transform, lattice((192, 192), 30)
+    assert np.linalg.norm(found(points) - points, axis=1).mean() < 0.6

@@ -18,7 +18,7 @@ class BSpline(Homography):
 
     Attributes:
         spacing: Reference pixels between control points, on the finest grid. They are never nearer than
-            4 samples. None puts them 8 to 12 samples apart.
+            4 samples, nor further than a sixth of the overlap. None puts them 8 to 12 samples apart.
         stiffness: A factor on the cost of bending, which is otherwise set by what the images show.
             At 10 the mapping is visibly smoother.
     """
