@@ -1,5 +1,7 @@
 """The library's call for a stack."""
 
+import math
+
 import attrs
 
 from regkit.base.checking import NONE, checked
@@ -27,6 +29,7 @@ MOVIES, BENDING, OTHERS = "motion", "sway", "drift"
 
 # Frames for each wide search that fails: in a movie, any other stack, and a run of sections.
 _PACES = 50, 8, 1
+_SMALL = 100**2  # pixels; the usual tolerance would flag a smaller frame for an error of less than one
 
 
 def register_stack(
@@ -69,7 +72,8 @@ def register_stack(
             y only, as thin ones always are.
         channel_axis: Whether an array's channels come first (0) or last (-1), where its shape does not tell.
         seed: For optimizers that draw random numbers.
-        tolerance: The misfit, in pixels or a volume's millimetres, past which the model counts as too stiff.
+        tolerance: The mean error, in pixels or a volume's millimetres, that a frame must be under. None is as
+            in `regkit.register`, but for a movie at least a pixel.
 
     Returns:
         A sequence of results, one for each frame. A bad frame's is not `ok`, and has a neighbour's transform.
@@ -133,6 +137,8 @@ def _recipe(
     method = method or load_pipeline(preset)
     # The fallback must answer in the same family as the pipeline.
     named = (stage.models[-1] for stage in reversed(method.stages) if stage.models and stage.takes(ndim))
+    if is_movie and ndim == 2 and seen.frame and math.prod(seen.frame.shape) < _SMALL:
+        options = attrs.evolve(options, tolerance=options.tolerance or 1.0)
     budget = Budget(_PACES[0] if is_movie else _PACES[1 + stepwise])
     return Recipe(
         seen.read, method, wider, attrs.evolve(options, model=options.model or next(named, None)), budget

@@ -1,5 +1,6 @@
 """Shifting many small frames on to each other at once, where no one of them is fit to be the reference."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache, reduce
 
@@ -11,12 +12,9 @@ from regkit.engine.peaks import fft_shape, from_products, likeliest
 from regkit.kernels import kernels_for
 from regkit.stack.planes import Plane
 
-CLEAR = 5.0
-"""Standard deviations by which a frame's peak must stand out. Noise alone reaches about 4."""
-
-_PARTS = (
-    3  # of the frames, each moved on to the rest in turn; were all moved at once, two would change places
-)
+_CLEAR = 5.0  # standard deviations by which a frame's peak must stand out; noise alone reaches about 4
+_LOBE, _LOBES = 8, 1000  # samples in a peak, and the peaks that chance has to choose from for that to hold
+_PARTS = 3  # each is moved on to the rest in turn; were all frames moved at once, two would change places
 _ROUNDS = 8
 _SETTLED, _UNSETTLED = 0.3, 0.1  # samples, and the share of the frames that may still move further
 _WEAK = 0.4  # of the usual peak's height: a frame with less has little to add to a mean
@@ -63,9 +61,11 @@ class Group:
 
     def __init__(self, spectra: Array, shape: Shape) -> None:
         self.spectra, self.shape, count = spectra, shape, len(spectra)
+        # In a small frame chance has fewer tries, and a true peak is much of the deviation itself.
+        clear = _CLEAR * min(math.log(max(math.prod(shape) / _LOBE, 2), _LOBES), 1)
         # One frame gives a start to those that it matches. The rest begin as they lie.
         shifts, clearness = self._on(self.spectra[count // 2], slice(None))
-        self.shifts = shifts * (clearness > CLEAR)[:, None]
+        self.shifts = shifts * (clearness > clear)[:, None]
         moved = self.spectra * ramps(self.shifts, self.shape)
         parts = [slice(first, None, _PARTS) for first in range(min(_PARTS, count))]
         sums = [moved[part].sum(0) for part in parts]
@@ -77,8 +77,8 @@ class Group:
                 sums[at] = moved[part].sum(0)
             if np.mean(np.abs(self.shifts - before).max(1) > _SETTLED) <= _UNSETTLED:
                 break
-        self.likeness = _likeness(moved.reshape(count, -1), clearness > CLEAR)
-        self.matched = (clearness > CLEAR) & (self.likeness > _WEAK * np.median(self.likeness))
+        self.likeness = _likeness(moved.reshape(count, -1), clearness > clear)
+        self.matched = (clearness > clear) & (self.likeness > _WEAK * np.median(self.likeness))
         self.shifts -= np.median(self.shifts[self.matched], axis=0) if self.matched.any() else 0
 
     def _on(self, target: Array, which: slice) -> tuple[Points, Array]:

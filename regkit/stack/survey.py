@@ -25,7 +25,7 @@ from regkit.stack.planes import Levels, reduced
 from regkit.stack.sample import Sample
 
 _LARGEST = {2: 2600**2, 3: 256**3}  # pixels; a larger frame has signal to spare, and means would cost memory
-_SMALLEST = {2: 24, 3: 8}  # pixels along a side
+_SMALLEST = {2: 16, 3: 8}  # pixels along a side
 _ACROSS = {2: (96, 256), 3: (32, 64)}  # samples, tried in turn
 _SAMPLED = 16, 128  # frames, least and most
 _PER_NOISE = 8  # frames for each unit of `noise_ratio`

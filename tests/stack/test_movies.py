@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import regkit
 from regkit import register_stack
@@ -150,3 +151,21 @@ def test_the_plot_shows_the_mean_before_and_after(film):
     assert np.corrcoef(after[inner].ravel(), first[inner].ravel())[0, 1] > 0.99
     assert np.corrcoef(before.ravel(), frames.mean(0).ravel())[0, 1] > 0.999
     assert before[inner].std() < 0.7 * after[inner].std()
+
+
+@pytest.mark.parametrize(("side", "noise"), [(28, 0.5), (40, 2.0)])
+def test_small_noisy_frames_are_trusted_to_within_a_pixel(side, noise):
+    random = np.random.default_rng(0)
+    world = ndimage.gaussian_filter(random.normal(size=(side + 20, side + 20)), 1.5)
+    path = random.normal(0, 1.2, (50, 2))
+    frames = np.array([ndimage.shift(world / world.std(), -each[::-1])[10:-10, 10:-10] for each in path])
+    results = regkit.register_stack(random.normal(frames, noise), model="translation", fallback=None)
+    assert len(results.flagged) <= 2
+    found = np.array([result.transform.matrix[:2, 2] for result in results if result.ok])
+    assert found == pytest.approx(np.delete(path, results.flagged, 0) - path[results.anchor], abs=0.8)
+
+
+@pytest.mark.parametrize("side", [16, 24, 40])
+def test_small_frames_of_noise_alone_are_not_trusted(side):
+    frames = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(30, side, side)), (0, 1, 1))
+    assert len(regkit.register_stack(frames, fallback=None).flagged) >= 29
