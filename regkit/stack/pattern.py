@@ -17,6 +17,7 @@ from regkit.stack.doubt import Doubt
 from regkit.stack.film import Fading, Film, Fit, extent, films_of, likeliest, sketched
 from regkit.stack.forecast import Forecast, cells, correlation
 from regkit.stack.grouping import Group, ramps
+from regkit.stack.jolts import firmness_of
 from regkit.stack.layers import power, smoothed
 from regkit.stack.planes import Plane
 
@@ -52,9 +53,6 @@ _FAINT = 0.2  # share of the mean that moves; more would have proved itself
 _LIKELY = 2.7, 2.0  # standard errors over all cells; the second, if no one picture that waxes does as well
 # For `slips`, where what changes is one thing, is scattered, and is everywhere. Chance stays well below them.
 _SLIPS = (0.28,), (0.28, 0.45, 0.6), (0.1, 0.28, 0.42)
-_TWO_PLACES = 0.3  # of the motion, that is left within each
-_SIZES, _FIRM = (0.72, 1.35), 0.04  # factors, and the `_firmness` that rules them out
-_LOOSE = 1 / 3  # of a jolt, by which it may otherwise be wrong
 
 # Whether the motion is uneven.
 _UNHELD = 0.4  # share of the mean that moves
@@ -123,7 +121,7 @@ def shifts_behind(
         return _slip(planes, fit, lying)
     blur = partial(kernels_for(lying.shape[1]).blur, sigma=_REGION)
     hidden = (fit.film.weights < _HIDDEN) & (correlation(*clearest, blur) < _FOLLOWS)
-    return Behind(which, fit.shifts, fit.film.fading, ~hidden, _firmness(fit))
+    return Behind(which, fit.shifts, fit.film.fading, ~hidden, firmness_of(fit))
 
 
 def refined(planes: Sequence[Plane], shifts: Points) -> Points:
@@ -132,28 +130,6 @@ def refined(planes: Sequence[Plane], shifts: Points) -> Points:
     is_clear = fit.layers.explained.sum() > _MOST * fit.film.energy.sum()
     clearest = Forecast.of(fit, fit.film.mean, fit.layers.share)
     return fit.shifts if is_clear and _comes_true(fit, clearest) else shifts
-
-
-def is_jolt(shifts: Points) -> bool:
-    """Whether the scene lay in just two places. Only its finest detail then tells how far apart they are."""
-    along = shifts @ np.linalg.svd(shifts, full_matrices=False)[2][0]
-    far = along > (along.min() + along.max()) / 2
-    within = [shifts[part] - shifts[part].mean(0) for part in (far, ~far) if part.any()]
-    return extent(np.concatenate(within)) < _TWO_PLACES * extent(shifts)
-
-
-def sized(planes: Sequence[Plane], shifts: Points, firmness: float) -> tuple[Points, float]:
-    """A jolt's shifts, from a finer view if that fixes their size better, and the share left in doubt."""
-    fit = likeliest(planes, [shifts])
-    if (closer := _firmness(fit)) > firmness and extent(fit.shifts - shifts) < extent(shifts):
-        shifts, firmness = fit.shifts, closer
-    return shifts, 0.0 if firmness > _FIRM else _LOOSE
-
-
-def _firmness(fit: Fit) -> float:
-    """What it costs to make the motion smaller or larger, as a share of what the motion gains over rest."""
-    rest, *others = (Fit(fit.film, size * fit.shifts).layers.cost - fit.layers.cost for size in (0, *_SIZES))
-    return min(others) / rest if rest > 0 else 0.0
 
 
 def _may_move(fit: Fit, clearest: Forecast, lying: Points) -> bool:
@@ -185,8 +161,9 @@ def _spread(film: Film) -> float:
 
 
 def stays(planes: Sequence[Plane], shifts: Points) -> bool:
-    """Whether much of the planes' detail does not follow these shifts."""
-    return _moving_share(Fit(films_of(planes)[0], shifts)) < _MOST
+    """Whether much of the planes' detail follows neither these shifts nor, as in a bend, its own."""
+    fit = Fit(films_of(planes)[0], shifts)
+    return _moving_share(fit) < _MOST and _moving_share(fit.climbed()) < _MOST
 
 
 def is_fringed(first: Plane, last: Plane) -> bool:

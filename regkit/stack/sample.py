@@ -16,7 +16,8 @@ from regkit.stack.cues import veering
 from regkit.stack.doubt import Doubt
 from regkit.stack.film import extent, likeliest
 from regkit.stack.grouping import Group, spectra_of
-from regkit.stack.pattern import Behind, is_jolt, refined, shifts_behind, shows, sized, stays
+from regkit.stack.jolts import is_jolt, sized
+from regkit.stack.pattern import Behind, refined, shifts_behind, shows, stays
 from regkit.stack.planes import Plane, reduced
 
 _AS_WELL, _SAME = 0.01, 0.1  # correlation, and samples

@@ -8,6 +8,7 @@ from scipy import ndimage
 from regkit import register_stack
 from regkit.stack.camera import Pattern
 from regkit.stack.film import Fit, films_of
+from regkit.stack.pattern import stays
 from regkit.stack.planes import Plane
 
 COUNT, SIDE = 16, 128
@@ -184,6 +185,15 @@ def test_a_slow_turn_is_not_taken_for_a_shift_behind_a_pattern(monkeypatch):
     assert np.abs([result.transform.parameters["angle"] for result in results]) == pytest.approx(
         turns, abs=0.03
     )
+
+
+def test_detail_that_moves_otherwise_than_the_whole_frame_does_not_stay():
+    """As in the middle of a frame that bends."""
+    frames = noisy(light(PATHS["jitter"])).astype(np.float32)
+    whole = PATHS["jitter"] + np.random.default_rng(1).normal(0, 1, (COUNT, 2))
+    for dust, is_due in (0, False), (3, True):
+        planes = [Plane(frame + dust * np.float32(texture(1.5, 1)), frame < np.inf) for frame in frames]
+        assert stays(planes, whole) == is_due
 
 
 def test_steps_climb_the_likelihood_to_the_true_shifts():
