@@ -152,6 +152,7 @@ def _summary(results: StackResult) -> list[str]:
     flagged = results.flagged
     aligned = f"{len(results) - len(flagged):,} aligned to frame {results.anchor}"
     return [
-        f"{len(results):,} frame{'s' * (len(results) > 1)}: {aligned}" + (f", {len(flagged):,} flagged" if flagged else ""),
+        f"{len(results):,} frame{'s' * (len(results) > 1)}: {aligned}"
+        + (f", {len(flagged):,} flagged" if flagged else ""),
         *(f"  frame {n}: {results[n].status}: {results[n].reason}" for n in flagged[:FLAGGED_SHOWN]),
     ]
