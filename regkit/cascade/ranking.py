@@ -33,8 +33,7 @@ class CandidateRanker:
 
     def standing(self, candidate: Candidate) -> float:
         """Its significance, less a little for a loose model, a far pose, or a scale that the files deny."""
-        looser = THRESHOLDS.bar(math.inf, len(candidate.model.parameters)) - THRESHOLDS.bar(math.inf, 0)
-        significance = self._examiner.lead(candidate.transform).significance - looser * self._choosing
+        significance = self._examiner.lead(candidate.transform).significance - self._looseness(candidate)
         return significance * (1 - _HOMELY * self._far(candidate)) * (1 - _STATED * self._zoomed(candidate))
 
     def ranked(self, candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -86,6 +85,11 @@ class CandidateRanker:
             return lead.significance > _CLEARLY * now[0].significance
         return self.ranked([after, before])[0] is before
 
+    def _looseness(self, candidate: Candidate) -> float:
+        """The significance that its model adds by chance, if a stiffer one could have been taken."""
+        looser = THRESHOLDS.bar(math.inf, len(candidate.model.parameters)) - THRESHOLDS.bar(math.inf, 0)
+        return looser * self._choosing
+
     def _apart(self, first: Candidate, second: Candidate) -> float:
         points = self._runner.moving.probes
         return float(np.linalg.norm(first.transform(points) - second.transform(points), axis=1).mean())
@@ -107,7 +111,7 @@ class CandidateRanker:
     def _plausibility(self, candidate: Candidate) -> float:
         transform, runner = candidate.transform, self._runner
         if transform not in self._plausibilities:
-            significance = self._examiner.lead(transform).significance
+            significance = self._examiner.lead(transform).significance - 2 * self._looseness(candidate)
             far, zoomed = self._far(candidate), self._zoomed(candidate) if runner.knows_scale else None
             far *= _GIVEN if runner.conform else 1
             self._plausibilities[transform] = plausibility(

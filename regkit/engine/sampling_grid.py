@@ -1,5 +1,6 @@
 """Both images' bands on one grid."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -46,6 +47,7 @@ _WHOLE = {
 }  # pixels; past this, a whole image is not decomposed for the sake of a small part
 _RIM = 2  # samples; pooled bands fade towards a mask's edge, and a bend would follow that fading outwards
 _FLAT = 6.0  # a view squeezed more than this would be mostly empty canvas
+_SMEARED = 8.0  # times the extent that the scale in the middle gives: such a pose has run away
 _NARROW = 0.25  # of the smaller image's size: a thinner overlap gets as many samples across as this would
 _MOST_NARROW = 4
 _BENT = 0.12  # change of scale across the overlap, past which one turn of the bands no longer holds
@@ -122,6 +124,9 @@ class SamplingGrid:
             )
             low, high = np.maximum(low, within[0] * self._zoom), np.minimum(high, within[1] * self._zoom)
         boxes = [(low, high)] if (high > low + 2 * decomposition.step).all() else []
+        due = math.dist(*moving.bounds()) * scale * self._zoom
+        if not roam and np.prod(high - low) > (_SMEARED * due) ** self._ndim:
+            boxes = []  # near a horizon, samples that suit the middle would be past counting
         if boxes and not (roam or whole or bends) and np.prod(high - low) > MOST_SAMPLES[self._ndim]:
             boxes, self._sampled = choose_patches(reference, moving, pose, self._zoom, low, high)
         self._is_whole = len(boxes) == 1 and np.array_equal(boxes[0], everything)
