@@ -191,7 +191,11 @@ class Attempts:
             plan, shunned = plan.from_a_start(), min(shunned, _motion(seed, points) / 5)
         elif found.verdict.ok and (plan.curved or _motion(found.best.transform, points) > shunned):
             return None  # it has left the pattern behind, or what is unexplained is the bend
-        if plan.curved and (bent := self._bent(found)).verdict.ok and self._bender.has_joined(bent.best):
+        if (
+            plan.curved
+            and (bent := self._bent(found)).verdict.ok
+            and self._bender.has_joined(found.best, bent.best)
+        ):
             return None  # what stood still was a part of the scene, which the bend has joined to the rest
         # Where nothing speaks against the answer in hand, only a quick look is due.
         plan, self._may_redraw = plan.first_attempt() if found.verdict.ok else plan, False

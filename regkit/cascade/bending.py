@@ -28,6 +28,7 @@ _FARTHEST = 0.3  # the reach of a second fit, if the first left a part behind
 _COARSER = 0.1  # the stiffness that gives the same bend on half as many samples across, as a share
 _AGREED = 0.012  # of the image's size: the two ways differ by more between unrelated images
 _JOINED = 0.8  # correlation under a bend, at which there is no second layer
+_JOINING = 1.6  # times the linear answer's, likewise; between layers a bend gains about a tenth
 _RIVALS = 2  # that are bent too, so that a doubted answer meets them on equal terms
 _CLOSE = 0.8  # of the linear answer's strength: a mirror image with less is not worth bending
 _SWAYING = 1.1  # times the answer's significance, with which one that is allowed takes its place
@@ -46,9 +47,14 @@ class Bender:
         """Whether a bend is all that a linear candidate lacks."""
         return is_overwhelming(self._examiner.examine(self._sketch(flat).transform))
 
-    def has_joined(self, bent: Candidate) -> bool:
-        """Whether a bend has joined all that moved differently. It can join parts, but not layers."""
-        return self._examiner.lead(bent.transform).correlation > _JOINED
+    def has_joined(self, flat: Candidate, bent: Candidate) -> bool:
+        """Whether a bend has joined all that moved differently. It can join parts, but not layers.
+
+        Noise keeps any match far from whole, so it is enough that the bend adds much to it.
+        """
+        pairs = zip(*(self._examiner.glance(each.transform) for each in (flat, bent)), strict=True)
+        before, after = max(pairs, key=lambda pair: pair[1].significance)
+        return bool(after.correlation > _JOINED or after.correlation > _JOINING * before.correlation > 0)
 
     def judged(self, flat: Candidate, beneath: Verdict, tolerance: float) -> tuple[Candidate, Verdict]:
         """A linear answer after all the stages, and what becomes of the verdict on it."""
@@ -71,7 +77,7 @@ class Bender:
             bending=cast(Bendable, best.model).bending(),
             least_area=cast(BSplineTransform, best.transform).least_area,
             beneath=beneath,
-            held=bool(pressed) or (objected and not self.has_joined(best)),
+            held=bool(pressed) or (objected and not self.has_joined(flat, best)),
             ripple=self._ripple(best),
             consistency=consistency,
             held_out=held_out,

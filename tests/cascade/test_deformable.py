@@ -353,3 +353,11 @@ def test_blurred_images_are_not_bent_to_match_their_noise():
     images = (scene / scene.std() + noise / noise.std() / 4 for noise in noises)
     found, points = regkit.register(*images, model="deformable").transform, lattice((192, 192), 30)
     assert np.linalg.norm(found(points) - points, axis=1).mean() < 0.6
+
+
+def test_a_bend_of_a_noisy_frame_is_not_taken_for_a_scene_behind_a_pattern():
+    scene, places = texture((256, 256), 2), np.indices((256, 256), float)
+    moving = ndimage.map_coordinates(scene, places + 4 * np.sin(places[::-1] / 35), mode="reflect")
+    images = np.random.default_rng(0).normal([scene, moving], 0.4 * scene.std())
+    assert "stands still" in regkit.register(*images).reason
+    assert regkit.register(*images, model="deformable").ok
