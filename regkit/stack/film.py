@@ -27,6 +27,7 @@ _FADES_ALONE = 0.15  # the same for the scene alone, which its motion may mimic
 _SPARSEST = 3.0  # times its mean, that a scene's contrast may be
 _HIDDEN = 12.0  # factor, at most, by which a steady pattern hides the scene's fading
 _FARTHEST = 0.25  # of the frame: a wider motion lays unrelated flashes on each other
+_ABSORBED = 0.55  # of a motion, that is left where a fading has taken it up
 _COARSEST = {2: 36, 3: 24}  # samples across, under which a film is not halved
 _SIZES = 0.04, 0.1, 0.25, 0.6, 1.5  # samples of motion that a climb from rest may begin with
 _SAME = 0.5  # samples: a start this near to a fit would only climb to it
@@ -180,7 +181,8 @@ class Fit:
         """Climbed, and at its likeliest size: the scene's power follows that, which steps ignore."""
         fit = self.climbed()
         smaller = fit._along(fit.shifts, 1 / _GROWTHS - 1)
-        return fit._along(fit.shifts, _GROWTHS - 1) if smaller is fit else smaller
+        fit = fit._along(fit.shifts, _GROWTHS - 1) if smaller is fit else smaller
+        return self if _absorbs(fit, self) else fit
 
     def _along(self, way: Points, lengths: Iterable[float]) -> "Fit":
         best = self
@@ -205,8 +207,19 @@ def sketched(planes: Sequence[Plane], starts: Sequence[Points]) -> Fit:
         given = _best([Fit(coarse, each) for each in (*shifts, Group(coarse.changes, coarse.shape).shifts)])
         rested = _from_rest(coarse)
         found = [rested] if extent(given.shifts - rested.shifts) < _SAME else [rested, given.climbed()]
-        fits += (Fit(film, each) for each in (*starts, *(fit.shifts * film.ratio(coarse) for fit in found)))
+        tried = (*starts, *(fit.shifts * film.ratio(coarse) for fit in found))
+        fit = _best([Fit(film, each) for each in tried])
+        fits += [] if fits and _absorbs(fit, fits[-1]) else [fit]
     return _best(fits)
+
+
+def _absorbs(fit: Fit, other: Fit) -> bool:
+    """Whether the fading of the scene alone may have stood in for another fit's creep, as it almost can.
+
+    The creep is then kept, since it has yet to prove itself, and rest does not.
+    """
+    is_alone = fit.film.fading.scene > 0 and not (fit.film.fading.pattern or other.film.fading.pattern)
+    return is_alone and extent(fit.shifts) < _ABSORBED * extent(other.shifts)
 
 
 def _from_rest(film: Film) -> Fit:

@@ -45,6 +45,7 @@ _CURVED, _PLAINLY_CURVED = 0.1, 0.25  # or variances for each wave; the second, 
 
 _ONE_THING, _SCATTERED = 0.09, 0.16  # `_spread` under which what changes is one thing, or some small ones
 _BEYOND_CHANCE = 4.5  # standard errors, which scattered things that move or flash do not reach
+_BEYOND_LEAKS = 7.0  # nor does one thing, by what it leaks into other cells
 
 # Whether it leaves a doubt.
 _AT_REST = 0.25  # samples
@@ -109,7 +110,7 @@ def shifts_behind(
     is_there = is_pulled and _moves_further(fit, clearest)
     is_there = is_there or ((is_fine or (is_shown and _persists(planes, fit))) and _comes_true(fit, clearest))
     spread, is_held = _spread(fit.film), extent(lying) < _AT_REST
-    if fit.is_wild or spread < _ONE_THING:
+    if fit.is_wild or (spread < _ONE_THING and clearest.breadth < _BEYOND_LEAKS):
         return _slip(planes, fit, lying)
     if _is_uneven(fit) and _veers(planes, fit):
         is_hidden = is_there and is_held and extent(fit.shifts) > _NEAR

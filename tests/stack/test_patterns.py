@@ -116,6 +116,13 @@ def test_a_scene_that_is_lost_behind_dust_is_not_trusted_at_rest(scene, path):
     assert "mask" in results[-1].reason
 
 
+@pytest.mark.parametrize("kind", ["dust", "hot pixels"])
+def test_a_scene_that_bleaches_as_it_creeps_is_not_trusted_at_rest(kind):
+    frames = (light(PATHS["creep"], sigma=3) + 3) * 2.5**-TIMES
+    results = register_stack(seen_through(kind, frames), fallback=None)
+    assert misses(results, PATHS["creep"])[[result.ok for result in results]].max() < 1.5
+
+
 def turning(centre, degrees):
     world = texture(2, 0)
     poses = [cv2.getRotationMatrix2D(centre, turn, 1) for turn in TIMES.ravel() * degrees]
