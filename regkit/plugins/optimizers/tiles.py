@@ -33,14 +33,12 @@ class Tiles:
         return [self._follow(problem, start) for start in starts]
 
     def _follow(self, problem: Problem, candidate: Candidate) -> Candidate:
-        freedom = sum(parameter.free for parameter in problem.around(candidate).parameters)
-        candidate = problem.candidate(candidate.transform)
-        resolution = problem.resolution or _RESOLUTION
+        landscape, resolution = problem.around(candidate), problem.resolution or _RESOLUTION
+        freedom = sum(parameter.free for parameter in landscape.parameters)
+        pose = landscape.transform(landscape.start)
         for _ in range(self.rounds):
-            found = tile_landmarks(
-                problem.reference, problem.moving, candidate.transform, resolution, freedom
-            )
+            found = tile_landmarks(problem.reference, problem.moving, pose, resolution, freedom)
             if found is None:
                 break
-            candidate = problem.candidate(problem.fit(*found, candidate))
-        return candidate
+            pose = problem.fit(*found, attrs.evolve(candidate, transform=pose))
+        return problem.candidate(pose)
