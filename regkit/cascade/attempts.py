@@ -80,10 +80,10 @@ class Attempts:
         self, stages: Sequence[Stage], candidates: list[Candidate], closing: Sequence[Stage]
     ) -> tuple[list[Candidate], Answer | None]:
         """Make further attempts until the answer is sure. If it comes to that, the answer is returned too."""
-        judged, trusted, fresh, reworked, last = None, False, False, False, "always"
-        for stage in filter(self._plan.calls_for, stages):
-            fresh |= stage.when != "rework"
-            reworked, last = reworked or (last == "rework" != stage.when), stage.when
+        stages, judged, trusted = list(filter(self._plan.calls_for, stages)), None, False
+        for count, stage in enumerate(stages, 1):
+            reworks = [each.when == "rework" for each in stages[:count]]
+            fresh, reworked = not all(reworks), (True, False) in itertools.pairwise(reworks)
             if (candidates, reworked) != judged and (fresh or not self._is_unrefined(candidates)):
                 judged, (trusted, final) = (candidates, reworked), self._assess(candidates, closing, reworked)
                 if final:

@@ -20,7 +20,6 @@ from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.facts import THRESHOLDS
 
 _HOPELESS = 6.0  # significance; if a looser model brings no more than chance does, a third will not help
-_WHOLLY = 0.9  # correlation; nor will a second, if so little is left to explain, as with a single line
 _PLAINLY = 0.8  # share of the tiles that agree, past which looser models are tried only if the tiles ask
 _VISIBLE = 0.08  # samples; resampling alone can move tiles nearly this far, so less supports no looser model
 _GROSS = 4.0  # samples; a model that must be moved this far does not fit at all
@@ -93,7 +92,8 @@ class ModelChooser:
             if found and not waiting and model is not models[-1]:
                 best = found[0].transform
                 lead = examiner.lead(best)
-                if lead.significance < _HOPELESS and (index or lead.correlation > _WHOLLY):
+                # A single line matches wholly, and is never significant.
+                if lead.significance < _HOPELESS and (index or lead.correlation > THRESHOLDS.wholly):
                     break
                 tiles = self._tiles(best)
                 if (
@@ -139,8 +139,8 @@ class ModelChooser:
             richer, losses = (self._fit(transform, limits, inner, models[at])[0] for at in (looser, stiffer))
             return residuals.predicts_better(inner, richer, losses, _CONFIRMED)
 
-        places = range(len(models))
-        return next(models[at] for at in places if not any(beats(later, at) for later in places[at + 1 :]))
+        order = range(len(models))
+        return next(models[at] for at in order if not any(beats(later, at) for later in order[at + 1 :]))
 
     def _fit(
         self, transform: Transform, limits: Limits, tiles: BlockMatches, model: Model

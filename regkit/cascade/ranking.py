@@ -14,8 +14,8 @@ from regkit.geometry.transform import Transform, linear
 from regkit.verdict.facts import THRESHOLDS
 
 _HOMELY = 0.12  # share of its significance that an answer far from the start gives up: most pairs are near it
-_GIVEN = 5.0  # times as much as nearness counts for a guess, if the start is the caller's
 _STATED = 0.25  # and one at another scale than the pixel sizes give; no more, as headers can be wrong
+_GIVEN = 5.0  # times as much as nearness counts for a guess, if the start is the caller's
 _CLEARLY = 1.03  # factor by which a newcomer must beat the answer in hand
 _UNSEEN = {
     2: 0.25,

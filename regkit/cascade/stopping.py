@@ -14,7 +14,6 @@ _MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
 _BROAD = 0.5  # their breadth; with less, it may be a thing that stands twice in the scene
 _NEARLY_ALL = 0.6  # share of the tiles that cannot all lie in one part
-_WHOLLY = 0.9  # correlation at which nothing is left that a better answer could explain
 _CLIMBING = 1.06  # factor on the significance
 # Of the answer's strength. A slanted scene matches in part under several poses that do not slant.
 _RIVAL, _RIVAL_IF_SLANTED = 0.7, 0.5
@@ -23,7 +22,7 @@ _RIVAL, _RIVAL_IF_SLANTED = 0.7, 0.5
 def matches_all_over(lead: Findings, tiles: BlockMatches | None) -> bool:
     """Whether a match is strong, and not only in one part."""
     broad = tiles and _is_broad(tiles) and tiles.agree.mean() >= _MOST_TILES
-    return bool(lead.significance >= SURE and (broad or lead.correlation > _WHOLLY))
+    return bool(lead.significance >= SURE and (broad or lead.correlation > THRESHOLDS.wholly))
 
 
 def stands_alone(verdict: Verdict, tiles: BlockMatches | None, *, may_slant: bool) -> bool:

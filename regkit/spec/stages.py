@@ -150,7 +150,7 @@ def check_order(stages: Sequence[Stage]) -> None:
 
 def _check_order(stages: Mapping[int, Stage]) -> None:
     check_first(stages[min(stages)], f"stage[{min(stages)}]")
-    earlier, bent = set[str](), False
+    earlier, bent = dict[str, When](), False
     for index, stage in stages.items():
         planar = stage.when not in ("always", "curved") or not all(map(is_curved, stage.models))
         if planar and bent:
@@ -159,11 +159,12 @@ def _check_order(stages: Mapping[int, Stage]) -> None:
             )
         if stage.name in earlier:
             raise SpecError(f"stage[{index}].name: an earlier stage is already called {stage.name!r}")
-        for key, name in *(("then", name) for name in stage.then), ("unless", stage.unless):
-            if name not in earlier and (name or key == "then"):
-                raise SpecError(f"stage[{index}].{key}: {unknown('earlier stage', name, earlier)}")
-        if any(each.name == stage.unless != "" and each.when == "always" for each in stages.values()):
+        for key, names in ("then", stage.then), ("unless", filter(None, [stage.unless])):
+            for name in names:
+                if name not in earlier:
+                    raise SpecError(f"stage[{index}].{key}: {unknown('earlier stage', name, earlier)}")
+        if earlier.get(stage.unless) == "always":
             raise SpecError(f"stage[{index}].unless: {stage.unless!r} always runs, so this stage never would")
         bent |= stage.has_curved_model
         if stage.name:
-            earlier.add(stage.name)
+            earlier[stage.name] = stage.when

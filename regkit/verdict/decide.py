@@ -14,8 +14,6 @@ from regkit.verdict.facts import THRESHOLDS, Bend, SearchFacts, Thresholds
 from regkit.verdict.findings import Findings, Objection
 from regkit.verdict.verdict import Rival, Tiles, Verdict
 
-_WHOLLY = 0.9  # correlation; a line matches so wherever it slides, and for that reason is never significant
-
 
 def decide(
     answer: Sequence[Findings],
@@ -59,7 +57,10 @@ def decide(
         yield objections.crumpled(consistency.growths, thresholds) if consistency else None
         if lead.correlation > thresholds.alike:  # in a weak match, noise hides how firmly each motion is held
             yield objections.free_motion(lead, facts, thresholds)
-        elif (closest := max(answer, key=lambda findings: findings.correlation)).correlation > _WHOLLY:
+        elif (
+            closest := max(answer, key=lambda findings: findings.correlation)
+        ).correlation > thresholds.wholly:
+            # A line matches so wherever it slides, and for that reason is never significant.
             yield objections.free_motion(closest, facts, thresholds)
         if matched or lead.correlation > thresholds.alike:
             yield objections.rivalled(rough[kind], others, facts, thresholds)

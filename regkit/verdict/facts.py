@@ -30,6 +30,7 @@ class Thresholds:
         overwhelming: What a bent match needs to stand alone. Unrelated images are bent to about 11.
         conclusive: The same for a free bend, with no detail held out. Smooth noise is bent to about 27.
         alike: The correlation past which a pattern is taken as matched, even if it matches elsewhere too.
+        wholly: The correlation at which nothing is left for another answer or model to explain.
         tie: A rival with this share of the answer's significance makes it ambiguous.
         repeat: So does one with this share of its correlation, after Fisher's transform, however little of
             the images that rival has to go by.
@@ -55,6 +56,7 @@ class Thresholds:
     overwhelming: float = 15.4
     conclusive: float = 32.0
     alike: float = 0.55
+    wholly: float = 0.9
     tie: float = 0.87
     repeat: float = 0.75
     mirrored: float = 1.2
