@@ -50,3 +50,12 @@ def test_no_table_is_cut_and_nothing_is_fetched_from_elsewhere(page, site):
             cut += [(path.stem, width, header) for header in page.evaluate(TOO_WIDE)]
     assert cut == []
     assert [url for url in fetched if not url.startswith((site, "data:"))] == []
+
+
+def test_on_a_phone_without_scripts_a_wide_table_scrolls_and_the_page_does_not(browser, site):
+    with browser.new_context(viewport={"width": 390, "height": 800}, java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(site + "papers/")  # It has a long title, and the widest table.
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        tables = page.locator("article table")
+        assert any(tables.evaluate_all("all => all.map(table => (table.scrollLeft = 50, table.scrollLeft))"))
