@@ -198,6 +198,13 @@ class Selective(Protocol):
         """Raise a `RegkitError` that says what to use instead. It is called before any stage runs."""
 
 
+class Costly(Protocol):
+    """An optimizer that needs thousands of scores for a free bend. The core then asks it for fewer fits."""
+
+    def hasty(self) -> Any:
+        """A quicker optimizer, for the fits that only choose a stiffness or inform the verdict."""
+
+
 class Dimensional(Protocol):
     """A plugin of any kind that takes volumes. Without this, it takes images only."""
 

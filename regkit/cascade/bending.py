@@ -9,6 +9,7 @@ import attrs
 
 from regkit.cascade.examiner import Examiner
 from regkit.engine.candidate import Candidate, scale_at_centre
+from regkit.engine.deforming import hasty
 from regkit.engine.runner import Runner
 from regkit.engine.stage import Stage
 from regkit.geometry.bspline import BSplineTransform, linear_part
@@ -123,6 +124,7 @@ class Bender:
             if self._bending.free:
                 resolution, stiffness = _SKETCH[flat.transform.ndim]
                 stage = attrs.evolve(stage, name=f"{stage.name}-sketch", resolution=resolution)
+                stage = attrs.evolve(stage, optimizer=hasty(stage.optimizer))
                 bending = attrs.evolve(self._bending, fixed=stiffness, reach=0)
             self._sketches[flat.transform] = self._runner.run(stage, self._model, [flat], bending=bending)[0]
         return self._sketches[flat.transform]
@@ -175,6 +177,7 @@ class Bender:
                 resolution = max(resolution, min(round(reached), _BACKWARD[flat.ndim]))
                 bending = attrs.evolve(bending, fixed=(bending.fixed or 1) * _COARSER)
             stage = attrs.evolve(stage, name=f"{stage.name}-back", resolution=resolution, limits=Limits())
+            stage = attrs.evolve(stage, optimizer=hasty(stage.optimizer))
             (best,) = runner.run(stage, stage.models[0], [best], reached=reached, bending=bending)
             reached = resolution or finest
         return best

@@ -24,17 +24,24 @@ from regkit.protocols import Bending
 # Stiffnesses, as powers of ten, for images and for volumes. A volume's windows hold more evidence.
 _USUAL = {2: 1.5, 3: -0.5}  # on the coarse levels, and where the choice begins
 _MATCHED = {2: -0.5, 3: -1.5}  # the same after local matches, which a stiffer field would iron out
+_UNTRIED = {2: -1.5, 3: -2.5}  # with no choice; the grid is then so small that it is stiff enough itself
 _LOOSEST = {2: -2.0, 3: -3.5}
 _STIFFEST = 4.0
 _FINER = 1.0  # what the next level adds: in samples half the size, the same bend is smoother
 _CLEARLY = {2: 0.05, 3: 0.0}  # the share of the score that local matches must add
 _LOST = 16  # samples aside, from which a fit cannot find its way back
+_FEW = {2: 80, 3: 28}  # samples across the last level, below which the one before it is too coarse for a bend
 _BETTER = 1.05  # times its score, that a coarse trial needs to replace a bent start
 
 
 def deform(levels: Sequence[Problem], optimizer: Optimizer, start: Candidate) -> Candidate:
     """Climb through the levels, coarsest first. The answer does not fold."""
     return _Climb(levels, optimizer, start).answer()
+
+
+def hasty(optimizer: Optimizer) -> Optimizer:
+    """Its form for the fits of a free bend that only inform a choice or the verdict, if it has one."""
+    return cast(Optimizer, getattr(optimizer, "hasty", lambda: optimizer)())
 
 
 class _Climb:
@@ -49,22 +56,34 @@ class _Climb:
         self._start, self._held_out = start, HeldOut(self._last, start)
 
     def answer(self) -> Candidate:
-        last, asked, reach = self._last, self._bending.fixed, self._before.reach
-        trial = self._through(self._coarser, self._start, self._usual)
-        if (rival := self._from_local_matches()) and (self._bending.torn or self._beats(rival, trial)):
-            trial, reach = rival, self._bending.reach
+        last, asked = self._last, self._bending.fixed
+        # A trial on so few samples misleads, and is not worth its cost to an optimizer that has a hasty form.
+        untried = hasattr(self._optimizer, "hasty") and last.finest(self._start) < _FEW[self._ndim]
+        trial, matched = self._untried() if untried else self._tried()
+        if matched:
             last.note("local-matches")
-        if asked:
-            trial = trial._replace(power=math.log10(asked))
-        else:
-            trial = self._chosen(trial) if self._coarser else trial
-            trial = trial._replace(power=trial.power + math.log10(self._bending.stiffness))
+        power = math.log10(asked) if asked else trial.power + math.log10(self._bending.stiffness)
+        trial, reach = trial._replace(power=power), (self._bending if matched else self._before).reach
         best = self._finished(trial)
         if not isinstance(bend := best.transform, BSplineTransform):  # there was too little to go by
             landscape = last.around(best)
             bend = cast(BSplineTransform, landscape.transform(landscape.start))
         used = attrs.evolve(self._bending, fixed=10**trial.power, reach=reach)
         return Candidate(settled(bend), best.score, last.model, used)
+
+    def _tried(self) -> tuple[Trial, bool]:
+        """The last level's start and stiffness, by coarser fits, and whether local matches led to them."""
+        trial, rival = self._through(self._coarser, self._start, self._usual), self._from_local_matches()
+        if rival and (self._bending.torn or self._beats(rival, trial)):
+            trial = rival
+        return self._chosen(trial) if self._coarser and not self._bending.fixed else trial, trial is rival
+
+    def _untried(self) -> tuple[Trial, bool]:
+        """The same with no fits: the start that scores better, and a loose field."""
+        start, rival, score = self._start, self._matched(), self._held_out.score
+        if rival and (self._bending.torn or score(rival) > score(start)):
+            start = rival
+        return Trial(start, _UNTRIED[self._ndim]), start is rival
 
     def _finished(self, trial: Trial) -> Candidate:
         """The fit on the last level, unless the start is bent already and that level has nothing to add."""
@@ -78,7 +97,8 @@ class _Climb:
 
     def _fitted(self, level: Problem, start: Candidate, power: float) -> Trial:
         stiff = level.stiffened(10**power)
-        return Trial(next(iter(stiff.best(self._optimizer.optimize(stiff, [start]), 1)), start), power)
+        optimizer = self._optimizer if level is self._last else hasty(self._optimizer)
+        return Trial(next(iter(stiff.best(optimizer.optimize(stiff, [start]), 1)), start), power)
 
     def _through(self, levels: Sequence[Problem], start: Candidate, power: float) -> Trial:
         """Fit coarse levels at this stiffness, or at more if that is what was asked for."""
@@ -96,7 +116,15 @@ class _Climb:
         return self._held_out.worth(rival) > self._held_out.worth(loosened) + _CLEARLY[self._ndim]
 
     def _from_local_matches(self) -> Trial | None:
-        """A rival to the plain descent, unless the start is bent already.
+        """A rival to the plain descent."""
+        if (matched := self._matched()) is None:
+            return None
+        least = 0.9 * matching.RESOLUTION[self._ndim]
+        levels = [level for level in self._coarser if (level.resolution or 0) >= least] or self._coarser[-1:]
+        return self._through(levels, matched, _MATCHED[self._ndim])
+
+    def _matched(self) -> Candidate | None:
+        """The start, bent by local matches, unless it is bent already.
 
         Where an organ slides, a linear fit follows it and drags along all that lay still. So if the initial
         pose is within reach, the search counts from that.
@@ -106,11 +134,8 @@ class _Climb:
             return None
         gaps = np.linalg.norm(flat(last.moving.probes) - last.initial(last.moving.probes), axis=1)
         flat = last.initial if gaps.mean() < reach * last.reference.size else flat
-        if (matched := matching.locally_matched(last.reference, last.moving, flat, reach)) is None:
-            return None
-        least = 0.9 * matching.RESOLUTION[self._ndim]
-        levels = [level for level in self._coarser if (level.resolution or 0) >= least] or self._coarser[-1:]
-        return self._through(levels, attrs.evolve(self._start, transform=matched), _MATCHED[self._ndim])
+        matched = matching.locally_matched(last.reference, last.moving, flat, reach)
+        return None if matched is None else attrs.evolve(self._start, transform=matched)
 
     def _chosen(self, trial: Trial) -> Trial:
         """The fit that the last level starts from, and its stiffness: a walk by tens, while that pays."""

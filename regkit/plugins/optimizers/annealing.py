@@ -16,6 +16,15 @@ _HANDOVER = _FIRST_WIDTH / 4  # samples to which a walk cools before it goes on 
 _QUENCHED = 150**2  # samples in a landscape; past this scores are costly, and smooth enough to need no heat
 _WIDEN, _NARROW = 1.3, 0.7  # of that sigma after a move and after none: nearer 1 is surer, and slower
 
+# For a free bend, whose modes are swept.
+_SWEEP = 3  # iterations that one sweep counts as, since it scores each mode that often
+_HASTY = 3  # sweeps, which bring a bend about as near as its stiffness matters
+_STIFF = 0.1  # of a loose mode's size: one that gives less is not worth its scores
+_PROBE = 0.4  # samples that a loose mode is tried at; less sees the steps in a score, and more its shoulders
+_FARTHEST = 3.0  # probes, past which a parabola is no guide
+_CREEP = 0.25  # of the precision: a sweep covers only about this share of the way that is left
+_JITTER = 0.05  # of all the ups and downs in a sweep: a net gain of less is the score's own noise
+
 
 @attrs.frozen(kw_only=True)
 class Annealing:
@@ -57,7 +66,12 @@ class Annealing:
                 f"annealing: {type(model).__name__} has far too many parameters; bend it with gauss-newton"
             )
 
+    def hasty(self) -> Self:
+        return attrs.evolve(self, iterations=min(self.iterations, _HASTY * _SWEEP))
+
     def optimize(self, problem: Problem, starts: Sequence[Candidate]) -> list[Candidate]:
+        if problem.bending and problem.bending.free:
+            return [self._sweep(problem.around(start), problem.random) for start in starts]
         return [
             self._cool(problem.around(start), problem.random, self.precision, self.target, resumed=not starts)
             for start in track("annealing", starts or self._search(problem))
@@ -129,6 +143,42 @@ class Annealing:
                 taken = walk.attempt(walk.x + step * directions[index], self.schedule(k) * height)
                 widths[index] *= _WIDEN if taken else -_NARROW
         return landscape.candidate(walk.best)
+
+    def _sweep(self, landscape: Landscape, random: "np.random.Generator") -> Candidate:
+        """A free bend's walk. Heat would shake its hundreds of modes at once, so each is climbed in turn."""
+        directions = landscape.directions()
+        sizes = np.linalg.norm(directions, axis=1)
+        stiff = directions[sizes <= _STIFF] / sizes[sizes <= _STIFF, None]
+        # What the start holds of the modes that are not swept is dropped at one stroke, if that pays.
+        starts = landscape.start, landscape.start - (stiff @ landscape.start) @ stiff
+        x, score = first = max(((each, landscape.score(each)) for each in starts), key=lambda pair: pair[1])
+        loosest = np.argsort(-sizes, kind="stable")[: len(sizes) - len(stiff)]
+        probes = [_PROBE * sizes[at] / abs(directions[at]).max() * directions[at] for at in loosest]
+        for _ in range(math.ceil(self.iterations / _SWEEP)):
+            if not math.isfinite(score) or (self.target is not None and score >= self.target):
+                break
+            before, scores = x, [score]
+            for probe in probes:
+                x, score = _climbed(landscape.score, x, score, probe * random.uniform(0.7, 1.3))
+                scores.append(score)
+            # Where only a rim holds them, modes lean on each other and sweeps creep one way. So try that way.
+            x, score = _climbed(landscape.score, x, score, (x - before) / 2)
+            jitter = _JITTER * abs(np.diff(scores)).sum()
+            if score - scores[0] <= jitter or landscape.length(x - before) < _CREEP * self.precision:
+                break
+        return landscape.candidate(x if score > first[1] else first[0])
+
+
+def _climbed(score: Callable[[Vector], float], x: Vector, here: float, probe: Vector) -> tuple[Vector, float]:
+    """A point and its score, after a proposal each way and one at the top of their parabola."""
+    scores = {0.0: here, 1.0: score(x + probe), -1.0: score(x - probe)}
+    share = max(scores, key=scores.__getitem__)
+    if 0 < (bend := 2 * here - scores[1] - scores[-1]) < math.inf:
+        top = min(max((scores[1] - scores[-1]) / (2 * bend), -_FARTHEST), _FARTHEST)
+        scores[top] = score(x + top * probe)
+        # It is taken even at a slight loss, or a score that moves in steps would hold the walk on the first.
+        share = top if scores[top] > min(scores[1], scores[-1]) else share
+    return x + share * probe, scores[share]
 
 
 class _Walk:

@@ -5,6 +5,7 @@ import regkit
 from regkit.geometry.matrices import lattice
 from regkit.plugins.optimizers.annealing import Annealing
 from regkit.synthetic import two_contrast_pair
+from tests import bends
 
 
 class Recording:
@@ -80,3 +81,14 @@ def test_limits_hold_when_the_truth_is_outside_them(near):
 def test_phases_must_be_in_order():
     with pytest.raises(ValueError, match="the earlier first"):
         Annealing(phases=(9, 3))
+
+
+@pytest.mark.parametrize(("bend", "side"), [(bends.bow, 96), (bends.waves, 128)])
+def test_a_free_bend_is_found_in_few_scores_though_they_move_in_steps(bend, side):
+    case = bends.pair(bend, shape=(side, side))
+    flat = regkit.Pipeline("intensity", "ncc", "gauss-newton", "affine")
+    bent = regkit.Pipeline("dtcwt", "hidden-state", "annealing", "bspline")
+    result = regkit.Cascade([flat, bent]).register(case.reference, case.moving)
+    assert result.ok
+    assert case.error(result.transform) < 0.52
+    assert sum(stage.evaluations for stage in result.stages) < 7000
