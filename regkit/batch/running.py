@@ -18,6 +18,7 @@ from regkit.batch.pairs import Pair
 from regkit.batch.plan import Task, plan
 from regkit.batch.records import Journal, Record
 from regkit.batch.stamps import Stamp
+from regkit.batch.typed import as_typed
 from regkit.batch.work import failure
 from regkit.files.stores import is_file
 from regkit.job.fitness import check_channel_axis
@@ -80,6 +81,8 @@ def run_batch(
         job.channel_axis, (Path(path) for pair in pairs for path in (pair.reference, pair.moving))
     )
     tasks, sheet, index = plan(pairs, pipeline, job, folder), folder / summary.SHEET, folder / summary.INDEX
+    given = {task.name: pair for task, pair in zip(tasks, pairs, strict=True)}
+    shared = [folder, *job.inputs(), *job.outputs().values()]
     make_folders([sheet])
     with records.opened(folder) as journal:
         adopt_by_date(journal, folder)
@@ -92,7 +95,8 @@ def run_batch(
             with closing(dispatch(left.values(), executor, threads)) as finishing:
                 for _ in track("pairs", range(len(left))):
                     record = next(finishing)
-                    journal.add(_settled(record, left[record.name], outputs, journal, folder))
+                    record = _settled(record, left[record.name], outputs, journal, folder)
+                    journal.add(_reworded(record, [*given[record.name].files().values(), *shared]))
             found = tuple(journal.records[task.name] for task in tasks)
             summary.write(outputs.draft(sheet), outputs.draft(index), pairs, found)
             outputs.put({path: Stamp.of(outputs.draft(path)).sha256 for path in (sheet, index)})
@@ -125,6 +129,11 @@ def _is_done(task: Task, journal: Journal, folder: Path) -> bool:
 
 def _drafted(task: Task, outputs: Outputs) -> Task:
     return attrs.evolve(task, drafts={path: outputs.draft(path) for path in task.outputs().values()})
+
+
+def _reworded(record: Record, typed: Sequence[Path]) -> Record:
+    reason, *notices = (as_typed(text, typed) for text in (record.reason, *record.notices))
+    return attrs.evolve(record, reason=reason, notices=notices)
 
 
 def _settled(record: Record, task: Task, outputs: Outputs, journal: Journal, folder: Path) -> Record:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from regkit.base.wording import length
 from regkit.batch.pairs import IMAGES, Pair
 from regkit.batch.records import Record
+from regkit.batch.typed import without_home
 from regkit.files.atomic import write_text
 from regkit.files.sheets import (
     GROUND_COLUMNS,
@@ -91,7 +92,8 @@ def _page_row(pair: Pair, record: Record) -> str:
     labels = {"report": "report"} | _FILES | ({} if record.ok else {"output": "forced output"})
     links = (f'<a href="{urls[kind]}">{label}</a>' for kind, label in labels.items() if kind in urls)
     chosen = Settings(**pair.choices())
-    reference, moving = (escape(chosen.named(role, getattr(pair, role))) for role in IMAGES)
+    reference, moving = (escape(without_home(chosen.named(role, getattr(pair, role)))) for role in IMAGES)
+    reason, *notices = (as_html(without_home(said)) for said in (record.reason, *record.notices))
     facts = [] if record.status == "error" else [f"confidence {record.confidence:.2f}"]
     if record.ok and record.error is not None:
         facts += [f"error {length(record.error, record.unit)}", escape(record.model or "")]
@@ -100,7 +102,7 @@ def _page_row(pair: Pair, record: Record) -> str:
         picture.format_map(urls) if "thumbnail" in urls else "",
         f"<b>{record.status}</b>" + "".join(f"<small>{fact}</small>" for fact in facts),
         f"<bdi>{moving}</bdi><small>to <bdi>{reference}</bdi></small>",
-        as_html(record.reason) + "".join(f"<small>{as_html(said)}</small>" for said in record.notices),
+        reason + "".join(f"<small>{said}</small>" for said in notices),
         " ".join(links),
     ]
     return f'<tr class="{record.status}">{"".join(f"<td>{cell}</td>" for cell in cells)}</tr>'

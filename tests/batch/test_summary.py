@@ -62,3 +62,27 @@ def test_a_reports_title_tells_two_files_of_one_name_apart(study):
     register_batch([Pair(one, other, moving_channel=0)], "out", report=True)
     page = Path("out/reports/B04.png.html").read_text(encoding="utf-8")
     assert "<title>Aligned: day2/B04.png, channel 0 to day1/B04.png</title>" in page
+
+
+def test_a_batch_names_files_only_as_they_were_given(study, tmp_path):
+    Path("scans").mkdir()
+    Path("link").symlink_to("scans")
+    Path("scans/bad.png").write_text("not a picture")
+    pairs = [
+        ("reference.png", "lost.png"),
+        ("reference.png", "link/bad.png"),
+        Pair(*study.scan("1.png", 1), moving_mask="scans/../mask.png"),
+    ]
+    batch = register_batch(pairs, "out")
+    named = [record.reason.partition(":")[0] for record in batch.records]
+    assert named == ["lost.png", "link/bad.png", "scans/../mask.png"]
+    for path in batch.index, batch.summary, Path("out/records.jsonl"):
+        assert tmp_path.name not in path.read_text(encoding="utf-8")
+
+
+def test_the_index_does_not_spell_out_a_tables_tilde(study, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("pairs.csv").write_text("reference,moving\n~/reference.png,~/lost.png")
+    page = register_batch("pairs.csv", "out").index.read_text(encoding="utf-8")
+    assert "~/lost.png: no such file" in page
+    assert tmp_path.name not in page
