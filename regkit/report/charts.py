@@ -100,6 +100,7 @@ class _Sheet:
         """Put the text's middle at (x, y), or with `align` 0 or 1 its left or right end."""
         from PIL import Image, ImageDraw
 
+        text = text.replace("\N{MICRO SIGN}", "u")  # Pillow's own font lacks it.
         width = math.ceil(self._font.getlength(text))
         place = self.pixels[round(y) - 10 :, max(round(x - align * width), 0) :][:20, :width]
         patch = Image.fromarray(place)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from regkit.base.arrays import Array
+from regkit.base.wording import shift_unit
 from regkit.report.charts import Chart, Panel, write_png
 from regkit.result import Result
 from regkit.stack.aligner import as_linear
@@ -14,13 +15,13 @@ from regkit.stack.means import Means
 
 PANELS: dict[int, dict[str, tuple[str, ...]]] = {
     2: {
-        "shift (px)": ("shift_x", "shift_y"),
+        "shift ({unit})": ("shift_x", "shift_y"),
         "angle (degrees)": ("angle",),
         "scale": ("scale_x", "scale_y"),
         "shear": ("shear_x",),
     },
     3: {
-        "shift (mm)": ("shift_x", "shift_y", "shift_z"),
+        "shift ({unit})": ("shift_x", "shift_y", "shift_z"),
         "angle (degrees)": ("angle_x", "angle_y", "angle_z"),
         "scale": ("scale_x", "scale_y", "scale_z"),
         "shear": ("shear_xy", "shear_xz", "shear_yz"),
@@ -59,10 +60,16 @@ def _changing(results: Sequence[Result]) -> dict[str, dict[str, Array]]:
         title: {name.partition("_")[2]: np.array([each[name] for each in terms]) for name in names}
         for title, names in PANELS[ndim].items()
     }
+    factor, unit = 1.0, "px"
     if ndim == 3:
-        panels["framewise displacement (mm)"] = {"": framewise_displacement(flats)}
+        panels["framewise displacement ({unit})"] = {"": framewise_displacement(flats)}
+        drawn = np.array([*panels["shift ({unit})"].values()])[:, [result.ok for result in results]]
+        in_patient = any(flat.reference and flat.reference.anatomy for flat in flats)
+        factor, unit = shift_unit([0, *drawn.flat], in_patient=in_patient)
     return {
-        title: curves
+        title.format(unit=unit): {
+            name: values * (factor if "{unit}" in title else 1) for name, values in curves.items()
+        }
         for title, curves in panels.items()
         if title.startswith("shift") or any(np.ptp(values) > 1e-6 for values in curves.values())
     }

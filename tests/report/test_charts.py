@@ -30,3 +30,8 @@ def test_any_series_and_any_picture_fit(values):
 def test_the_name_chooses_the_format(tmp_path, name, mark):
     save_plot(chart_of([0, np.nan, 1], mean=np.eye(8, dtype=np.uint8)), tmp_path / name)
     assert (tmp_path / name).read_bytes().startswith(mark)
+
+
+def test_micrometres_are_painted_in_letters_that_the_font_has():
+    micro, plain = (chart_of([0, 1])._replace(title=unit) for unit in ("\N{MICRO SIGN}m", "um"))
+    np.testing.assert_array_equal(painted(micro), painted(plain))

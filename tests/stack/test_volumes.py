@@ -15,6 +15,7 @@ from regkit.geometry.transform import linear
 from regkit.images.volume import spaced
 from regkit.stack import apply_table
 from regkit.stack.displacement import framewise_displacement
+from regkit.stack.plot import drift_chart
 from tests import volumes
 
 SHAPE, TO_RAS = (18, 32, 30), np.diag([-1, -1, 1, 1])
@@ -156,3 +157,10 @@ def test_flattened_or_thin_frames_move_in_their_plane(drifting):
     tifffile.imwrite("thin.tif", drifting[:, :5], imagej=True, metadata={"axes": "TZYX"})
     assert regkit.register_stack("thin.tif", fallback=None)[1].transform.ndim == 2
     assert regkit.register_stack(drifting, flatten=True, fallback=None)[1].transform.ndim == 2
+
+
+def test_a_microscopes_drift_is_plotted_in_micrometres(drifting):
+    frames = [regkit.Volume(frame, spacing=(0.002,) * 3) for frame in drifting]
+    panels = drift_chart(regkit.register_stack(frames, model="translation"), None).panels
+    assert_allclose([*panels["shift (\N{MICRO SIGN}m)"].curves.values()], 2 * DRIFT.T, atol=0.06)
+    assert_allclose(panels["framewise displacement (\N{MICRO SIGN}m)"].curves[""], [0, 4, 6, 4], atol=0.2)
