@@ -149,6 +149,7 @@ def _for_images(verdict: Verdict, runner: Runner) -> Verdict:
     if unit and covariance is not None:
         axes = runner.reference.to_world[:-1, :-1]
         covariance = axes @ covariance @ axes.T
+    error, tolerance = (length * (unit or 1) for length in (verdict.error, verdict.tolerance))
     return attrs.evolve(
-        verdict, rivals=rivals, tiles=tiles, error=verdict.error * (unit or 1), covariance=covariance
+        verdict, rivals=rivals, tiles=tiles, error=error, tolerance=tolerance, covariance=covariance
     )

@@ -18,6 +18,7 @@ from regkit.spec.reading import DEFAULT
 from regkit.stack.aligner import Budget, Recipe
 from regkit.stack.frames import reader
 from regkit.stack.means import means_of
+from regkit.stack.rebasing import held_to
 from regkit.stack.references import Reference, align
 from regkit.stack.result import StackResult
 from regkit.stack.sources import StackLike, frame_channel_axis, open_stack
@@ -73,7 +74,8 @@ def register_stack(
         channel_axis: Whether an array's channels come first (0) or last (-1), where its shape does not tell.
         seed: For optimizers that draw random numbers.
         tolerance: The mean error, in pixels or a volume's millimetres, that a frame must be under. None is as
-            in `regkit.register`, but for a movie at least a pixel.
+            in `regkit.register`, but for a movie at least a pixel, for each match on the way to the
+            anchor; those add up as the errors do.
 
     Returns:
         A sequence of results, one for each frame. A bad frame's is not `ok`, and has a neighbour's transform.
@@ -124,6 +126,7 @@ def align_stack(
             _recipe(seen, method, wider, options, 2 + deep, stepwise=each) for each in (False, True)
         )
         anchor, results = align(recipe, stepwise, seen, reference, len(stack))
+        results = [held_to(result, options.tolerance, anchor) for result in results]
         results = seen.doubt.cast_on(results, anchor) if seen.doubt else results
         means = means_of(read, results, results[anchor].transform.reference or stack.sample.frame)
     return StackResult(tuple(results), anchor, means=means, axis=axis, channel_axis=channel_axis)

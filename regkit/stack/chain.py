@@ -156,12 +156,14 @@ class Chain:
 
 def _confirmed(match: Match, grid: Frame) -> Match:
     lengths = np.multiply(grid.shape, grid.spacing[::-1] if grid.ndim == 3 else 1)
+    error = _AGREEING * float(lengths.prod()) ** (1 / grid.ndim)
     verdict = attrs.evolve(
         match.result.verdict,
         status="aligned",
         reason="It matches weakly across a gap, and a second pair of frames puts it in the same place.",
         confidence=0.5,
-        error=_AGREEING * float(lengths.prod()) ** (1 / grid.ndim),
+        error=error,
+        tolerance=error,
     )
     return match._replace(result=attrs.evolve(match.result, verdict=verdict))
 

@@ -73,18 +73,21 @@ def _placed(chain: Chain, count: int) -> tuple[int, dict[int, Result]]:
 
         flat = {index: after(back, pose) for index, pose in poses.items() if groups[index] == largest}
         transforms |= bent(flat, [(m.reference, m.moving, m.result.transform) for m in matches], anchor)
-    errors, results = _errors(matches, anchor, count), dict[int, Result]()
+    errors = _added_up(matches, [match.result.error for match in matches], anchor, count)
+    tolerances = _added_up(matches, [match.result.verdict.tolerance for match in matches], anchor, count)
+    results = dict[int, Result]()
     own = {match.moving: match for match in reversed(matches)}
     own = {match.reference: match for match in reversed(matches)} | own
     for index, transform in transforms.items():
         result = chain.attempts[index]
         if index in own:
-            result = rebased(own[index].result, transforms[own[index].reference], 0)
+            result = rebased(own[index].result, transforms[own[index].reference])
         elif not is_matched(result) and results:  # its neighbour's place is the best guess
             before = next(reversed(results.values())).transform
             transform = before.between(reference=before.reference, moving=transform.moving)
         if index != anchor:
-            result = attrs.evolve(result, verdict=_judged(result.verdict, transform, errors[index], anchor))
+            verdict = _judged(result.verdict, transform, errors[index], tolerances[index], anchor)
+            result = attrs.evolve(result, verdict=verdict)
         results[index] = attrs.evolve(result, transform=transform)
     results[anchor] = attrs.evolve(results[anchor], transform=still(grid or Frame((2, 2))))
     return anchor, results
@@ -133,17 +136,17 @@ def _variances(matches: list[Match]) -> list[float]:
     return [result.error**2 * leaning(first, last, result.error) for first, last, result, _ in matches]
 
 
-def _errors(matches: list[Match], anchor: int, count: int) -> list[float]:
-    """Each frame's, along the surest way to the anchor. It is infinite if there is none."""
+def _added_up(matches: list[Match], lengths: list[float], anchor: int, count: int) -> list[float]:
+    """For each frame, the least root sum of squares on a way to the anchor. With no way, it is infinite."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import dijkstra
 
     ends = np.array([match[:2] for match in matches], np.int32).reshape(-1, 2).T
-    graph = coo_array(([match.result.error**2 + 1e-12 for match in matches], ends), shape=(count, count))
+    graph = coo_array((np.square(lengths) + 1e-12, ends), shape=(count, count))
     return list(np.sqrt(dijkstra(graph.tocsr(), directed=False, indices=[anchor])[0]).tolist())
 
 
-def _judged(verdict: Verdict, transform: Transform, error: float, anchor: int) -> Verdict:
+def _judged(verdict: Verdict, transform: Transform, error: float, tolerance: float, anchor: int) -> Verdict:
     """The verdict on a frame, from that on its match."""
     if not verdict.ok:
         return verdict
@@ -154,5 +157,5 @@ def _judged(verdict: Verdict, transform: Transform, error: float, anchor: int) -
     elif getattr(transform, "least_area", 1) <= 0:
         reason = "The mapping folds over itself; use a stiffer model."
     else:
-        return attrs.evolve(verdict, error=error)
+        return attrs.evolve(verdict, error=error, tolerance=tolerance)
     return attrs.evolve(verdict, status="failed", reason=reason, confidence=0.0, error=math.inf)

@@ -92,7 +92,7 @@ def _on_a_template(template: Template, count: int) -> tuple[int, list[Result]]:
     own = results[anchor]
     grid, offsets = own.transform.moving or template.grid, template.offsets(results)
     back = inverted(offsets[anchor])
-    rebase = Rebasing(own.transform, own.error if is_matched(own) else 0)
+    rebase = Rebasing(own.transform, own.error if is_matched(own) else 0, own.verdict.tolerance)
     results = [rebase(result, back @ offset) for result, offset in zip(results, offsets, strict=True)]
     results[anchor] = attrs.evolve(own, transform=still(grid))
     return anchor, results

@@ -83,6 +83,7 @@ def decide(
         confidence=0.49 * confidence if objection else confidence,
         overlap=lead.overlap,
         error=error,
+        tolerance=facts.tolerance,
         covariance=residuals.covariance(tiles, error) if matched else None,
         rivals=_listed(others, lead),
         tiles=Tiles(tiles.centres, -tiles.offsets, tiles.agree, tiles.side),

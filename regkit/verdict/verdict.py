@@ -55,7 +55,8 @@ class Verdict:
         overlap: The shared area, as a share of the smaller image's valid area.
         error: An estimate, erring high, of the mean error over the overlap, in the reference's pixels.
             For volumes it is in millimetres. It is infinite if there is nothing to base one on.
-        covariance: That error as a covariance of the overlap's shift, whose trace is its square.
+        tolerance: What `error` is within if the status is "aligned", in the same unit.
+        covariance: The error as a covariance of the overlap's shift, whose trace is its square.
         rivals: The next best answers, strongest first.
         tiles: The local evidence.
         spread: For a dense bend, the error at each place, as a multiple of `error`.
@@ -66,6 +67,7 @@ class Verdict:
     confidence: float = 0.0
     overlap: float = 0.0
     error: float = float("inf")
+    tolerance: float = attrs.field(default=float("inf"), repr=False)
     covariance: Array | None = attrs.field(default=None, repr=False)
     rivals: tuple[Rival, ...] = ()
     tiles: Tiles = attrs.field(factory=Tiles, repr=False)

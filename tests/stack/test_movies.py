@@ -1,5 +1,6 @@
 """Movies as they are recorded: dim, patterned, changing and bending."""
 
+import attrs
 import cv2
 import numpy as np
 import pytest
@@ -169,3 +170,34 @@ def test_small_noisy_frames_are_trusted_to_within_a_pixel(side, noise):
 def test_small_frames_of_noise_alone_are_not_trusted(side):
     frames = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(30, side, side)), (0, 1, 1))
     assert len(regkit.register_stack(frames, fallback=None).flagged) >= 29
+
+
+@pytest.mark.parametrize("reference", ["template", "previous"])
+def test_a_frame_is_flagged_once_its_error_from_the_anchor_passes_the_tolerance(film, reference):
+    frames, options = film(path_of(12), noise=0.3), {"model": "translation", "reference": reference}
+    free = register_stack(frames, **options)
+    errors = np.array([result.error for result in free])
+    assert free.ok
+    tolerance = 0.95 * errors.max()
+    held = register_stack(frames, tolerance=tolerance, **options)
+    assert 0 < len(held.flagged) < len(frames)
+    assert held.flagged == np.flatnonzero(errors > tolerance).tolist()
+    for index in held.flagged:
+        assert held[index].confidence < 0.5
+        assert "past the tolerance" in held[index].reason
+        np.testing.assert_allclose(held[index].transform.matrix, free[index].transform.matrix, atol=0.01)
+
+
+@pytest.mark.parametrize("reference", ["template", "previous"])
+def test_the_default_tolerance_adds_up_as_the_errors_do(film, monkeypatch, reference):
+    register = Aligner._register
+
+    def rough(*given):
+        result = register(*given)
+        return attrs.evolve(result, verdict=attrs.evolve(result.verdict, error=0.8))
+
+    monkeypatch.setattr(Aligner, "_register", rough)
+    results = register_stack(film(path_of(6)), model="translation", reference=reference)
+    assert results.ok
+    # Two matches lead to the anchor, and a small movie allows each a pixel.
+    assert (results[5].error, results[5].verdict.tolerance) == pytest.approx((0.8 * 2**0.5, 2**0.5))
