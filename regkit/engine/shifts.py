@@ -7,6 +7,7 @@ number angles plus scales, and only the inverse ones number their product.
 import math
 import threading
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import attrs
@@ -43,7 +44,6 @@ _FFT_SIZES = {
     3: (12, 16, 18, 20, 24, 28, 32, 40, 48, 64),
 }
 _HEAVY = 200_000  # samples in a pose's transforms; with fewer, threads only wait on each other
-_CHUNK = 2**17  # values in one batch of inverse transforms: what stays in the processor's cache
 
 
 class ShiftBox(NamedTuple):
@@ -191,27 +191,17 @@ class ShiftSearch:
     def _correlate(self, pairing: _Pairing, view: View, shape: Shape, each: int) -> tuple[Array, Array]:
         """For each turned copy, the `each` best scores, and their shifts (x, y) on to the view."""
         turned, kernels = pairing.turned, kernels_for(view.mask.ndim)
-        spectra, mask_spectrum = turned.spectra(shape)
-        still = kernels.spectrum(np.concatenate([features(self.measure, *view[:2]), view.mask[None]]), shape)
+        copies, masks = turned.banks(shape)
         # Dividing by the root of the shared area gives correlation x sqrt(overlap), as for any candidate.
-        shared = kernels.from_spectrum(mask_spectrum * still[-1], shape)
+        ((shared,),) = kernels.correlations(view.mask[None], masks)
         smaller = min(turned.area, float(np.count_nonzero(view.mask)))
-        weight = np.sqrt(shared.size / smaller / np.maximum(shared, 1))
-        weight[shared < 0.9 * self.overlap * smaller] = 0
-        shifts = [
-            (np.arange(length) - (side - canvas - length) // 2) % length + (side - canvas - length) // 2
-            for length, side, canvas in zip(shape, view.mask.shape, turned.mask.shape, strict=True)
-        ]
-        found, chunk = [], max(_CHUNK // shared.size, 1)
-        for first in range(0, len(turned.matrices), chunk):
-            some = slice(first, first + chunk)
-            product = spectra[0, some] * still[0]
-            for band in range(1, min(len(still) - 1, len(spectra))):
-                product += spectra[band, some] * still[band]
-            maps = kernels.from_spectrum(product, shape)
+        weight = (shared >= 0.9 * self.overlap * smaller) / np.sqrt(smaller * np.maximum(shared, 1))
+        shifts = list(map(_shifts_along, shape, view.mask.shape, turned.mask.shape))
+        found, matrices = [], iter(turned.matrices)
+        for maps in kernels.correlations(features(self.measure, *view[:2]), copies):
             maps *= weight
             if self.box is not None:
-                for values, matrix in zip(maps, turned.matrices[some], strict=True):
+                for values, matrix in zip(maps, matrices, strict=False):
                     values *= allowed(self.box, matrix, view.matrix, pairing.turns_moving, shifts)
             found.append(_peaks(maps, each))
         scores, places = (np.concatenate(parts) for parts in zip(*found, strict=True))
@@ -244,6 +234,13 @@ def allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, sh
         places = sum(map(np.multiply, row, steps), landed)
         within = within & (places >= low - slack) & (places <= high + slack)
     return within
+
+
+@lru_cache(1024)
+def _shifts_along(length: int, side: int, canvas: int) -> Array:
+    """The shift that each place of a correlation stands for. They lie about the one that joins the centres."""
+    least = (side - canvas - length) // 2
+    return (np.arange(length) - least) % length + least
 
 
 def _peaks(maps: Array, count: int) -> tuple[Array, Array]:

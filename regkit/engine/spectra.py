@@ -1,6 +1,5 @@
 """Copies of one image at many angles, ready to be correlated."""
 
-import math
 import threading
 
 import numpy as np
@@ -11,6 +10,7 @@ from regkit.engine.picture import Picture
 from regkit.engine.views import View, can_turn, moved, shape_over, view_within, whole_view
 from regkit.geometry.matrices import centre_of, homogeneous, scaling, translation
 from regkit.kernels import kernels_for
+from regkit.kernels.interface import Bank
 from regkit.protocols import Decomposition, Measure
 
 _WIDEST = 1.4  # times the image's size: a turned copy's corners past this cost more than they tell
@@ -63,17 +63,13 @@ class RotatedSpectra:
         self.mask: Array = np.asarray(np.mean([view.mask for view in views], axis=0, dtype=np.float32))
         self.area = float(self.mask.sum())
         self._features = np.stack(np.broadcast_arrays(*(features(measure, *v[:2]) for v in views)), axis=1)
-        self._spectra: dict[Shape, tuple[Array, Array]] = {}
+        self._banks: dict[Shape, tuple[Bank, Bank]] = {}
         self._lock = threading.Lock()
 
-    def spectra(self, shape: Shape) -> tuple[Array, Array]:
-        """Conjugate spectra of the features, (bands, angles, ...), and of the mask."""
+    def banks(self, shape: Shape) -> tuple[Bank, Bank]:
+        """Those of the features, and of the mask."""
         with self._lock:
-            if shape not in self._spectra:
-                spectrum = kernels_for(len(shape)).spectrum
-                both = (
-                    spectrum(self._features, shape),
-                    spectrum(self.mask, shape) * math.sqrt(math.prod(shape)),
-                )
-                self._spectra[shape] = np.conj(both[0], out=both[0]), np.conj(both[1])
-        return self._spectra[shape]
+            if shape not in self._banks:
+                bank = kernels_for(len(shape)).bank
+                self._banks[shape] = bank(self._features, shape), bank(self.mask[None, None], shape)
+        return self._banks[shape]

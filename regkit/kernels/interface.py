@@ -1,9 +1,11 @@
 """What a set of kernels offers, and what follows from that in any dimension."""
 
 import math
+import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,6 +19,22 @@ UNCHANGED = np.ones(1, np.float32)
 DIFFERENCE = np.array([-0.5, 0, 0.5], np.float32)
 _BINOMIAL = np.array([1, 4, 6, 4, 1], np.float32) / 16
 _SCHARR = np.array([3, 10, 3], np.float32)
+_CHUNK = 2**17  # values in one batch of correlations: what stays in the processor's cache
+
+
+class Bank(NamedTuple):
+    """The spectra of `members` arrays of bands, padded to `shape`, in the form that their kernels like."""
+
+    spectra: Array
+    members: int
+    shape: Shape
+
+    def products(self, spectra: Array) -> Iterator[Array]:
+        """With another array's spectra, summed over the bands, a batch at a time."""
+        count = max(_CHUNK // (2 * spectra[0].size), 1)
+        for first in range(0, self.spectra.shape[1], count):
+            pairs = zip(self.spectra[:, first : first + count], spectra, strict=False)  # a blank has one band
+            yield reduce(operator.iadd, (own * other for own, other in pairs))
 
 
 class Kernels(ABC):
@@ -136,6 +154,16 @@ class Kernels(ABC):
         """The sum of the bands' products for every shift of `second`, which wraps around in this shape."""
         products = (self.spectrum(first, shape) * self.spectrum(second, shape).conj()).sum(0)
         return self.from_spectrum(products, shape) * math.sqrt(math.prod(shape))
+
+    def bank(self, values: Array, shape: Shape) -> Bank:
+        """Make many arrays, (bands, members, ...), ready for `correlations`."""
+        spectra = self.spectrum(values, shape)
+        return Bank(np.conj(spectra, out=spectra), values.shape[1], shape)
+
+    def correlations(self, first: Bands, bank: Bank) -> Iterator[Array]:
+        """What `correlate` gives with each member of a bank as the second, in order, a batch at a time."""
+        for products in bank.products(self.spectrum(first, bank.shape) * math.sqrt(math.prod(bank.shape))):
+            yield self.from_spectrum(products, bank.shape)
 
 
 @lru_cache(256)

@@ -1,13 +1,13 @@
 """The kernels for images: each is one call to OpenCV."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, reduce
 
 import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape
-from regkit.kernels.interface import LONGEST, Kernels, border, reach_of
+from regkit.kernels.interface import LONGEST, Bank, Kernels, border, reach_of
 
 GRAIN = 1 / 32 if cv2.__version__.startswith("4.") else 0.0
 """The step, in pixels, to which OpenCV 4 rounds where it samples. Its warps are also held to `LONGEST`."""
@@ -57,6 +57,26 @@ class PlaneKernels(Kernels):
         )
         return np.asarray(cv2.idft(reduce(np.add, products), flags=cv2.DFT_SCALE | cv2.DFT_REAL_OUTPUT))
 
+    def bank(self, values: Array, shape: Shape) -> Bank:
+        # Two members make one complex array: OpenCV transforms that in a third of the time of two real ones.
+        bands, members, height, width = values.shape
+        spectra = np.zeros((bands, (members + 1) // 2, *shape), np.complex64)
+        spectra.real[..., :height, :width] = values[:, ::2]
+        spectra.imag[:, : members // 2, :height, :width] = values[:, 1::2]
+        _transform(spectra, cv2.DFT_INVERSE)  # which gives each part its spectrum's conjugate
+        return Bank(spectra, members, shape)
+
+    def correlations(self, first: Bands, bank: Bank) -> Iterator[Array]:
+        spectra, left = np.zeros((len(first), *bank.shape), np.complex64), bank.members
+        spectra[:, : first.shape[1], : first.shape[2]] = first
+        _transform(spectra, cv2.DFT_SCALE)
+        for products in bank.products(spectra):
+            _transform(products, cv2.DFT_INVERSE)
+            maps = np.empty((len(products), 2, spectra[0].size), np.float32)
+            cv2.split(products.view(np.float32).reshape(len(maps), -1, 2), [maps[:, 0], maps[:, 1]])
+            yield maps.reshape(-1, *bank.shape)[:left]
+            left -= 2 * len(maps)
+
     def hull(self, mask: Mask) -> Points:
         outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         return cv2.convexHull(np.concatenate(outlines))[:, 0].astype(np.float64)
@@ -70,6 +90,12 @@ class PlaneKernels(Kernels):
     def box(self, mask: Mask) -> tuple[slice, ...]:
         left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
         return slice(top, top + height), slice(left, left + width)
+
+
+def _transform(values: Array, flags: int) -> None:
+    """Replace the last two axes of a complex array by their Fourier transform."""
+    for each in values.view(np.float32).reshape(-1, *values.shape[-2:], 2):
+        cv2.dft(each, each, flags)
 
 
 @cache

@@ -30,8 +30,7 @@ def repeats(first: Bands, second: Bands, count: int) -> list[Matrix]:
     shape = tuple(cv2.getOptimalDFTSize(2 * side) for side in first.shape[1:])
 
     def correlated(a: Bands, b: Bands) -> Array:
-        products = (kernels.spectrum(a, shape) * kernels.spectrum(b, shape).conj()).sum(0)
-        return np.fft.fftshift(kernels.from_spectrum(products, shape))
+        return np.fft.fftshift(kernels.correlate(a, b, shape))
 
     sizes = [np.sqrt(np.square(bands).sum(0, keepdims=True)) for bands in (first, second)]
     products, most, middle = correlated(first, second), correlated(*sizes), tuple(side // 2 for side in shape)
