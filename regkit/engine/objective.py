@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import attrs
@@ -178,4 +178,4 @@ def _fields(moving: Bands, slope: Bands, curvature: Array) -> Array:
         for other in range(ndim - 1, axis - 1, -1):  # its own last, since that holds the common factor
             np.multiply(fields[own], along[other], out=fields[own + other - axis])
         np.multiply(along[axis], slope, out=fields[len(pairs) + axis])
-    return fields[:, 0] if len(moving) == 1 else fields.sum(1)
+    return np.asarray(reduce(np.add, fields.swapaxes(0, 1)))

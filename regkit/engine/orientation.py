@@ -60,7 +60,7 @@ class Orientation:
         kernels, step = kernels_for(image.ndim), self.step
         inner = kernels.erode(mask.view(np.uint8), 1)
         valid: Grey = inner.astype(np.float32)
-        bands = pooled(_tensor(kernels.scharr(image), inner, valid, trace=self.density), step)
+        bands = pooled(_tensor(kernels.scharr(image), valid, np.count_nonzero(inner), trace=self.density), step)
         valid = kernels.pool(valid, bands.shape[1:])
         area = max(float(valid.sum()), 1.0)
         cover = np.maximum(_regional(valid), 0.05)
@@ -92,14 +92,11 @@ def pooled(bands: Bands | list[Grey], step: int) -> Bands:
     return np.array([kernels.pool(kernels.blur(b, _POOL * step, math.ceil(step / 2)), shape) for b in bands])
 
 
-def _tensor(slopes: list[Grey], inner: Array, valid: Grey, *, trace: bool) -> list[Grey]:
+def _tensor(slopes: list[Grey], valid: Grey, count: int, *, trace: bool) -> list[Grey]:
     """The gradient's square in the traceless basis, weighted so that all clear edges count alike."""
     xx, yy, *zz = squares = [slope * slope for slope in slopes]
     energy = sum(squares[1:], xx)
-    faint = (
-        _FAINT[inner.ndim]
-        * cv2.mean(np.sqrt(energy).reshape(len(inner), -1), inner.reshape(len(inner), -1))[0]
-    )
+    faint = _FAINT[valid.ndim] * float(np.vdot(np.sqrt(energy), valid)) / max(count, 1)
     traces = [valid * energy / (energy + np.float32((_CLEAR * faint) ** 2 + 1e-8))] if trace else []
     energy += np.float32(faint**2 + 1e-8)
     weight = np.divide(valid, energy, out=energy)
@@ -115,9 +112,8 @@ def _tensor(slopes: list[Grey], inner: Array, valid: Grey, *, trace: bool) -> li
 
 def _mixed(bands: Bands, matrix: Array) -> Bands:
     """A trace, which may follow the bands that the matrix mixes, stays as it is."""
-    whole = np.eye(len(bands), dtype=np.float32)
-    whole[: len(matrix), : len(matrix)] = matrix
-    return np.asarray(whole @ bands.reshape(len(bands), -1)).reshape(bands.shape)
+    mixed = (matrix @ bands[: len(matrix)].reshape(len(matrix), -1)).reshape(-1, *bands.shape[1:])
+    return np.concatenate([mixed, bands[len(matrix) :]]) if len(bands) > len(matrix) else np.asarray(mixed)
 
 
 def _regional(values: Grey) -> Grey:

@@ -19,6 +19,7 @@ from regkit.geometry.matrices import (
     identity,
     indices,
     inverted,
+    is_affine,
     project,
     resizing,
     scale_of,
@@ -159,13 +160,22 @@ class Picture:
 
     def bounds(self, matrix: Matrix | None = None) -> tuple[Array, Array]:
         """The least and greatest (x, y) of the valid area, after `matrix` if there is one."""
-        mapped = self._corners if matrix is None else matrix @ self._corners
-        if matrix is not None and matrix[-1, :-1].any():
+        if matrix is None:
+            return self._extent
+        mapped = matrix @ self._corners
+        if not is_affine(matrix):
             # A corner past the horizon goes far away, and not to the other side.
             mapped *= np.sign(matrix[-1, :-1] @ self.centre + matrix[-1, -1])
             mapped[-1] = np.maximum(mapped[-1], 1e-3 * mapped[-1].max())
         places = mapped[:-1] / mapped[-1]
-        return places.min(1), places.max(1)
+        places.sort()
+        return places[:, 0], places[:, -1]
+
+    @cached_property
+    def _extent(self) -> tuple[Array, Array]:
+        low, high = self.bounds(identity(self.ndim))
+        low.flags.writeable = high.flags.writeable = False
+        return low, high
 
     @cached_property
     def _pyramid(self) -> Pyramid:

@@ -189,6 +189,7 @@ class Problem:
         count: int,
         reach: tuple[float, float] = (1, math.inf),
         enough: float = math.inf,
+        standout: float = math.inf,
     ) -> list[Candidate]:
         """Try every shift at each point of a lattice, and return the `count` highest peaks.
 
@@ -196,7 +197,8 @@ class Problem:
 
         They are good to a sample, and their scores are correlations of the measure's `features`. Poses
         at which the larger image is not between `reach` times the smaller one across are left out. The
-        likeliest sizes come first, and the rest are left out too once a peak reaches `enough`.
+        likeliest sizes come first, and the rest are left out too once a peak reaches `enough`, or
+        `standout` times the height that most other angles reach.
         """
         scoring, space, box = self._scoring, self._space, self._shift_box()
         self._tally.paths.add("all-shifts")
@@ -214,7 +216,7 @@ class Problem:
             scoring.overlap,
             box,
         )
-        peaks = search.best(poses, turns, count, reach, enough)
+        peaks = search.best(poses, turns, count, reach, enough, standout)
         if box is not None:  # a peak may lie up to a sample past a limit
             peaks = [(score, space.matrix(space.nearest(matrix))) for score, matrix in peaks]
         return [Candidate(linear(matrix), score, space.model) for score, matrix in peaks]

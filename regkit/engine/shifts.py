@@ -7,7 +7,6 @@ number angles plus scales, and only the inverse ones number their product.
 import math
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import attrs
@@ -43,6 +42,8 @@ _FFT_SIZES = {
     2: (16, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512),
     3: (12, 16, 18, 20, 24, 28, 32, 40, 48, 64),
 }
+_UNUSUAL = 0.15  # share of the turns: those beside a true peak, or a half turn from it, score high too
+_FEWEST_TURNS = 24  # from which to tell what is usual
 _HEAVY = 200_000  # samples in a pose's transforms; with fewer, threads only wait on each other
 
 
@@ -64,15 +65,21 @@ class _Pairing(NamedTuple):
 
 
 class _Peak(NamedTuple):
+    """A flat place in the correlation, of this shape, between a turned copy and a view of the still image."""
+
     score: float
+    place: int
+    shape: Shape
+    pairing: _Pairing
     turned: Matrix
-    shift: Sequence[int]
     still: Matrix
-    turns_moving: bool
+    sides: Shape
 
     def matrix(self) -> Matrix:
-        matrix: Matrix = inverted(self.still) @ translation(*self.shift) @ self.turned
-        return matrix if self.turns_moving else inverted(matrix)
+        along = _shifts(self.shape, self.sides, self.pairing.turned.mask.shape)
+        shift = [values[at] for values, at in zip(along, np.unravel_index(self.place, self.shape), strict=True)]
+        matrix: Matrix = inverted(self.still) @ translation(*shift[::-1]) @ self.turned
+        return matrix if self.pairing.turns_moving else inverted(matrix)
 
 
 @attrs.define
@@ -90,9 +97,12 @@ class ShiftSearch:
     _lock: threading.Lock = attrs.Factory(threading.Lock)
 
     def best(
-        self, poses: Sequence[Matrix], turns: Turns, count: int, reach: tuple[float, float], enough: float
+        self, poses: Sequence[Matrix], turns: Turns, count: int, reach: tuple[float, float], enough: float, standout: float
     ) -> list[tuple[float, Matrix]]:
-        """The `count` highest peaks among the poses, each followed by each of the turns."""
+        """The `count` highest peaks among the poses, each followed by each of the turns.
+
+        It stops at a peak that is `enough`, or `standout` times what is usual among its pose's turns.
+        """
         pictures, angles = (self.reference, self.moving), len(turns.copies) * len(turns.spins)
         if strips := all(each.area > _LONG * each.size**each.ndim for each in pictures):
             reach = reach[0], min(reach[1], _STRIPS_REACH)
@@ -104,12 +114,15 @@ class ShiftSearch:
         each, peaks = math.ceil(count / max(len(poses) * angles, 1)), []
         heavy = angles * (self.resolution or 0) ** self.moving.ndim * reach[1] > _HEAVY
         found = (in_parallel if heavy else map)(
-            lambda pose: self._search(self._pair(pose, turns), turns.spins, each), poses
+            lambda pose: self._search(self._pair(pose, turns), turns.spins, each, count), poses
         )
-        for _, some in zip(track("searching", poses), found, strict=True):
+        highest = 0.0
+        for _, (some, usual) in zip(track("searching", poses), found, strict=True):
             peaks += some
-            if any(peak.score >= enough for peak in some):
-                break
+            if some and some[0].score > highest:
+                highest = some[0].score
+                if highest >= min(enough, standout * usual):
+                    break
         peaks.sort(key=lambda peak: -peak.score)
         return [(peak.score, peak.matrix()) for peak in peaks[:count]]
 
@@ -156,11 +169,12 @@ class ShiftSearch:
                 self._turned[key] = RotatedSpectra(picture, self.decomposition, self.measure, own, copies)
         return _Pairing(self._turned[key], other, turns_moving)
 
-    def _search(self, pairing: _Pairing, spins: Array, each: int) -> list[_Peak]:
+    def _search(self, pairing: _Pairing, spins: Array, each: int, count: int) -> tuple[list[_Peak], float]:
+        """One pose's `count` highest peaks, `each` to a turn at most, and the height that is usual."""
         picture = self.reference if pairing.turns_moving else self.moving
         views = [quick_view(picture, self.decomposition, pairing.linear)]
         if min(pairing.turned.area, int(np.count_nonzero(views[0].mask))) < 16:
-            return []
+            return [], math.inf
         for spin in spins[1:]:
             if picture.ndim == 2:
                 views.append(half_turned(views[0], picture, self.decomposition, pairing.linear))
@@ -168,45 +182,39 @@ class ShiftSearch:
                 views.append(quick_view(picture, self.decomposition, homogeneous(spin) @ pairing.linear))
         shape = self._fft_shape([view.mask.shape for view in views], pairing.turned)
         results = [self._correlate(pairing, view, shape, each) for view in views]
-        scores, shifts = (np.concatenate(parts) for parts in zip(*results, strict=True))
-        wanted = scores > 0
+        scores, places = (np.concatenate(parts) for parts in zip(*results, strict=True))
+        wanted, matrices = scores > 0, pairing.turned.matrices
         if each == 1 and len(scores) > 2 and (picture.ndim == 2 or len(spins) > 1):
             # A peak shows at its neighbouring angles too, a little lower.
-            apart = 1 if picture.ndim == 2 else len(pairing.turned.matrices)
-            wanted &= (scores >= np.roll(scores, apart)) & (scores >= np.roll(scores, -apart))
-        matrices = pairing.turned.matrices
-        return [
-            _Peak(
-                score,
-                matrices[i % len(matrices)],
-                shift,
-                views[i // len(matrices)].matrix,
-                pairing.turns_moving,
-            )
-            for i, score, shift in zip(
-                np.nonzero(wanted)[0].tolist(), scores[wanted].tolist(), shifts[wanted].tolist(), strict=True
-            )
-        ]
+            apart = 1 if picture.ndim == 2 else len(matrices)
+            around = np.concatenate([scores[-apart:], scores, scores[:apart]])
+            wanted &= scores >= np.maximum(around[: len(scores)], around[2 * apart :])
+        order = np.argsort(-scores, axis=None, kind="stable")
+        peaks = []
+        for at in order[wanted.flat[order]][:count].tolist():
+            spin, copy = divmod(at // scores.shape[1], len(matrices))
+            peaks.append(_Peak(scores.item(at), places.item(at), shape, pairing, matrices[copy], views[spin].matrix, views[spin].mask.shape))
+        told = len(scores) >= _FEWEST_TURNS and (usual := scores.item(order[int(_UNUSUAL * len(scores))])) > 0
+        return peaks, usual if told else math.inf
 
     def _correlate(self, pairing: _Pairing, view: View, shape: Shape, each: int) -> tuple[Array, Array]:
-        """For each turned copy, the `each` best scores, and their shifts (x, y) on to the view."""
+        """For each turned copy, the `each` best scores, and their flat places in its correlation."""
         turned, kernels = pairing.turned, kernels_for(view.mask.ndim)
         copies, masks = turned.banks(shape)
         # Dividing by the root of the shared area gives correlation x sqrt(overlap), as for any candidate.
         ((shared,),) = kernels.correlations(view.mask[None], masks)
         smaller = min(turned.area, float(np.count_nonzero(view.mask)))
         weight = (shared >= 0.9 * self.overlap * smaller) / np.sqrt(smaller * np.maximum(shared, 1))
-        shifts = list(map(_shifts_along, shape, view.mask.shape, turned.mask.shape))
         found, matrices = [], iter(turned.matrices)
         for maps in kernels.correlations(features(self.measure, *view[:2]), copies):
             maps *= weight
             if self.box is not None:
+                shifts = _shifts(shape, view.mask.shape, turned.mask.shape)
                 for values, matrix in zip(maps, matrices, strict=False):
                     values *= allowed(self.box, matrix, view.matrix, pairing.turns_moving, shifts)
             found.append(_peaks(maps, each))
         scores, places = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        along = zip(shifts, np.unravel_index(places, shape), strict=True)
-        return scores, np.stack([values[at] for values, at in along][::-1], axis=-1)
+        return scores, places
 
     def _fft_shape(self, stills: Sequence[Shape], turned: RotatedSpectra) -> Shape:
         """Shifts wrap around, which is harmless while no two that fall together both have enough overlap."""
@@ -236,11 +244,10 @@ def allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, sh
     return within
 
 
-@lru_cache(1024)
-def _shifts_along(length: int, side: int, canvas: int) -> Array:
-    """The shift that each place of a correlation stands for. They lie about the one that joins the centres."""
-    least = (side - canvas - length) // 2
-    return (np.arange(length) - least) % length + least
+def _shifts(shape: Shape, still: Shape, turned: Shape) -> list[Array]:
+    """The shifts that a correlation's places stand for, by axis. They lie about that between the centres."""
+    firsts = ((side - canvas - length) // 2 for length, side, canvas in zip(shape, still, turned, strict=True))
+    return [(np.arange(length) - first) % length + first for length, first in zip(shape, firsts, strict=True)]
 
 
 def _peaks(maps: Array, count: int) -> tuple[Array, Array]:

@@ -3,6 +3,7 @@
 import math
 import pickle
 from collections.abc import Hashable
+from functools import cache
 from typing import Any, NamedTuple
 
 import attrs
@@ -118,8 +119,14 @@ def whole_view(
 
 def fingerprint(plugin: Any) -> Hashable:
     """What tells a plugin's work from any other's: the values of all its fields, even those that it hides."""
-    values = attrs.astuple(plugin, recurse=False) if attrs.has(type(plugin)) else (plugin,)
-    return type(plugin), *map(_as_key, values)
+    kind: type = type(plugin)
+    values = [getattr(plugin, name) for name in _field_names(kind)] if attrs.has(kind) else [plugin]
+    return kind, *map(_as_key, values)
+
+
+@cache
+def _field_names(kind: type) -> list[str]:
+    return list(attrs.fields_dict(kind))
 
 
 def _as_key(value: object) -> Hashable:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from regkit.base.arrays import Array, Bands, Grey, Matrix, Points, trailing
+from regkit.engine.peaks import fft_shape
 from regkit.geometry.matrices import project
 from regkit.kernels import kernels_for
 
@@ -62,7 +63,7 @@ def match_blocks(
     ndim, kernels, spacing = mask.ndim, kernels_for(mask.ndim), float(to_reference[0, 0])
     last, each = tuple(range(-ndim, 0)), (..., *[None] * ndim)
     side = int(np.clip((mask.sum() / _TILES[ndim]) ** (1 / ndim), *_SIDES[ndim]))
-    reach, shape = min((_WINDOW[ndim] - side) // 2, _REACH), (_WINDOW[ndim],) * ndim
+    reach = min((_WINDOW[ndim] - side) // 2, _REACH)
     cover = block_sums(mask, side) / side**ndim
     energies = [block_sums(np.square(bands).sum(0), side) for bands in (first, second)]
     # A tile with no edges in either image has no opinion.
@@ -76,10 +77,9 @@ def match_blocks(
 
     padded = _padded(second, ndim, side, reach)
     tiles, windows = cut(_padded(first, ndim, side, 0), side), cut(padded, side + 2 * reach)
+    shape = fft_shape(windows.shape[-ndim:])
     products = (kernels.spectrum(windows, shape) * kernels.spectrum(tiles, shape).conj()).sum(0)
-    maps = trailing(kernels.from_spectrum(products, shape), *[slice(span)] * ndim) * _WINDOW[ndim] ** (
-        ndim / 2
-    )
+    maps = trailing(kernels.from_spectrum(products, shape), *[slice(span)] * ndim) * shape[0] ** (ndim / 2)
     power = kernels.mean(np.square(padded).sum(0), side)[(slice(side // 2, None),) * ndim] * side**ndim
     norms = np.sqrt(
         energies[0][chosen][each] * (np.maximum(cut(power, span), 0) + 0.05 * energies[1].mean()) + 1e-12

@@ -38,8 +38,9 @@ class Detail:
         scales = [Overlap(reference, moving, transform, *scale) for scale in looks]
         if not scales[0].empty and scales[0].crowding > _SPARSE:
             scales.append(Overlap(reference, moving, transform, BandPass(floor=2.5), looks[0][1]))
-        best = max((overlap for overlap in scales if not overlap.empty), key=significance, default=None)
-        if best is None or (best.correlation < _WORTH[0][0] and _one_is_smooth(reference, moving)):
+        least = _WORTH[0][0] if _one_is_smooth(reference, moving) else -math.inf
+        scales = [overlap for overlap in scales if not overlap.empty and overlap.correlation >= least]
+        if (best := max(scales, key=significance, default=None)) is None:
             return None
         return best.findings(significance(best), "details")
 

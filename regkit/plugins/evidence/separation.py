@@ -80,10 +80,15 @@ def _without_defects(mean: Grey, half: Grey) -> Grey:
 
 def _without_bands(mean: Grey, half: Grey) -> Grey:
     """Take out the offset of each row, which is the sum of the usual steps from one row to the next."""
-    common, own = (np.median(np.diff(values, axis=0), axis=1) for values in (mean, half))
+    common, own = (_row_medians(np.diff(values, axis=0)) for values in (mean, half))
     if common.var() <= _BANDED * own.var():
         return mean
     return np.asarray(mean - np.cumsum(np.insert(common, 0, 0))[:, None])
+
+
+def _row_medians(values: Grey) -> Array:
+    ordered, count = np.sort(values), values.shape[1]  # a tenth of the time that np.median takes
+    return np.asarray(ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
 
 
 def _without_spikes(mean: Grey, half: Grey) -> Grey:
@@ -97,24 +102,35 @@ def _without_spikes(mean: Grey, half: Grey) -> Grey:
 
 def _without_fringes(mean: Grey, half: Grey) -> tuple[Grey, Grey]:
     broad = [_KERNELS.blur(values, _SHADING) for values in (mean, half)]
-    spectra = np.fft.fft2(np.array([mean, half]) - broad, norm="ortho")
-    kept = np.minimum(_TOWERING / _towers(spectra), 1)
-    mean, half = (np.fft.ifft2(spectra * kept, norm="ortho").real + broad).astype(np.float32)
-    return mean, half
+    spectrum = _spectrum(mean - broad[0], half - broad[1])
+    spectrum *= np.minimum(_TOWERING / _towers(spectrum), 1)[..., None]
+    both = cv2.idft(spectrum, flags=cv2.DFT_SCALE)[: mean.shape[0], : mean.shape[1]]
+    return both[..., 0] + broad[0], both[..., 1] + broad[1]
 
 
 def has_fringes(first: Grey, second: Grey) -> bool:
     """Whether two band-passed frames share a wave, which can be too faint to show in their correlation."""
-    return bool(_towers(np.fft.fft2([first + second, first - second], norm="ortho")).max() > _FRINGED)
+    return bool(_towers(_spectrum(first + second, first - second)).max() > _FRINGED)
 
 
-def _towers(spectra: Array) -> Array:
+def _spectrum(mean: Grey, half: Grey) -> Array:
+    """That of both as one complex image, padded to a size that is quick to transform."""
+    both = np.zeros((*map(cv2.getOptimalDFTSize, mean.shape), 2), np.float32)
+    both[: mean.shape[0], : mean.shape[1]] = cv2.merge([mean, half])
+    return cv2.dft(both)
+
+
+def _towers(spectrum: Array) -> Array:
     """By what factor each frequency of the mean towers over the difference, and over others of its size."""
-    common, own = (np.fft.ifftshift(_KERNELS.blur(np.fft.fftshift(np.abs(s) ** 2), 1.5)) for s in spectra)
-    rings = (np.hypot(*np.ix_(*map(np.fft.fftfreq, own.shape))) * min(own.shape) / 2).astype(int)
+    both = spectrum.view(np.complex64)[..., 0]
+    opposite = np.roll(both[::-1, ::-1], 1, (0, 1)).conj()
+    powers = (np.abs(each) ** 2 for each in (both + opposite, both - opposite))
+    common, own = (np.fft.ifftshift(_KERNELS.blur(np.fft.fftshift(power), 1.5)) + 1e-30 for power in powers)
+    down, across = np.ix_(*(np.fft.fftfreq(side).astype(np.float32) ** 2 for side in own.shape))
+    rings = (np.sqrt(down + across) * (min(own.shape) / 2)).astype(int)
     counts = np.maximum(np.bincount(rings.ravel()), 1)
-    usual = np.exp(np.bincount(rings.ravel(), np.log(common + 1e-30).ravel()) / counts)[rings]
-    return np.asarray((common + 1e-30) / np.maximum(usual, own))
+    usual = np.exp(np.bincount(rings.ravel(), np.log(common).ravel()) / counts).astype(np.float32)[rings]
+    return np.asarray(common / np.maximum(usual, own))
 
 
 def _shrunk(mean: Grey, half: Grey) -> tuple[Grey, Grey]:

@@ -13,6 +13,13 @@ _ABSORBED = 2.3  # over the window's side: the share of a small shift that a new
 _LOG_2_PI_E = math.log(2 * math.pi * math.e)
 
 
+class _Whole(NamedTuple):
+    """The windows that lie wholly under the mask: 1 at their centres, and how many there are."""
+
+    centres: Grey
+    number: int
+
+
 class _Windows(NamedTuple):
     """One band's statistics in the window about each sample (eq. 3.14-3.18), with the variances floored."""
 
@@ -73,7 +80,7 @@ class ConditionalEntropy:
 
     def terms(self, reference: Bands, moving: Bands, mask: Mask) -> tuple[float, Bands, Array]:
         whole = self._whole(mask)
-        share = np.float32(self.ceiling / (max(int(np.count_nonzero(whole)), 1) * len(moving)))
+        share = np.float32(self.ceiling / (whole.number * len(moving)))
         scores, slopes, curvatures = [], np.empty_like(moving), np.empty_like(moving)
         for index, (first, second) in enumerate(zip(reference, moving, strict=True)):
             windows = self._windows(first, second, whole)
@@ -83,14 +90,14 @@ class ConditionalEntropy:
             gain = windows.covariance / windows.moving_variance
             unexplained *= windows.reference_variance
             weight = np.divide(gain, unexplained, out=unexplained)
-            weight *= whole
+            weight *= whole.centres
             weight *= share
             stiffness = weight * gain
             resist = self._mean(stiffness)
             np.multiply(resist, np.float32(1 - _ABSORBED / self.window), out=curvatures[index])
             if self.form == "thesis":
                 stiffness += (
-                    np.float32((1 - self.alpha) / self.ceiling) * share * whole / windows.moving_variance
+                    np.float32((1 - self.alpha) / self.ceiling) * share * whole.centres / windows.moving_variance
                 )
                 resist = self._mean(stiffness)
             stiffness *= windows.moving_mean
@@ -98,33 +105,33 @@ class ConditionalEntropy:
             np.multiply(first, self._mean(weight), out=slopes[index])
             slopes[index] += self._mean(stiffness)
             slopes[index] -= second * resist
-        return float(np.mean(scores)), slopes, curvatures
+        return sum(scores) / len(scores), slopes, curvatures
 
     def _mean(self, values: Grey) -> Grey:
         return kernels_for(values.ndim).mean_within(values, self.window)
 
-    def _whole(self, mask: Mask) -> Array:
-        """1 at the centres of the windows that lie wholly under the mask."""
-        return kernels_for(mask.ndim).erode(mask.view(np.uint8), self.window // 2)
+    def _whole(self, mask: Mask) -> _Whole:
+        weights = kernels_for(mask.ndim).erode(mask.view(np.uint8), self.window // 2)
+        return _Whole(weights.astype(np.float32), max(int(np.count_nonzero(weights)), 1))
 
-    def _windows(self, reference: Grey, moving: Grey, whole: Array) -> _Windows:
+    def _windows(self, reference: Grey, moving: Grey, whole: _Whole) -> _Windows:
         means = self._mean(reference), self._mean(moving)
-        variances, some = [], (slice(None, None, 3),) * whole.ndim
+        variances, some = [], (slice(None, None, 3),) * moving.ndim
         for band, mean in zip((reference, moving), means, strict=True):
             variance = self._mean(band * band)
             variance -= mean * mean
             np.abs(variance, out=variance)  # rounding can leave a flat window's just below zero
-            variance += np.float32(self.floor * _typical(variance[some] * whole[some]) + 1e-6)
+            variance += np.float32(self.floor * _typical(variance[some] * whole.centres[some]) + 1e-6)
             variances.append(variance)
         covariance = self._mean(reference * moving)
         covariance -= means[0] * means[1]
         return _Windows(*means, variances[0], variances[1], covariance)
 
-    def _score(self, windows: _Windows, unexplained: Grey, whole: Array) -> float:
+    def _score(self, windows: _Windows, unexplained: Grey, whole: _Whole) -> float:
         information = -0.5 * _mean_log(unexplained, whole)
         return information if self.form == "information" else information - self._entropy(windows, whole)
 
-    def _entropy(self, windows: _Windows, whole: Array) -> float:
+    def _entropy(self, windows: _Windows, whole: _Whole) -> float:
         """The mean of alpha H(r) + (1 - alpha) H(s), eq. 3.8 and 3.9."""
         first, second = (_mean_log(variance, whole) for variance in windows[2:4])
         return 0.5 * (_LOG_2_PI_E + self.alpha * first + (1 - self.alpha) * second)
@@ -134,14 +141,13 @@ class ConditionalEntropy:
         return 0.5 / (math.pow(self.window, ndim) - 3)
 
 
-def _mean_log(values: Grey, whole: Array) -> float:
-    rows = len(values), -1
-    return cv2.mean(cv2.log(values.reshape(rows)), whole.reshape(rows))[0]
+def _mean_log(values: Grey, whole: _Whole) -> float:
+    return float(np.vdot(cv2.log(values.reshape(len(values), -1)), whole.centres)) / whole.number
 
 
 def _typical(variances: Array) -> float:
     """Their mean, weighted by themselves, so that an empty background does not lower it."""
-    return float(np.square(variances).sum()) / (float(variances.sum()) + 1e-20)
+    return float(np.vdot(variances, variances)) / (float(variances.sum()) + 1e-20)
 
 
 def _unexplained(windows: _Windows, ceiling: float) -> Grey:
@@ -150,4 +156,4 @@ def _unexplained(windows: _Windows, ceiling: float) -> Grey:
     values /= windows.reference_variance * windows.moving_variance
     values *= np.float32(-ceiling)
     values += 1
-    return np.maximum(values, np.float32(1 - ceiling), out=values)
+    return values.clip(np.float32(1 - ceiling), 1, out=values)

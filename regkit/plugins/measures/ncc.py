@@ -14,7 +14,7 @@ _WEAKEST = 0.25  # correlation; the curvature falls with it, and below this the 
 
 def _centred(bands: Bands, weight: Array, count: int) -> tuple[Bands, float]:
     """The bands less their means, zero where `weight` is, and their sum of squares."""
-    means = bands.reshape(len(bands), -1) @ weight.ravel() / count
+    means = np.vecdot(bands.reshape(len(bands), -1), weight.ravel()) / count
     centred = bands - means.reshape(-1, *[1] * weight.ndim)
     centred *= weight
     return centred, float(np.vdot(centred, centred)) + _TINY

@@ -37,6 +37,8 @@ class Grid:
         reach: With the FFT, it tries only the scales at which the larger image is between these many
             times the smaller one across. The cost grows with the square of that ratio.
         enough: With the FFT, it tries no further scales once a peak is this high, on a scale of 0 to 1.
+        standout: Nor once a peak is this many times as high as most other angles reach at its scale. That
+            tells a faint match from chance, which gives about 1.3. It needs some 24 angles.
         about: With the FFT, the first candidate that it is handed gets a lattice too, of this many points
             each way. That frees an answer which noise holds on a lesser peak, a few samples from its place.
     """
@@ -49,6 +51,9 @@ class Grid:
         default=None, validator=attrs.validators.optional(attrs.validators.gt(0))
     )
     about: int = attrs.field(default=0, validator=[attrs.validators.ge(0), attrs.validators.le(4)])
+    standout: float | None = attrs.field(
+        default=None, validator=attrs.validators.optional(attrs.validators.gt(1))
+    )
 
     def for_dimension(self, ndim: int) -> Self:
         return self
@@ -99,7 +104,8 @@ class Grid:
                 )
         count = problem.keep if exact else max(3 * problem.keep, 12)
         if problem.has_all_shifts:
-            found = coarse.best_shifts(landscape, axes, _SPARE * count, self.reach, self.enough or math.inf)
+            stops = self.enough or math.inf, self.standout or math.inf
+            found = coarse.best_shifts(landscape, axes, _SPARE * count, self.reach, *stops)
         else:
             found = [
                 landscape.candidate(np.array(x)) for x in track("searching", list(itertools.product(*axes)))
