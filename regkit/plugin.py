@@ -1,6 +1,6 @@
 """Everything that a plugin may import. The built-in plugins use nothing else of regkit."""
 
-from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape, Vector
+from regkit.base.arrays import Array, Bands, Grey, Mask, Matrix, Points, Shape, Vector, quantile
 from regkit.base.errors import BudgetError, InputError, RegkitError, SpecError
 from regkit.base.progress import track
 from regkit.base.wording import option
@@ -79,6 +79,7 @@ __all__ = [
     "kernels_for",
     "nearest_similarity",
     "option",
+    "quantile",
     "spread_of",
     "tile_landmarks",
     "track",

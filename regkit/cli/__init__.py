@@ -29,6 +29,7 @@ COMMANDS = {
     "evaluate": "Compare pipelines on your own images, under known distortions and noise.",
     "plugins": "List the plugins and presets, or show one.",
 }
+_LARGEST = {"regkit", "numpy", "cv2", "PIL", "cyclopts", "attr"}
 
 
 def build_app() -> App:
@@ -83,5 +84,15 @@ def program() -> int:
         import_module(f"{__name__}.{name}")
     gc.freeze()
     gc.enable()
-    atexit.register(gc.freeze)
+    atexit.register(_leave_standing)
     return main()
+
+
+def _leave_standing() -> None:
+    """Spare Python from taking the largest packages apart as it exits, which is a twentieth of a short run.
+
+    It does that only to the modules that it can find. A plugin's are still closed down, with their files.
+    """
+    gc.freeze()
+    for name in [name for name in sys.modules if name.partition(".")[0] in _LARGEST]:
+        del sys.modules[name]

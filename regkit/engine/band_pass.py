@@ -5,7 +5,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from regkit.base.arrays import Array, Bands, Grey, Mask
+from regkit.base.arrays import Array, Bands, Grey, Mask, quantile
 from regkit.kernels import kernels_for
 
 _FINE, _COARSE = 0.8, 3.0  # samples of blur: the first takes out noise, and the second the shading
@@ -41,7 +41,7 @@ class BandPass:
         kernels = kernels_for(image.ndim)
         band: Grey = kernels.blur(image, _FINE) - kernels.blur(image, _COARSE)
         if self.floor and mask.any():
-            reach = np.float32(self.floor * _MAD * np.median(np.abs(band[mask])))
+            reach = np.float32(self.floor * _MAD * quantile(np.abs(band[mask])))
             band -= np.clip(band, -reach, reach)
         if self.even:
             power = band * band * mask

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from regkit.base.arrays import Array, Matrix, Points, Shape, Vector
+from regkit.base.arrays import Array, Matrix, Points, Shape, Vector, quantile
 from regkit.geometry.bspline import linear_part
 from regkit.geometry.families import jacobian, slopes
 from regkit.geometry.fitting import fit_within
@@ -111,7 +111,7 @@ class ModelSpace:
         points = lattice(self._shape, 4) if points is None else points
         # Towards a horizon points go far away, and would outweigh all the others.
         depths = points @ matrix[-1, :-1] + matrix[-1, -1]
-        points = points[depths * np.median(depths) >= 0.25 * np.median(depths) ** 2]
+        points = points[depths * (usual := quantile(depths)) >= 0.25 * usual**2]
         return self.fitted(vector, points, project(matrix, points))
 
     def fitted(self, vector: Vector, points: Points, wanted: Points) -> Vector:

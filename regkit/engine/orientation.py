@@ -4,7 +4,6 @@ import math
 from typing import Self
 
 import attrs
-import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Bands, Grey, Mask
@@ -60,7 +59,9 @@ class Orientation:
         kernels, step = kernels_for(image.ndim), self.step
         inner = kernels.erode(mask.view(np.uint8), 1)
         valid: Grey = inner.astype(np.float32)
-        bands = pooled(_tensor(kernels.scharr(image), valid, np.count_nonzero(inner), trace=self.density), step)
+        bands = pooled(
+            _tensor(kernels.scharr(image), valid, int(np.count_nonzero(inner)), trace=self.density), step
+        )
         valid = kernels.pool(valid, bands.shape[1:])
         area = max(float(valid.sum()), 1.0)
         cover = np.maximum(_regional(valid), 0.05)

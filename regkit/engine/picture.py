@@ -225,8 +225,10 @@ def _squared(frame: Frame, reference: Frame) -> tuple[Shape, Matrix]:
 
 @cache
 def _keep_freed_memory() -> None:
-    """Show glibc one large block being freed, never touched, which saves a sixth of a registration's time.
+    """Free two large blocks, never touched, which saves a fifth of a registration's time on Linux.
 
-    Until it has seen one, it hands memory back to the system, to be faulted in again by the next array.
+    Until glibc has seen one freed, it hands memory back to the system, to be faulted in again by the next
+    array. So it keeps the second, which numpy has marked for huge pages, and later arrays are cut from that.
     """
-    np.empty(30 << 20, np.uint8)
+    for _ in range(2):
+        np.empty(30 << 20, np.uint8)

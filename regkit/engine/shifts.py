@@ -77,7 +77,9 @@ class _Peak(NamedTuple):
 
     def matrix(self) -> Matrix:
         along = _shifts(self.shape, self.sides, self.pairing.turned.mask.shape)
-        shift = [values[at] for values, at in zip(along, np.unravel_index(self.place, self.shape), strict=True)]
+        shift = [
+            values[at] for values, at in zip(along, np.unravel_index(self.place, self.shape), strict=True)
+        ]
         matrix: Matrix = inverted(self.still) @ translation(*shift[::-1]) @ self.turned
         return matrix if self.pairing.turns_moving else inverted(matrix)
 
@@ -97,7 +99,13 @@ class ShiftSearch:
     _lock: threading.Lock = attrs.Factory(threading.Lock)
 
     def best(
-        self, poses: Sequence[Matrix], turns: Turns, count: int, reach: tuple[float, float], enough: float, standout: float
+        self,
+        poses: Sequence[Matrix],
+        turns: Turns,
+        count: int,
+        reach: tuple[float, float],
+        enough: float,
+        standout: float,
     ) -> list[tuple[float, Matrix]]:
         """The `count` highest peaks among the poses, each followed by each of the turns.
 
@@ -193,7 +201,17 @@ class ShiftSearch:
         peaks = []
         for at in order[wanted.flat[order]][:count].tolist():
             spin, copy = divmod(at // scores.shape[1], len(matrices))
-            peaks.append(_Peak(scores.item(at), places.item(at), shape, pairing, matrices[copy], views[spin].matrix, views[spin].mask.shape))
+            peaks.append(
+                _Peak(
+                    scores.item(at),
+                    places.item(at),
+                    shape,
+                    pairing,
+                    matrices[copy],
+                    views[spin].matrix,
+                    views[spin].mask.shape,
+                )
+            )
         told = len(scores) >= _FEWEST_TURNS and (usual := scores.item(order[int(_UNUSUAL * len(scores))])) > 0
         return peaks, usual if told else math.inf
 
@@ -246,7 +264,9 @@ def allowed(box: ShiftBox, turned: Matrix, still: Matrix, turns_moving: bool, sh
 
 def _shifts(shape: Shape, still: Shape, turned: Shape) -> list[Array]:
     """The shifts that a correlation's places stand for, by axis. They lie about that between the centres."""
-    firsts = ((side - canvas - length) // 2 for length, side, canvas in zip(shape, still, turned, strict=True))
+    firsts = (
+        (side - canvas - length) // 2 for length, side, canvas in zip(shape, still, turned, strict=True)
+    )
     return [(np.arange(length) - first) % length + first for length, first in zip(shape, firsts, strict=True)]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from regkit.base.arrays import Array, Matrix, Shape
 from regkit.base.errors import InputError
 from regkit.geometry.matrices import centre_of, identity, project, scale_of, scaling, translation
-from regkit.geometry.places import Anatomy, GroundControl, Sky, floats
+from regkit.geometry.places import Anatomy, GroundControl, Sky, floats, number
 
 SAME_SIZE = 1e-4
 """Pixel sizes this near are one size, rounded differently."""
@@ -37,8 +37,8 @@ class PixelSize:
         unit: "mm", or "deg" on the sky.
     """
 
-    x: float = attrs.field(converter=float, validator=attrs.validators.gt(0))
-    y: float = attrs.field(converter=float, validator=attrs.validators.gt(0))
+    x: float = attrs.field(converter=number, validator=attrs.validators.gt(0))
+    y: float = attrs.field(converter=number, validator=attrs.validators.gt(0))
     unit: Literal["mm", "deg"] = "mm"
 
     @classmethod

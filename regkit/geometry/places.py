@@ -4,13 +4,18 @@ A frame holds them, so that an aligned image can be written where its reference 
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Self, SupportsFloat
 
 import attrs
 import numpy as np
 
 from regkit.base.arrays import Array, Matrix
 from regkit.geometry.matrices import project, translation
+
+
+def number(value: SupportsFloat) -> float:
+    """`float`, as a converter: attrs takes 4 ms to read the signature of a built-in."""
+    return float(value)
 
 
 def floats(value: Iterable[float]) -> tuple[float, ...]:

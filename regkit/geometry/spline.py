@@ -9,6 +9,7 @@ import numpy as np
 
 from regkit.base.arrays import Array, Matrix, Points, Shape, Vector
 from regkit.base.errors import InputError
+from regkit.geometry.places import number
 from regkit.geometry.separable import Band, separably
 
 # The four weights in a cell as polynomials of the place in it, a row for each power, and their derivatives.
@@ -23,8 +24,8 @@ _TAPS_AT_ONCE = 2**17  # they then stay in the processor's cache
 class Knots:
     """Evenly spaced control points along one axis. The outermost ones stand for all those beyond."""
 
-    first: float = attrs.field(converter=float)
-    spacing: float = attrs.field(converter=float)
+    first: float = attrs.field(converter=number)
+    spacing: float = attrs.field(converter=number)
     count: int
 
     def __attrs_post_init__(self) -> None:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from regkit.base.arrays import Array, Grey, Mask
+from regkit.base.arrays import Array, Grey, Mask, quantile
 from regkit.kernels import kernels_for
 
 _SQUARE = np.ones((3, 3), np.uint8)
@@ -71,11 +71,11 @@ def _gaps(grey: Array, value: float, valid: Mask | None) -> Mask | None:
     others = grey[::stride, ::stride][(~same if valid is None else valid & ~same)[::stride, ::stride]]
     if len(others) < _FEWEST_OTHERS:
         return None
-    low, high = np.percentile(others.astype(np.float64), (0.1, 99))
+    low, high = quantile(others.astype(np.float64), (0.001, 0.99))
     # Labels, masks and counts of a few photons take only a few values, or small whole ones.
     if (
         low - value < max(_APART * (high - low), 4 * (grey.dtype.kind != "f" or low % 1 == 0))
-        or len(np.unique(others)) < 16
+        or len(_steps(others)) < 15
     ):
         return None
     return same if _cuts_off_texture(grey, value, same.view(np.uint8), valid) else None
@@ -100,23 +100,26 @@ def _cuts_off_texture(grey: Array, value: float, region: Array, valid: Mask | No
             inside = np.ascontiguousarray(turn(region)[view]).view(np.bool_)
             ends = inside[:, :-6] > inside[:, 1:-5]
             rows, columns = np.divmod(np.flatnonzero(ends), ends.shape[1])
-            steps = rows[:, None], columns[:, None] + np.arange(1, 7)
-            usable = ~inside[steps].any(1)
+            walks = rows[:, None], columns[:, None] + np.arange(1, 7)
+            usable = ~inside[walks].any(1)
             if valid is not None:
-                usable &= turn(valid)[view][steps].all(1)
-            profiles.append(turn(grey)[view][steps][usable])
+                usable &= turn(valid)[view][walks].all(1)
+            profiles.append(turn(grey)[view][walks][usable])
     values = np.concatenate(profiles).astype(np.float64)
     rise = np.abs(values - float(value))
-    if len(rise) < 8:
+    if len(rise) < 8 or len(steps := _steps(np.append(values, value))) < 4:
         return False
     # The second pixel stands for the edge, since the first may be blended with the padding.
-    levels = np.unique(np.append(values, value))
-    if len(levels) < 5:
-        return False
     # A rise of a grey level or two is noise on a dark background.
-    abrupt = rise[:, 1] > np.maximum(_ABRUPT * rise.max(1), 2.5 * np.diff(levels).min())
-    textured = np.unique(values[:, 2:]).size > 4
+    abrupt = rise[:, 1] > np.maximum(_ABRUPT * rise.max(1), 2.5 * steps.min())
+    textured = len(_steps(values[:, 2:])) >= 4
     return bool(textured and abrupt.mean() > _LINED)
+
+
+def _steps(values: Array) -> Array:
+    """From each distinct value to the next."""
+    steps = np.diff(np.sort(values, None))
+    return np.asarray(steps[steps != 0])
 
 
 def inpaint(pixels: Grey, weight: Grey) -> Grey:

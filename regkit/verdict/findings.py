@@ -1,8 +1,8 @@
 """What an evidence plugin must do, and what it reports."""
 
 import math
-from collections.abc import Callable
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import attrs
 
@@ -39,6 +39,10 @@ class Objection:
     )
 
 
+def _listed(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(items)
+
+
 @attrs.frozen(kw_only=True, eq=False)
 class Findings:
     """What one kind of evidence says about one transform. A plugin fills in only what it knows.
@@ -70,8 +74,8 @@ class Findings:
     tiles: BlockMatches | None = None
     error: tuple[float, float] = 0.0, math.inf
     firmness: Firmness | None = None
-    rivals: tuple[Transform, ...] = attrs.field(default=(), converter=tuple[Transform, ...])
-    objections: tuple[Objection, ...] = attrs.field(default=(), converter=tuple[Objection, ...])
+    rivals: tuple[Transform, ...] = attrs.field(default=(), converter=_listed)
+    objections: tuple[Objection, ...] = attrs.field(default=(), converter=_listed)
     redrawn: tuple[Picture, Picture] | None = None
     closer: "Callable[[], Findings] | None" = None
 

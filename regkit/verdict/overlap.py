@@ -120,7 +120,10 @@ class Overlap:
     @cached_property
     def spread(self) -> float:
         """The standard deviation that chance gives the correlation, going by its values at other shifts."""
-        return float(cv2.meanStdDev(self.shifted.ravel())[1].item()) * math.sqrt(self.shifted.size / self.count) + 1e-9
+        return (
+            float(cv2.meanStdDev(self.shifted.ravel())[1].item()) * math.sqrt(self.shifted.size / self.count)
+            + 1e-9
+        )
 
     @cached_property
     def crowding(self) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from regkit.base.arrays import Array, Points
+from regkit.base.arrays import Array, Points, quantile
 from regkit.geometry.families import Family, standardized
 from regkit.geometry.fitting import fit_robustly, squares
 from regkit.verdict.block_matching import BlockMatches
@@ -80,7 +80,7 @@ def error_of(tiles: BlockMatches) -> float:
     proven = predicts_better(tiles, found.losses, losses(tiles, tiles.offsets))
     local = _shared_by_neighbours(tiles, tiles.offsets - found.moves)
     # Where tiles match poorly, what they ask for is as uncertain as the answer, and the truth lies between.
-    credit = float(np.interp(np.percentile(tiles.heights, 80), *_CREDIT))
+    credit = float(np.interp(quantile(tiles.heights, 0.8), *_CREDIT))
     # A few tiles can prove nothing, share their objects' flaws, and leave most of the overlap unseen.
     scarcity = math.sqrt(max(_PLENTY / len(tiles.centres), 1))
     asked = found.size * (1 if proven else min(_UNPROVEN * scarcity, 1))

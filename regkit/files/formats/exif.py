@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 from PIL.ExifTags import IFD, Base
-from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from PIL.TiffTags import ASCII, LONG, UNDEFINED
 
 from regkit.files.formats.header import say_left_out
@@ -94,13 +93,19 @@ def _replace(directory: Directory, values: Mapping[int, int]) -> None:
         directory[tag] = (directory[tag][0] if values[tag] < 2**16 else LONG, values[tag])
 
 
+def _stored(head: bytes, group: int | None = None) -> Any:
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2  # slow to import, and many pictures have no EXIF
+
+    return ImageFileDirectory_v2(head, group=group)
+
+
 def _parsed(exif: bytes) -> Directory:
     head = exif[:_HEAD_SIZE]
-    return _load(io.BytesIO(exif), head, ImageFileDirectory_v2(head).next)
+    return _load(io.BytesIO(exif), head, _stored(head).next)
 
 
 def _load(file: BinaryIO, head: bytes, offset: int, group: int | None = None) -> Directory:
-    stored = ImageFileDirectory_v2(head, group=group)
+    stored = _stored(head, group)
     file.seek(offset)
     with warnings.catch_warnings(action="ignore"):  # It passes over a tag that is damaged.
         stored.load(file)
@@ -116,7 +121,7 @@ def _load(file: BinaryIO, head: bytes, offset: int, group: int | None = None) ->
 
 def _dump(directory: Directory, head: bytes, start: int, group: int | None = None) -> tuple[bytes, int]:
     """A directory after those that it points to, for the offset `start`; and its own offset."""
-    stored, data = ImageFileDirectory_v2(head, group=group), b""
+    stored, data = _stored(head, group), b""
     for tag, (kind, value) in directory.items():
         if isinstance(value, dict):
             more, value = _dump(value, head, start + len(data), tag)

@@ -20,6 +20,7 @@ from regkit.plugin import (
     error_of,
     kernels_for,
     option,
+    quantile,
 )
 
 # For images, and for volumes.
@@ -83,19 +84,19 @@ def _error(cells: Cells) -> tuple[float, float]:
     if not len(cells.centres):
         return 0.0, math.inf
     placed, detail = np.abs(cells.correlations) > _PLACED, cells.energies.prod(0) ** 0.25
-    low, usual, high = np.percentile(detail, (10, 50, 70))
+    low, usual, high = quantile(detail, (0.1, 0.5, 0.7))
     if high < _LEVEL * low:  # most cells hold only noise, which has no place
         detail = np.maximum(detail - _LEVEL * usual, 0) if detail.max() > 2 * _LEVEL * usual else detail
     if detail[placed].sum() <= _COVERED * detail.sum():
         return 0.0, math.inf
     (chosen,) = np.nonzero(placed)
     error = error_of(cells.matches(chosen[np.argsort(-detail[chosen])[:_MOST_CELLS]]))
-    return error, error if np.median(np.abs(cells.correlations[chosen])) > _CLEAN else math.inf
+    return error, error if quantile(np.abs(cells.correlations[chosen])) > _CLEAN else math.inf
 
 
 def _rich(cells: Cells, matching: Array) -> Array:
     """The cells in which both images have about as much detail as each other, and as the matching ones."""
-    energies = cells.energies / (np.median(cells.energies[:, matching], axis=1, keepdims=True) + 1e-30)
+    energies = cells.energies / (quantile(cells.energies[:, matching])[:, None] + 1e-30)
     return np.asarray((energies.min(0) > _RICH) & (energies.max(0) < 2.5 * energies.min(0)))
 
 
@@ -113,7 +114,7 @@ def _is_one_sensor(cells: Cells) -> bool:
     """Whether the cells that match have one contrast. Between sensors, each edge has its own."""
     alike = np.abs(cells.correlations) > _ALIKE
     gains = np.sign(cells.correlations[alike]) * np.sqrt(np.divide(*cells.energies[:, alike]))
-    return bool(np.mean(np.abs(gains - np.median(gains)) < _EVEN * np.median(gains)) > 1 - _MUCH)
+    return bool(np.mean(np.abs(gains - quantile(gains)) < _EVEN * quantile(gains)) > 1 - _MUCH)
 
 
 def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Objection | None:
@@ -208,9 +209,9 @@ def _two_parts(tiles: BlockMatches, good: Array) -> tuple[Array, Array, Array] |
         labels = lowest
     first, second = (labels == label for label in np.argsort(-np.bincount(labels, minlength=2))[:2])
     seam = (apart < 2.5) & np.outer(first, second)
-    if second.mean() < 0.8 * _MUCH or np.count_nonzero(seam) < 4 or np.median(lengths[seam]) < _JUMP:
+    if second.mean() < 0.8 * _MUCH or np.count_nonzero(seam) < 4 or quantile(lengths[seam]) < _JUMP:
         return None
-    return chosen[first], chosen[second], np.median(gaps[seam], axis=0)
+    return chosen[first], chosen[second], quantile(gaps[seam].T)
 
 
 def _where(points: Points, reference: Picture) -> str:

@@ -17,6 +17,7 @@ from regkit.plugin import (
     block_sums,
     kernels_for,
     option,
+    quantile,
     spread_of,
 )
 from regkit.plugins.evidence.frames import CELL, RESOLUTION, Frames
@@ -134,7 +135,7 @@ def _at_rest(lying: Frames, answer: Frames, motion: Array) -> Findings:
     if layer.share < _THINGS and stands_still(*answer.finely):
         return Findings()
     # A thing that moves across a background which is otherwise the same accounts for what is unexplained.
-    objections = [_only_a_pattern()] if only and np.median(answer.cells.correlations) < _BACKGROUND else []
+    objections = [_only_a_pattern()] if only and quantile(answer.cells.correlations) < _BACKGROUND else []
     return Findings(
         objections=[_behind_a_pattern(layer, answer.reference)] if layer.is_broad else objections,
         rivals=[layer.transform @ answer.pose],
@@ -216,7 +217,7 @@ def _shares_only_a_pattern(frames: Frames) -> bool:
     if explained > 0.65:  # a strong pattern, like an overlay or a stop, leaves the scenes bare beside it
         share, agreement = beside_a_pattern(*frames.finely)
         return share > _BARE[0] and agreement < _BARE[1]
-    if explained < 0.45 and np.median(cells.correlations) > max(0.25, 1.8 * frames.overlap.correlation):
+    if explained < 0.45 and quantile(cells.correlations) > max(0.25, 1.8 * frames.overlap.correlation):
         return True
     fine, coarse = frames.look(3 * RESOLUTION), frames.look(32)
     return not (fine.empty or coarse.empty) and fine.correlation > max(0.35, abs(coarse.correlation) + 0.15)

@@ -6,7 +6,19 @@ from functools import cached_property
 import attrs
 import numpy as np
 
-from regkit.plugin import Array, BandPass, Cells, Grey, Mask, Overlap, Picture, Planar, Transform, compose
+from regkit.plugin import (
+    Array,
+    BandPass,
+    Cells,
+    Grey,
+    Mask,
+    Overlap,
+    Picture,
+    Planar,
+    Transform,
+    compose,
+    quantile,
+)
 from regkit.plugins.evidence.separation import separated
 
 RESOLUTION, CELL = 128, 10
@@ -79,5 +91,5 @@ class Frames:
             frames.append(np.where(picture.mask, picture.pixels, pixels) if as_they_lie else pixels)
         # The pattern is equally strong in both, so the cells that it rules give the ratio of their units.
         same = self.cells.energies[:, self.cells.correlations > _RULED]
-        gain = math.sqrt(np.median(same[0] / same[1])) if same.shape[1] >= 4 else moving.unit / reference.unit
+        gain = math.sqrt(quantile(same[0] / same[1])) if same.shape[1] >= 4 else moving.unit / reference.unit
         return frames[0], frames[1] * np.float32(gain), valid

@@ -20,6 +20,7 @@ from regkit.plugin import (
     Transform,
     compose,
     kernels_for,
+    quantile,
     spread_of,
 )
 
@@ -80,15 +81,10 @@ def _without_defects(mean: Grey, half: Grey) -> Grey:
 
 def _without_bands(mean: Grey, half: Grey) -> Grey:
     """Take out the offset of each row, which is the sum of the usual steps from one row to the next."""
-    common, own = (_row_medians(np.diff(values, axis=0)) for values in (mean, half))
+    common, own = (quantile(np.diff(values, axis=0)) for values in (mean, half))
     if common.var() <= _BANDED * own.var():
         return mean
-    return np.asarray(mean - np.cumsum(np.insert(common, 0, 0))[:, None])
-
-
-def _row_medians(values: Grey) -> Array:
-    ordered, count = np.sort(values), values.shape[1]  # a tenth of the time that np.median takes
-    return np.asarray(ordered[:, count // 2] + ordered[:, (count - 1) // 2]) / 2
+    return np.asarray(mean - np.cumsum(np.insert(common, 0, 0), dtype=np.float32)[:, None])
 
 
 def _without_spikes(mean: Grey, half: Grey) -> Grey:
@@ -96,7 +92,7 @@ def _without_spikes(mean: Grey, half: Grey) -> Grey:
     first, second = (frame - cv2.medianBlur(frame, 5) for frame in frames)
     common = np.clip(first, np.minimum(second, 0), np.maximum(second, 0))
     gaps = np.abs(first - second)
-    noise = 1.48 * np.median(gaps[::3, ::3])
+    noise = 1.48 * float(quantile(gaps[::3, ::3].ravel()))
     return np.asarray(mean - common * (np.abs(common) > _SPIKE * noise + 2 * gaps), np.float32)
 
 
@@ -185,7 +181,7 @@ def beside_a_pattern(first: Grey, second: Grey, valid: Mask) -> tuple[float, flo
     if not bare.any():
         return 0.0, 0.0
     # Detail that matches, and is no stronger than what differs, is a scene's: it counts in their favour.
-    faint = valid & (common >= _FAINT * own) & (common < 2 * _FAINT * np.median(own[bare]))
+    faint = valid & (common >= _FAINT * own) & (common < 2 * _FAINT * float(quantile(own[bare])))
     a, b = a[bare | faint], b[bare | faint]
     weights = np.minimum(np.abs(a), np.abs(b)) + 1e-20  # so that the noise between spots does not dilute them
     return float(bare.sum() / valid.sum()), float(

@@ -97,7 +97,10 @@ class ConditionalEntropy:
             np.multiply(resist, np.float32(1 - _ABSORBED / self.window), out=curvatures[index])
             if self.form == "thesis":
                 stiffness += (
-                    np.float32((1 - self.alpha) / self.ceiling) * share * whole.centres / windows.moving_variance
+                    np.float32((1 - self.alpha) / self.ceiling)
+                    * share
+                    * whole.centres
+                    / windows.moving_variance
                 )
                 resist = self._mean(stiffness)
             stiffness *= windows.moving_mean

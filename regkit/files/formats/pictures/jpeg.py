@@ -26,7 +26,7 @@ _KNOWN = (b"JFIF", b"JFXX", b"Exif\0", _XMP, b"ICC_PROFILE", _PHOTOSHOP, b"Adobe
 _SEGMENT = 65533  # The most bytes in one.
 
 
-class AnyDepth(JpegImagePlugin.JpegImageFile):
+class File(JpegImagePlugin.JpegImageFile):
     """A JPEG whose header is read even if Pillow cannot decode its 12 or 16 bits."""
 
     def _open(self) -> None:

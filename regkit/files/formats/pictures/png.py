@@ -18,6 +18,8 @@ from regkit.geometry.frame import Physical
 from regkit.images.image import Image
 from regkit.images.metadata import Metadata
 
+File = PngImagePlugin.PngImageFile
+
 DEEP_COLOUR = ("RGB;16B", "RGBA;16B", "LA;16B")
 """Pillow's names for what it would cut to 8 bits."""
 

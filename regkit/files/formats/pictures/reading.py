@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 import PIL.Image
-from PIL import ExifTags, PngImagePlugin
+from PIL import ExifTags
 
 from regkit.base.arrays import Array
 from regkit.base.errors import InputError
@@ -14,20 +14,21 @@ from regkit.files.formats import identify
 from regkit.files.formats.exif import upright_xmp
 from regkit.files.formats.gdal.reading import header_of
 from regkit.files.formats.header import ReadOptions, printed_at, upright
-from regkit.files.formats.pictures import jpeg, png
+from regkit.files.formats.pictures import png
+from regkit.files.formats.pictures.dialects import dialect_of
 from regkit.geometry.frame import Frame
 from regkit.images.image import Image
 from regkit.images.metadata import Metadata
 
-# Opened directly, these two are held to our limit on pixels, and not to Pillow's far lower one.
-_OPENERS = {"PNG": PngImagePlugin.PngImageFile, "JPEG": jpeg.AnyDepth}
 _JFIF_UNITS = {1: 25.4, 2: 10.0}
 _PLAIN = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "F", "RGB", "RGBA")
 
 
 def read(path: Path, request: ReadOptions) -> Image:
+    own = dialect_of(identify(path).name)
     try:
-        picture = _OPENERS.get(identify(path).name, PIL.Image.open)(path)
+        # Opened directly, a picture is held to our limit on pixels, and not to Pillow's far lower one.
+        picture = (own.File if own else PIL.Image.open)(path)
     except PIL.UnidentifiedImageError as error:
         raise InputError("not an image in a format that regkit reads") from error
     with picture:
@@ -61,7 +62,7 @@ def read(path: Path, request: ReadOptions) -> Image:
 
 def _pixels(picture: Any, path: Path, *, as_stored: bool) -> Array:
     if picture.format == "JPEG" and picture.bits != 8:
-        return jpeg.deep_pixels(path, picture.bits)
+        return np.asarray(dialect_of("JPEG").deep_pixels(path, picture.bits))
     deep = picture.format == "PNG" and picture.tile[0].args in png.DEEP_COLOUR
     picture.load()
     if deep:
@@ -74,8 +75,11 @@ def _pixels(picture: Any, path: Path, *, as_stored: bool) -> Array:
 
 
 def _metadata(picture: Any, path: Path, *, as_stored: bool) -> Metadata:
-    own = {"PNG": png.metadata_of, "JPEG": jpeg.metadata_of}.get(picture.format)
-    said, info = own(picture, path) if own else Metadata(picture.format, {"about": ()}), picture.info
+    own = dialect_of(picture.format)
+    said, info = (
+        own.metadata_of(picture, path) if own else Metadata(picture.format, {"about": ()}),
+        picture.info,
+    )
     shared = {
         "icc": info.get("icc_profile"),
         "exif": info.get("exif"),
