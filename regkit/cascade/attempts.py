@@ -4,14 +4,13 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import attrs
 import numpy as np
 
 from regkit.base.arrays import Points
 from regkit.cascade import stopping
-from regkit.cascade.bending import Bender
 from regkit.cascade.examiner import Examiner
 from regkit.cascade.models import ModelChooser
 from regkit.cascade.plan import Plan
@@ -24,6 +23,9 @@ from regkit.verdict.cells import spread_of
 from regkit.verdict.facts import THRESHOLDS
 from regkit.verdict.findings import Evidence
 from regkit.verdict.verdict import Verdict
+
+if TYPE_CHECKING:
+    from regkit.cascade.bending import Bender
 
 _AT_REST = 0.025  # of the image's size: an answer on redrawn pictures that moves less is the pattern's again
 _NEAR = 0.1  # of that size: one that is further from where the evidence saw the scene is something else
@@ -214,7 +216,9 @@ class Attempts:
         return other if spread_of(tiles.centres[tiles.agree]) > _BROAD * shared else None
 
     @cached_property
-    def _bender(self) -> Bender:
+    def _bender(self) -> "Bender":
+        from regkit.cascade.bending import Bender
+
         return Bender(self._plan.curved, self._runner, self._examiner)
 
     def _bent(self, found: Answer) -> Answer:

@@ -200,6 +200,7 @@ def _clipped(picture: Picture) -> tuple[float, float]:
 
 def _ranked(picture: Picture, low: float, high: float) -> Picture:
     pixels, mask, matrix = _copy(picture)
-    values, counts = np.unique(pixels[mask], return_counts=True)
-    ranks = np.interp(pixels, values, (np.cumsum(counts) - counts / 2) / counts.sum())
-    return picture.redrawn(ranks.clip(low, high).astype(np.float32), mask, matrix)
+    _, places, counts = np.unique(pixels[mask], return_inverse=True, return_counts=True)
+    ranks = np.zeros_like(pixels)
+    ranks[mask] = ((np.cumsum(counts) - counts / 2) / counts.sum())[places]
+    return picture.redrawn(ranks.clip(low, high), mask, matrix)

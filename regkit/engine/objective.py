@@ -10,7 +10,6 @@ import attrs
 import numpy as np
 
 from regkit.base.arrays import Array, Bands, Mask, Matrix
-from regkit.base.threads import in_parallel
 from regkit.engine.regression import CellFit
 from regkit.engine.sampling_grid import Pair, SamplingGrid
 from regkit.geometry.transform import Transform
@@ -116,20 +115,18 @@ class Objective:
             return self._last[-1], found
         pairs, shares, overlap = self._pairs(pose)
         self._tally.paths.add("terms")
-
-        def differentiate(index: int) -> tuple[float, ScoreDerivatives]:
-            pair, share = pairs[index], np.float32(shares[index])
-            if self._fitters:
-                fit = self._fit(pair)
-                return fit.score, ScoreDerivatives(fit.fields * share, fit.matrix @ pair.matrix)
-            score, slope, curvature = self.measure.terms(*pair[:3])  # type: ignore[attr-defined]
-            fields = _fields(pair.moving, slope, curvature)
-            if share != 1:
-                fields *= share
-            return score, ScoreDerivatives(fields, pair.matrix)
-
-        windows = list(in_parallel(differentiate, range(len(pairs))))
+        windows = list(map(self._differentiated, pairs, map(np.float32, shares)))
         return self._finish(pairs, shares, overlap, [score for score, _ in windows]), [d for _, d in windows]
+
+    def _differentiated(self, pair: Pair, share: np.float32) -> tuple[float, ScoreDerivatives]:
+        if self._fitters:
+            fit = self._fit(pair)
+            return fit.score, ScoreDerivatives(fit.fields * share, fit.matrix @ pair.matrix)
+        score, slope, curvature = self.measure.terms(*pair[:3])  # type: ignore[attr-defined]
+        fields = _fields(pair.moving, slope, curvature)
+        if share != 1:
+            fields *= share
+        return score, ScoreDerivatives(fields, pair.matrix)
 
     def remembered(self, pose: Transform) -> list[ScoreDerivatives]:
         """The `derivatives`, which are then kept for the next call with this pose."""

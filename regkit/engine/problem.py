@@ -14,7 +14,6 @@ from regkit.engine.candidate import Candidate, distinct, is_sound, scale_at_cent
 from regkit.engine.landscape import Landscape
 from regkit.engine.linear import LinearParametrization
 from regkit.engine.model_space import ModelSpace
-from regkit.engine.nonrigid.dense import DenseParametrization
 from regkit.engine.nonrigid.landmarks import Landmarks
 from regkit.engine.objective import Objective, Tally
 from regkit.engine.overlap_search import overlap_peaks, upright_views
@@ -312,6 +311,8 @@ class Problem:
         family: Parametrization
         family = beneath = LinearParametrization(objective.grid, self._space, vector)
         if self.bending and self.bending.free:
+            from regkit.engine.nonrigid.dense import DenseParametrization
+
             family = DenseParametrization(objective, beneath, self.bending, start, self.landmarks)
         elif self.bending:
             from regkit.engine.nonrigid.basis import BasisParametrization

@@ -15,13 +15,11 @@ import numpy as np
 from regkit.base.arrays import Matrix
 from regkit.base.errors import BudgetError, PluginError, RegkitError
 from regkit.engine.candidate import Candidate, distinct
-from regkit.engine.deforming import deform
 from regkit.engine.model_space import ModelSpace
 from regkit.engine.nonrigid.landmarks import Landmarks
 from regkit.engine.objective import Tally
 from regkit.engine.picture import Picture
 from regkit.engine.problem import Optimizer, Problem
-from regkit.engine.slides import refined
 from regkit.engine.stage import Stage, StageRecord
 from regkit.geometry.bspline import linear_part
 from regkit.geometry.limits import Limits
@@ -255,6 +253,9 @@ def _deformed(
     problem: Problem, levels: Sequence[Problem], optimizer: Optimizer, start: Candidate
 ) -> Candidate:
     """Fit a dense bend on levels that can be scored whole. An image with finer ones goes on in windows."""
+    from regkit.engine.deforming import deform
+    from regkit.engine.slides import refined
+
     best, reached = deform(levels, optimizer, start), levels[-1].resolution
     problem.note(f"stiffness {cast(Bending, best.bending).fixed:.2g}")
     goes_on = reached and levels[-1] is not problem and problem.moving.ndim == 2 and math.isfinite(best.score)

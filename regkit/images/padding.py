@@ -8,6 +8,7 @@ from regkit.kernels import kernels_for
 
 _SQUARE = np.ones((3, 3), np.uint8)
 _FLAT = np.ones((5, 5), np.uint8)  # a smaller patch of one value happens by chance in dark noise
+_WALK = np.arange(1, 7)
 _LEAST_BORDER = 0.03  # of the frame's border; less is a clipped highlight, not padding
 _ABRUPT = (
     0.55  # share of the rise that comes in the first pixel: a cut edge has about 1, an object's outline less
@@ -51,17 +52,17 @@ def _padding_of(grey: Array, value: float, valid: Mask | None) -> Mask | None:
     if not flat.any():
         return None
     content = flat == 0 if valid is None else (flat == 0) & valid
-    outlines, _ = cv2.findContours(content.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not outlines:
+    if not content.any():
         return None
-    hull = cv2.fillConvexPoly(np.zeros_like(flat), cv2.convexHull(np.concatenate(outlines)), 1)
     # A clipped sky is as flat and abrupt as padding, but it reaches into the picture's convex hull.
     clipped = not (content & (grey > value)).any()
-    for region in ((flat > hull).view(np.uint8),) if clipped else (flat, (flat > hull).view(np.uint8)):
-        if _cuts_off_texture(grey, value, region, valid):
-            padding: Mask = cv2.dilate(region, _SQUARE).view(np.bool_)  # the next pixel may be a blend
-            return padding
-    return None
+    if clipped or not _cuts_off_texture(grey, value, flat, valid):
+        hull = kernels_for(2).hull(content).astype(np.int32)
+        flat = cv2.fillConvexPoly(flat, hull, (0,))
+        if not _cuts_off_texture(grey, value, flat, valid):
+            return None
+    padding: Mask = cv2.dilate(flat, _SQUARE).view(np.bool_)  # the next pixel may be a blend
+    return padding
 
 
 def _gaps(grey: Array, value: float, valid: Mask | None) -> Mask | None:
@@ -95,16 +96,17 @@ def _touching_border(region: Array) -> Array:
 def _cuts_off_texture(grey: Array, value: float, region: Array, valid: Mask | None) -> bool:
     """Walk six pixels out of `region` along rows and columns, wherever it ends, and look at the profiles."""
     profiles, stride = [], max(min(grey.shape) // 80, 1)
-    for view in (np.s_[::stride, :], np.s_[::stride, ::-1]):
-        for turn in (np.asarray, np.transpose):
-            inside = np.ascontiguousarray(turn(region)[view]).view(np.bool_)
-            ends = inside[:, :-6] > inside[:, 1:-5]
-            rows, columns = np.divmod(np.flatnonzero(ends), ends.shape[1])
-            walks = rows[:, None], columns[:, None] + np.arange(1, 7)
-            usable = ~inside[walks].any(1)
-            if valid is not None:
-                usable &= turn(valid)[view][walks].all(1)
-            profiles.append(turn(grey)[view][walks][usable])
+    for turn in np.asarray, np.transpose:
+        inside = np.ascontiguousarray(turn(region)[::stride]).view(np.bool_)
+        length = inside.shape[1]
+        rows, columns = np.divmod(np.flatnonzero(inside[:, :-1] != inside[:, 1:]), length - 1)
+        walks = columns[:, None] + np.where(inside[rows, columns][:, None], _WALK, 1 - _WALK)
+        fitting = (walks[:, -1] >= 0) & (walks[:, -1] < length)
+        places = rows[fitting, None], walks[fitting]
+        usable = ~inside[places].any(1)
+        if valid is not None:
+            usable &= turn(valid)[::stride][places].all(1)
+        profiles.append(turn(grey)[::stride][places][usable])
     values = np.concatenate(profiles).astype(np.float64)
     rise = np.abs(values - float(value))
     if len(rise) < 8 or len(steps := _steps(np.append(values, value))) < 4:
