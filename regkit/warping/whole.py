@@ -128,7 +128,7 @@ def _plain(array: ArrayLike) -> Image | None:
     """One band with no gaps, and no mask built: that would cost a third of the warp."""
     if type(array) is not np.ndarray or array.ndim != 2 or array.dtype not in NATIVE or not array.size:
         return None
-    finite = array.dtype.kind != "f" or math.isfinite(cv2.norm(array, cv2.NORM_L1))
+    finite = array.dtype.kind != "f" or math.isfinite(cv2.sumElems(array)[0])
     return Image(array, np.broadcast_to(True, array.shape), Frame(array.shape)) if finite else None
 
 
