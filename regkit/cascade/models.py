@@ -19,7 +19,9 @@ from regkit.verdict import residuals
 from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.facts import THRESHOLDS
 
-_HOPELESS = 6.0  # significance; if a looser model brings no more than chance does, a third will not help
+# Significances. Under the first, a fit has nothing that a looser model could build on. And if a looser one
+# brings no more than chance does, the second, a third will not help.
+_HOPELESS = 4.0, 6.0
 _PLAINLY = 0.8  # share of the tiles that agree, past which looser models are tried only if the tiles ask
 _VISIBLE = 0.08  # samples; resampling alone can move tiles nearly this far, so less supports no looser model
 _GROSS = 4.0  # samples; a model that must be moved this far does not fit at all
@@ -93,7 +95,7 @@ class ModelChooser:
                 best = found[0].transform
                 lead = examiner.lead(best)
                 # A single line matches wholly, and is never significant.
-                if lead.significance < _HOPELESS and (index or lead.correlation > THRESHOLDS.wholly):
+                if lead.significance < _HOPELESS[bool(index or lead.correlation > THRESHOLDS.wholly)]:
                     break
                 tiles = self._tiles(best)
                 if (

@@ -196,8 +196,8 @@ class Problem:
 
         They are good to a sample, and their scores are correlations of the measure's `features`. Poses
         at which the larger image is not between `reach` times the smaller one across are left out. The
-        likeliest sizes come first, and the rest are left out too once a peak reaches `enough`, or
-        `standout` times the height that most other angles reach.
+        likeliest sizes come first, and the rest are left out too once a peak reaches `enough`, or is
+        `standout` times as high as any at another angle.
         """
         scoring, space, box = self._scoring, self._space, self._shift_box()
         self._tally.paths.add("all-shifts")

@@ -42,8 +42,7 @@ _FFT_SIZES = {
     2: (16, 32, 48, 64, 80, 96, 128, 160, 192, 256, 320, 384, 512),
     3: (12, 16, 18, 20, 24, 28, 32, 40, 48, 64),
 }
-_UNUSUAL = 0.15  # share of the turns: those beside a true peak, or a half turn from it, score high too
-_FEWEST_TURNS = 24  # from which to tell what is usual
+_FEWEST_TURNS = 24  # with fewer, the runner-up among them says little of what chance can reach
 _HEAVY = 200_000  # samples in a pose's transforms; with fewer, threads only wait on each other
 
 
@@ -109,7 +108,7 @@ class ShiftSearch:
     ) -> list[tuple[float, Matrix]]:
         """The `count` highest peaks among the poses, each followed by each of the turns.
 
-        It stops at a peak that is `enough`, or `standout` times what is usual among its pose's turns.
+        It stops at a peak that is `enough`, or `standout` times as high as any pose's runner-up.
         """
         pictures, angles = (self.reference, self.moving), len(turns.copies) * len(turns.spins)
         if strips := all(each.area > _LONG * each.size**each.ndim for each in pictures):
@@ -124,13 +123,12 @@ class ShiftSearch:
         found = (in_parallel if heavy else map)(
             lambda pose: self._search(self._pair(pose, turns), turns.spins, each, count), poses
         )
-        highest = 0.0
-        for _, (some, usual) in zip(track("searching", poses), found, strict=True):
+        runner_up = 0.0 if angles >= _FEWEST_TURNS else math.inf
+        for _, some in zip(track("searching", poses), found, strict=True):
             peaks += some
-            if some and some[0].score > highest:
-                highest = some[0].score
-                if highest >= min(enough, standout * usual):
-                    break
+            runner_up = max(runner_up, some[min(len(some) - 1, 1)].score) if some else runner_up
+            if some and some[0].score >= min(enough, standout * runner_up):
+                break
         peaks.sort(key=lambda peak: -peak.score)
         return [(peak.score, peak.matrix()) for peak in peaks[:count]]
 
@@ -177,12 +175,12 @@ class ShiftSearch:
                 self._turned[key] = RotatedSpectra(picture, self.decomposition, self.measure, own, copies)
         return _Pairing(self._turned[key], other, turns_moving)
 
-    def _search(self, pairing: _Pairing, spins: Array, each: int, count: int) -> tuple[list[_Peak], float]:
-        """One pose's `count` highest peaks, `each` to a turn at most, and the height that is usual."""
+    def _search(self, pairing: _Pairing, spins: Array, each: int, count: int) -> list[_Peak]:
+        """One pose's `count` highest peaks, `each` to a turn at most, highest first."""
         picture = self.reference if pairing.turns_moving else self.moving
         views = [quick_view(picture, self.decomposition, pairing.linear)]
         if min(pairing.turned.area, int(np.count_nonzero(views[0].mask))) < 16:
-            return [], math.inf
+            return []
         for spin in spins[1:]:
             if picture.ndim == 2:
                 views.append(half_turned(views[0], picture, self.decomposition, pairing.linear))
@@ -212,8 +210,7 @@ class ShiftSearch:
                     views[spin].mask.shape,
                 )
             )
-        told = len(scores) >= _FEWEST_TURNS and (usual := scores.item(order[int(_UNUSUAL * len(scores))])) > 0
-        return peaks, usual if told else math.inf
+        return peaks
 
     def _correlate(self, pairing: _Pairing, view: View, shape: Shape, each: int) -> tuple[Array, Array]:
         """For each turned copy, the `each` best scores, and their flat places in its correlation."""

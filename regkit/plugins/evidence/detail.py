@@ -9,10 +9,9 @@ import numpy as np
 from regkit.plugin import BandPass, Findings, MatchedBlur, Overlap, Picture, Transform
 
 # Samples across, for images and for volumes. Evened out, one bright object cannot hide a faint scene.
-_SCALES = {
-    2: [(BandPass(), 128), (BandPass(even=True), 80), (BandPass(), 48)],
-    3: [(BandPass(), 40), (BandPass(even=True), 24)],
-}
+_MIDDLE = {2: (BandPass(even=True), 80), 3: (BandPass(even=True), 24)}
+_SCALES = {2: [(BandPass(), 128), (BandPass(), 48)], 3: [(BandPass(), 40)]}
+_NONE = 0.02  # correlation; the scales share so much that a match at another shows at the middle one too
 _SPARSE = 3.0  # crowding, past which the finest scale is looked at again without its background's noise
 _REDRAWN = [(BandPass(even=True), 128)]  # taking a pattern out leaves a scene strong in a few places only
 # By correlation. One outline on another gives chance a long tail, but seldom explains nearly everything.
@@ -34,10 +33,12 @@ class Detail:
         return self
 
     def gather(self, reference: Picture, moving: Picture, transform: Transform) -> Findings | None:
-        looks = _SCALES[reference.ndim] + _REDRAWN * reference.is_redrawn
-        scales = [Overlap(reference, moving, transform, *scale) for scale in looks]
-        if not scales[0].empty and scales[0].crowding > _SPARSE:
-            scales.append(Overlap(reference, moving, transform, BandPass(floor=2.5), looks[0][1]))
+        scales = [middle := Overlap(reference, moving, transform, *_MIDDLE[reference.ndim])]
+        if middle.empty or middle.correlation > _NONE:
+            looks = _SCALES[reference.ndim] + _REDRAWN * reference.is_redrawn
+            scales += [Overlap(reference, moving, transform, *scale) for scale in looks]
+            if not (finest := scales[1]).empty and finest.crowding > _SPARSE:
+                scales.append(Overlap(reference, moving, transform, BandPass(floor=2.5), looks[0][1]))
         least = _WORTH[0][0] if _one_is_smooth(reference, moving) else -math.inf
         scales = [overlap for overlap in scales if not overlap.empty and overlap.correlation >= least]
         if (best := max(scales, key=significance, default=None)) is None:
