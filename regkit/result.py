@@ -19,7 +19,6 @@ from regkit.engine.stage import StageRecord
 from regkit.files.atomic import check_outputs, write_text
 from regkit.files.faults import PathLike
 from regkit.files.rasters import read_raster
-from regkit.files.saved import save_transform
 from regkit.files.volumes import read_volume
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import identity
@@ -143,6 +142,8 @@ class Result:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the transform as JSON, with the verdict and the spec. `regkit.load_transform` reads it."""
+        from regkit.files.saved import save_transform
+
         # Without the stages' times, the same input gives the same file.
         facts = {name: value for name, value in self.to_dict().items() if name != "stages"}
         if "ground" in facts:  # for `regkit export` to make tie points of

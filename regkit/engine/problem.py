@@ -205,7 +205,6 @@ class Problem:
         others = (landscape.start[at : at + 1] if turning[at] else axis for at, axis in enumerate(axes))
         poses = [landscape.matrix(np.array(x)) for x in itertools.product(*others)]
         turns = self._turns(landscape, list(itertools.compress(axes, turning)), turning)
-        self._tally.evaluations += len(poses) * len(turns.copies) * len(turns.spins)
         search = ShiftSearch(
             self.reference,
             self.moving,
@@ -216,6 +215,7 @@ class Problem:
             box,
         )
         peaks = search.best(poses, turns, count, reach, enough, standout)
+        self._tally.evaluations += search.scored
         if box is not None:  # a peak may lie up to a sample past a limit
             peaks = [(score, space.matrix(space.nearest(matrix))) for score, matrix in peaks]
         return [Candidate(linear(matrix), score, space.model) for score, matrix in peaks]

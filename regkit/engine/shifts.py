@@ -85,7 +85,7 @@ class _Peak(NamedTuple):
 
 @attrs.define
 class ShiftSearch:
-    """Finds the best shifts for poses that differ in their other parameters."""
+    """Finds the best shifts for poses that differ in their other parameters. It counts those `scored`."""
 
     reference: Picture
     moving: Picture
@@ -94,6 +94,7 @@ class ShiftSearch:
     resolution: int | None
     overlap: float
     box: ShiftBox | None
+    scored: int = 0
     _turned: dict[tuple[object, ...], RotatedSpectra] = attrs.Factory(dict)
     _lock: threading.Lock = attrs.Factory(threading.Lock)
 
@@ -126,6 +127,7 @@ class ShiftSearch:
         runner_up = 0.0 if angles >= _FEWEST_TURNS else math.inf
         for _, some in zip(track("searching", poses), found, strict=True):
             peaks += some
+            self.scored += angles
             runner_up = max(runner_up, some[min(len(some) - 1, 1)].score) if some else runner_up
             if some and some[0].score >= min(enough, standout * runner_up):
                 break

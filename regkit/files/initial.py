@@ -10,8 +10,6 @@ from numpy.typing import ArrayLike
 
 from regkit.base.arrays import Points
 from regkit.base.errors import InputError
-from regkit.files.saved import load_transform
-from regkit.files.tables import read_table
 from regkit.geometry.fitting import fit_landmarks
 from regkit.geometry.frame import Frame
 from regkit.geometry.matrices import project
@@ -48,6 +46,8 @@ def _convert(initial: Any, reference: Frame, moving: Frame) -> Transform:
     if landmarks := landmarks_in(initial):
         return _from_landmarks(*landmarks, reference, moving)
     if isinstance(initial, str | os.PathLike):
+        from regkit.files.saved import load_transform
+
         return load_transform(initial, reference=reference, moving=moving)
     try:
         return linear(numbers(initial, "a transform's matrix"))
@@ -70,6 +70,8 @@ def landmarks_in(initial: Any) -> tuple[Points, Points] | None:
 
 def read_landmarks(path: Path) -> tuple[Points, Points]:
     """The same, from a table with the columns moving_x, moving_y, reference_x, reference_y, and any for z."""
+    from regkit.files.tables import read_table
+
     table = read_table(path, _COLUMNS[2])
     columns = _COLUMNS[3 if set(_COLUMNS[3]) <= set(table.header) else 2]
     points = np.reshape(table.numbers(columns), (-1, 2, len(columns) // 2))

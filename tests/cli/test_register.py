@@ -113,6 +113,7 @@ def test_bad_input_gets_one_line_and_writes_nothing(folder, refused, line, cause
 def test_a_fresh_process_aligns_two_pngs_without_heavy_libraries(folder):
     heavy = {"scipy", "matplotlib", "rich", "tifffile", "pywt", "curvelets", "rasterio", "cattrs"}
     heavy |= {"jinja2", "importlib.metadata", "regkit.report", "regkit.stack", "regkit.exports"}
+    heavy |= {"numpy.ma", "regkit.files.saved", "regkit.cascade.bending"}
     code = (
         f"import sys; from regkit.cli import main; assert main({f'{PAIR} -o a.png'.split()}) == 0;"
         f"print('loaded:', sorted({heavy} & set(sys.modules)))"
@@ -168,3 +169,11 @@ def test_a_model_takes_options_and_a_table_gives_landmarks(folder, command):
     for options, words in ("stiffness", "stiffness=10"), ("stifness=1", "did you mean"):
         status, _, errors = command(f"{PAIR} --model deformable,{options}")
         assert (status, words in errors) == (2, True)
+
+
+def test_a_file_that_another_module_left_open_is_flushed_as_the_program_exits(folder):
+    (folder / "logs.py").write_text("import numpy\nlog = open('log.txt', 'w')\nlog.write('kept')")
+    code = "import sys, logs; from regkit.cli import program; sys.exit(program())"
+    done = subprocess.run([sys.executable, "-c", code, *PAIR.split()], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert (folder / "log.txt").read_text() == "kept"

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -94,3 +95,17 @@ def test_spectra_are_padded_and_stay_single(shape):
     assert kernels.from_spectrum(found, padded)[1][tuple(map(slice, shape))] == pytest.approx(
         bands[1], abs=1e-5
     )
+
+
+@each_dimension
+@pytest.mark.parametrize(("bands", "members"), [(1, 1), (2, 2), (3, 75)])
+def test_a_bank_gives_each_members_correlation_in_order(shape, bands, members):
+    kernels, rng, padded = kernels_for(len(shape)), np.random.default_rng(0), (64, 48, 24)[: len(shape)]
+    first = rng.standard_normal((bands, *shape), np.float32)
+    others = rng.standard_normal((bands, members, *(side - 5 for side in shape)), np.float32)
+    found = np.concatenate(list(kernels.correlations(first, kernels.bank(others, padded))))
+    assert found.shape == (members, *padded)
+    for member in {0, members // 2, members - 1}:
+        assert_allclose(found[member], kernels.correlate(first, others[:, member], padded), atol=1e-3)
+    window = tuple(slice(2, 2 + side) for side in others.shape[2:])
+    assert found[-1][(2,) * len(shape)] == pytest.approx(np.vdot(first[:, *window], others[:, -1]), abs=1e-2)

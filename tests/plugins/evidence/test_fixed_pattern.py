@@ -3,9 +3,9 @@ import pytest
 
 from regkit.plugin import Planar
 from regkit.plugins.evidence.fixed_pattern import FixedPattern
-from regkit.plugins.evidence.separation import separated
+from regkit.plugins.evidence.separation import _without_fringes, separated
 from tests.cameras import through, view
-from tests.scenes import picture
+from tests.scenes import picture, texture
 
 
 def at_rest(first, second):
@@ -37,3 +37,14 @@ def test_separated_frames_no_longer_match_where_they_lie(camera):
     frames = np.float32(through(camera, view("coins"), view("chelsea")))
     assert likeness(frames) > 0.3
     assert -0.3 < likeness(separated(*frames)) < 0.05
+
+
+@pytest.mark.parametrize("shape", [(128, 128), (131, 173)])
+def test_fringes_are_taken_out_of_frames_of_any_size(shape):
+    y, x = np.indices(shape, np.float32)
+    wave, scenes = np.sin(0.8 * x + 0.5 * y), [texture(shape, seed) for seed in (1, 2)]
+    scenes = [scene / scene.std() for scene in scenes]
+    mean, half = (scenes[0] + scenes[1]) / 2, (scenes[0] - scenes[1]) / 2
+    clean, kept = _without_fringes(mean + 2 * wave, half)
+    assert abs(np.vdot(clean, wave) / np.vdot(wave, wave)) < 0.1
+    assert np.corrcoef(kept.ravel(), half.ravel())[0, 1] > 0.99
