@@ -18,10 +18,10 @@ from regkit.protocols import Model
 from regkit.verdict import residuals
 from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.facts import THRESHOLDS
+from regkit.verdict.findings import Findings
 
-# Significances. Under the first, a fit has nothing that a looser model could build on. And if a looser one
-# brings no more than chance does, the second, a third will not help.
-_HOPELESS = 4.0, 6.0
+_HOPELESS = 6.0  # significance; if a looser model brings no more than chance does, a third will not help
+_NOTHING = 4.0  # and under this, a fit of sharp images has nothing that a looser one could build on
 _PLAINLY = 0.8  # share of the tiles that agree, past which looser models are tried only if the tiles ask
 _VISIBLE = 0.08  # samples; resampling alone can move tiles nearly this far, so less supports no looser model
 _GROSS = 4.0  # samples; a model that must be moved this far does not fit at all
@@ -93,9 +93,7 @@ class ModelChooser:
             fits[model] = found = runner.run(stage, model, [*found[:2], *fitting])
             if found and not waiting and model is not models[-1]:
                 best = found[0].transform
-                lead = examiner.lead(best)
-                # A single line matches wholly, and is never significant.
-                if lead.significance < _HOPELESS[bool(index or lead.correlation > THRESHOLDS.wholly)]:
+                if _is_hopeless(examiner.lead(best), loosened=index > 0):
                     break
                 tiles = self._tiles(best)
                 if (
@@ -157,10 +155,15 @@ class ModelChooser:
         return fit.losses, offsets - fit.moves
 
 
+def _is_hopeless(lead: Findings, *, loosened: bool) -> bool:
+    """Whether no looser model is worth a try."""
+    if loosened or lead.correlation > THRESHOLDS.wholly:  # a single line matches so, and is never significant
+        return lead.significance < _HOPELESS
+    return lead.significance < _NOTHING and not lead.is_blurred
+
+
 def _inner(tiles: BlockMatches) -> BlockMatches:
     """The tiles that are not along the overlap's rim."""
-    places = tiles.centres - tiles.centres.mean(0)
-    reaches = (places @ np.linalg.pinv(np.cov(places.T)) * places).sum(1)
-    kept = np.argsort(reaches, kind="stable")[: max(round(_INNER * len(places)), _FEWEST_INNER)]
+    kept = tiles.outwards[: max(round(_INNER * len(tiles.centres)), _FEWEST_INNER)]
     centres, offsets, heights, precisions, agree = (each[kept] for each in tiles[:5])
     return BlockMatches(centres, offsets, heights, precisions, agree, tiles.side, tiles.spacing)

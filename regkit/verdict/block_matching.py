@@ -52,6 +52,12 @@ class BlockMatches(NamedTuple):
         )
         return float(np.sqrt(abs(agreeing / every))) if every > 1e-9 else 1.0  # tiles in a row have no extent
 
+    @property
+    def outwards(self) -> Array:
+        """The tiles' numbers, from the middle of the overlap to its rim."""
+        places = self.centres - self.centres.mean(0)
+        return np.argsort((places @ np.linalg.pinv(places.T @ places) * places).sum(1), kind="stable")
+
 
 def match_blocks(
     first: Bands, second: Bands, mask: Grey, slopes: list[Grey], to_reference: Matrix

@@ -67,6 +67,7 @@ def decide(
         yield objections.held_back(lead, tiles, facts, thresholds)
         yield objections.too_stiff(tiles, facts, thresholds, matched)
         yield objections.patchy(tiles, thresholds) if matched else objections.chance(facts)
+        yield objections.hollow(lead, tiles, facts, thresholds)
         yield objections.imprecise(error, facts)
         if facts.bend and facts.bend.held_out:  # chance alone has been seen to come just short of this
             certain = any(found.significance >= thresholds.certain for found in facts.bend.held_out)

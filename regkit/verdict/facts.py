@@ -42,6 +42,7 @@ class Thresholds:
         agreeing: The least share of the tiles that must agree on their own.
         patchy: If the best tiles correlate like the first, the second share of all must agree.
         narrow: So must they if those that do have less `breadth` than this.
+        hollow: Under a model that stretches, the inner tiles must agree this often beside the outer ones.
         bent_agreeing: The share that an overwhelming match needs: an outline alone can be bent to fit.
         misfit: How many tolerances a smooth motion of the tiles may be, before the model is too stiff.
         pressed: Pixels that the tiles must ask for, before an answer at a limit counts as held back.
@@ -65,6 +66,7 @@ class Thresholds:
     agreeing: float = 0.12
     patchy: tuple[float, float] = (0.62, 0.35)
     narrow: float = 0.3
+    hollow: float = 0.4
     bent_agreeing: float = 0.75
     misfit: float = 1.0
     pressed: float = 0.5
@@ -78,7 +80,7 @@ class Thresholds:
 
 THRESHOLDS = Thresholds()
 
-FOR_VOLUMES = Thresholds(patchy=(0.9, 0.35), narrow=0, misfit=1.5, flipped=9.0)
+FOR_VOLUMES = Thresholds(patchy=(0.9, 0.35), narrow=0, hollow=0, misfit=1.5, flipped=9.0)
 """Most of a volume's tiles hold one surface. It matches well between any two sensors, and slides freely."""
 
 

@@ -80,6 +80,11 @@ class Findings:
     closer: "Callable[[], Findings] | None" = None
 
     @property
+    def is_blurred(self) -> bool:
+        """Whether a first look already sets a least error, as it does where one image's edges are wide."""
+        return self.error[0] > 0
+
+    @property
     def strength(self) -> float:
         """The correlation times the square root of the overlap: what compares two good answers."""
         return max(self.correlation, 0.0) * math.sqrt(self.overlap)

@@ -19,6 +19,7 @@ from regkit.verdict.findings import Findings, Objection
 _CLOSEST = 0.95  # correlation; past this, how the samples happen to fall decides which is higher
 _LESS = 0.35  # of the answer's significance: a rival with less rests on too little of the images
 _FAR = 0.2  # change of the linear part
+_FEWEST_TILES = 16  # of which the inner and the outer half can be compared
 _TURNED = 5  # degrees
 
 
@@ -148,6 +149,20 @@ def patchy(tiles: BlockMatches, thresholds: Thresholds) -> Objection | None:
     share = tiles.agree.mean()
     remedy = f"try a looser {option('model')}, or leave out what has changed with {option('reference_mask')}"
     return Objection(f"Only {share:.0%} of the overlap matches; {remedy}.")
+
+
+def hollow(
+    answer: Findings, tiles: BlockMatches, facts: SearchFacts, thresholds: Thresholds
+) -> Objection | None:
+    """The outline matches and what it holds does not, under a model that can lay any oval on any other."""
+    stretches = facts.freedom > Family("similarity", facts.transform.ndim).freedom and not facts.bend
+    if not stretches or answer.significance >= thresholds.overwhelming or len(tiles.agree) < _FEWEST_TILES:
+        return None
+    inner, outer = (half.mean() for half in np.array_split(tiles.agree[tiles.outwards], 2))
+    if inner >= thresholds.hollow * outer:
+        return None
+    remedy = f"try {option('model', 'similarity')}"
+    return Objection(f"Only the outline matches, and it can be stretched to fit at any angle; {remedy}.")
 
 
 def free_motion(answer: Findings, facts: SearchFacts, thresholds: Thresholds) -> Objection | None:

@@ -57,6 +57,15 @@ def test_trust_needs_more_than_a_search_finds_by_chance(significance, model, ok)
     assert ok or ("chance" in verdict.reason and verdict.error == math.inf)
 
 
+@pytest.mark.parametrize(
+    ("model", "significance", "ok"), [("affine", 10, False), ("affine", 16, True), ("similarity", 10, True)]
+)
+def test_an_outline_alone_does_not_prove_a_stretch(model, significance, ok):
+    rim = np.linalg.norm(CENTRES - CENTRES.mean(0), axis=1) > 115
+    verdict = judged(found(significance=significance, tiles=tiles()._replace(agree=rim)), model=model)
+    assert verdict.ok == ok != ("Only the outline" in verdict.reason)
+
+
 def test_some_tiles_must_agree_on_their_own():
     assert not judged(found(tiles=tiles(agreeing=5))).ok
     assert judged(found(tiles=tiles()._replace(agree=np.arange(64) % 5 == 0))).ok

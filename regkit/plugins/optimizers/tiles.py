@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from typing import Self
 
 import attrs
-import numpy as np
 
 from regkit.plugin import Candidate, Problem, tile_landmarks
 
 _RESOLUTION = 128  # samples across, if the stage sets none; finer tiles would not reach far enough to help
-_SETTLED = 0.5  # samples; after a smaller move, the tiles would only find the same places again
 
 
 @attrs.frozen
@@ -20,7 +18,7 @@ class Tiles:
     stage's measure only scores the outcome. It is good to a fraction of a sample: refine what it finds.
 
     Attributes:
-        rounds: The most times that the tiles look, each from the pose that the last gave.
+        rounds: How many times the tiles look again from the new pose.
     """
 
     rounds: int = attrs.field(default=3, validator=[attrs.validators.ge(1), attrs.validators.le(100)])
@@ -37,12 +35,10 @@ class Tiles:
     def _follow(self, problem: Problem, candidate: Candidate) -> Candidate:
         landscape, resolution = problem.around(candidate), problem.resolution or _RESOLUTION
         freedom = sum(parameter.free for parameter in landscape.parameters)
-        pose, rate = landscape.transform(landscape.start), problem.rate(candidate)
+        pose = landscape.transform(landscape.start)
         for _ in range(self.rounds):
             found = tile_landmarks(problem.reference, problem.moving, pose, resolution, freedom)
             if found is None:
                 break
-            before, pose = pose, problem.fit(*found, attrs.evolve(candidate, transform=pose))
-            if np.linalg.norm(pose(found[0]) - before(found[0]), axis=1).mean() * rate < _SETTLED:
-                break
+            pose = problem.fit(*found, attrs.evolve(candidate, transform=pose))
         return problem.candidate(pose)
