@@ -40,7 +40,7 @@ def trailing(values: Array, *index: object) -> Array:
 
 
 def quantile(values: Array, shares: ArrayLike = 0.5) -> Array:
-    """`np.quantile` of finite values along the last axis, in a tenth of the time; by default the median."""
+    """`np.quantile` along the last axis, of one or more finite values, but quicker; by default the median."""
     ordered, places = np.sort(values), np.multiply(shares, values.shape[-1] - 1)
     below, above = (ordered[..., ends(places).astype(int)] for ends in (np.floor, np.ceil))
-    return np.asarray(below + (above - below) * (places % 1))
+    return np.asarray(below + np.subtract(above, below, dtype=np.float64) * (places % 1))

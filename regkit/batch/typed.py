@@ -36,4 +36,4 @@ def _renamed(text: str, names: dict[str, str]) -> str:
     def rename(match: re.Match[str]) -> str:
         return "" if names[match[1]] == os.curdir and match[2] else names[match[1]] + (match[2] or "")
 
-    return re.sub(rf"(?<![\w.~/\\-])({either})(?:({separator}+)|(?![\w-]))", rename, text)
+    return re.sub(rf"(?<![\w.~/\\-])({either})(?:({separator}+)|(?![\w-]|\.\w))", rename, text)

@@ -18,10 +18,8 @@ from regkit.protocols import Model
 from regkit.verdict import residuals
 from regkit.verdict.block_matching import BlockMatches
 from regkit.verdict.facts import THRESHOLDS
-from regkit.verdict.findings import Findings
 
 _HOPELESS = 6.0  # significance; if a looser model brings no more than chance does, a third will not help
-_NOTHING = 4.0  # and under this, a fit of sharp images has nothing that a looser one could build on
 _PLAINLY = 0.8  # share of the tiles that agree, past which looser models are tried only if the tiles ask
 _VISIBLE = 0.08  # samples; resampling alone can move tiles nearly this far, so less supports no looser model
 _GROSS = 4.0  # samples; a model that must be moved this far does not fit at all
@@ -93,7 +91,9 @@ class ModelChooser:
             fits[model] = found = runner.run(stage, model, [*found[:2], *fitting])
             if found and not waiting and model is not models[-1]:
                 best = found[0].transform
-                if _is_hopeless(examiner.lead(best), loosened=index > 0):
+                lead = examiner.lead(best)
+                # A single line matches wholly, and is never significant.
+                if lead.significance < _HOPELESS and (index or lead.correlation > THRESHOLDS.wholly):
                     break
                 tiles = self._tiles(best)
                 if (
@@ -153,13 +153,6 @@ class ModelChooser:
         offsets = nearest(points) - tiles.centres
         fit = residuals.fit(tiles, space.motions(nearest, tiles.centres), offsets)
         return fit.losses, offsets - fit.moves
-
-
-def _is_hopeless(lead: Findings, *, loosened: bool) -> bool:
-    """Whether no looser model is worth a try."""
-    if loosened or lead.correlation > THRESHOLDS.wholly:  # a single line matches so, and is never significant
-        return lead.significance < _HOPELESS
-    return lead.significance < _NOTHING and not lead.is_blurred
 
 
 def _inner(tiles: BlockMatches) -> BlockMatches:

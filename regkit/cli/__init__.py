@@ -1,6 +1,5 @@
 """The `regkit` command. Each subcommand is a function in the module of its name, imported when it is run."""
 
-import atexit
 import gc
 import io
 import os
@@ -29,7 +28,6 @@ COMMANDS = {
     "evaluate": "Compare pipelines on your own images, under known distortions and noise.",
     "plugins": "List the plugins and presets, or show one.",
 }
-_LARGEST = {"regkit", "numpy", "cv2", "PIL", "cyclopts", "attr"}
 
 
 def build_app() -> App:
@@ -82,17 +80,6 @@ def program() -> int:
     gc.disable()
     for name in COMMANDS.keys() & sys.argv[1:2]:
         import_module(f"{__name__}.{name}")
-    gc.freeze()
+    gc.freeze()  # before any plugin is loaded: what is frozen is never closed, nor its files flushed
     gc.enable()
-    atexit.register(_leave_standing)
     return main()
-
-
-def _leave_standing() -> None:
-    """Spare Python from taking the largest packages apart as it exits, which is a twentieth of a short run.
-
-    It does that only to the modules that it can find. A plugin's are still closed down, with their files.
-    """
-    gc.freeze()
-    for name in [name for name in sys.modules if name.partition(".")[0] in _LARGEST]:
-        del sys.modules[name]

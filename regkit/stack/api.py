@@ -78,7 +78,8 @@ def register_stack(
             anchor; those add up as the errors do.
 
     Returns:
-        A sequence of results, one for each frame. A bad frame's is not `ok`, and has a neighbour's transform.
+        A sequence of results, one for each frame. A bad frame's is not `ok`, and if no match was found for
+        it, has a neighbour's transform.
 
     Raises:
         RegkitError: The stack or an option cannot be used.

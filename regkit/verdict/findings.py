@@ -40,6 +40,7 @@ class Objection:
 
 
 def _listed(items: Iterable[Any]) -> tuple[Any, ...]:
+    """`tuple`, as a converter: attrs takes 4 ms to read the signature of a built-in."""
     return tuple(items)
 
 
@@ -78,11 +79,6 @@ class Findings:
     objections: tuple[Objection, ...] = attrs.field(default=(), converter=_listed)
     redrawn: tuple[Picture, Picture] | None = None
     closer: "Callable[[], Findings] | None" = None
-
-    @property
-    def is_blurred(self) -> bool:
-        """Whether a first look already sets a least error, as it does where one image's edges are wide."""
-        return self.error[0] > 0
 
     @property
     def strength(self) -> float:

@@ -12,6 +12,7 @@ from regkit.batch.typed import as_typed
         ("out", "cannot write {here}/out/aligned/1.png.", "cannot write out/aligned/1.png."),
         ("../1.png", "{here}/../1.png is {above}/1.png", "../1.png is ../1.png"),
         ("1.png", "{here}-2/1.png, 1/2", "{here}-2/1.png, 1/2"),
+        ("1.png", "{here}.old/1.png", "{here}.old/1.png"),
         ("{here}/1.png", "{here}/1.png: no such file", "{here}/1.png: no such file"),
     ],
 )

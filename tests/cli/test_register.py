@@ -171,9 +171,8 @@ def test_a_model_takes_options_and_a_table_gives_landmarks(folder, command):
         assert (status, words in errors) == (2, True)
 
 
-def test_a_file_that_another_module_left_open_is_flushed_as_the_program_exits(folder):
-    (folder / "logs.py").write_text("import numpy\nlog = open('log.txt', 'w')\nlog.write('kept')")
-    code = "import sys, logs; from regkit.cli import program; sys.exit(program())"
-    done = subprocess.run([sys.executable, "-c", code, *PAIR.split()], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+def test_a_file_that_a_plugin_left_open_is_flushed_as_the_program_exits(folder):
+    (folder / "logs.py").write_text("log = open('log.txt', 'w')\ndef note(): log.write('kept')\nnote()")
+    code = "from regkit import cli; cli.main = lambda: __import__('logs'); cli.program()"
+    subprocess.run([sys.executable, "-c", code, *PAIR.split()], check=True)
     assert (folder / "log.txt").read_text() == "kept"

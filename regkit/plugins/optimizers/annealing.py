@@ -32,7 +32,8 @@ class Annealing:
 
     It needs nothing of a measure but its score. With no start it roams a coarse copy of the images while
     it is hot, which is reliable for one or two free parameters or within close limits. Given candidates by
-    an earlier stage, it skips the hot phase and finishes each.
+    an earlier stage, it skips the hot phase and finishes each. A `bspline`'s bend gets no heat, so
+    `temperature`, `phases` and `chains` bear only on the linear fit beneath it.
 
     Attributes:
         iterations: The most cool iterations from each start. One iteration tries every parameter once.

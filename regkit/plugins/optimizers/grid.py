@@ -37,8 +37,8 @@ class Grid:
         reach: With the FFT, it tries only the scales at which the larger image is between these many
             times the smaller one across. The cost grows with the square of that ratio.
         enough: With the FFT, it tries no further scales once a peak is this high, on a scale of 0 to 1.
-        standout: Nor once a peak is this many times as high as any at another angle, if there are 24 angles
-            or more. That tells a faint match from chance, which seldom gives over 1.3.
+        standout: With the FFT and 24 angles or more, it also stops at a peak that is this many times as high
+            as any at another angle. That tells a faint match from chance, which seldom gives over 1.3.
         about: With the FFT, the first candidate that it is handed gets a lattice too, of this many points
             each way. That frees an answer which noise holds on a lesser peak, a few samples from its place.
     """

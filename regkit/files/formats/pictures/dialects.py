@@ -1,4 +1,4 @@
-"""The picture formats that have a module of their own. Each takes some ms to import, so only one is."""
+"""The picture formats that have a module of their own. JPEG's is slow to import, so it waits for a JPEG."""
 
 from importlib import import_module
 from typing import Any
