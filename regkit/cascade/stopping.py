@@ -14,6 +14,7 @@ _MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
 _BROAD = 0.5  # their breadth; with less, it may be a thing that stands twice in the scene
 _NEARLY_ALL = 0.6  # share of the tiles that cannot all lie in one part
+_ALL_OF_IT = 0.9  # overlap that leaves no better pose much to add
 _CLIMBING = 1.06  # factor on the significance
 # Of the answer's strength. A slanted scene matches in part under several poses that do not slant.
 _RIVAL, _RIVAL_IF_SLANTED = 0.7, 0.5
@@ -29,6 +30,15 @@ def stands_alone(verdict: Verdict, tiles: BlockMatches | None, *, may_slant: boo
     """Whether a match is spread widely, and the searches so far have found nothing else nearly as good."""
     most = _RIVAL_IF_SLANTED if may_slant else _RIVAL
     return bool(tiles and _is_broad(tiles) and all(rival.strength < most for rival in verdict.rivals))
+
+
+def may_be_a_repeat(lead: Findings) -> bool:
+    """Whether a close match is so common that a pose which was not yet tried may match more of the images.
+
+    A wall in perspective matches itself a course higher and a little larger, and no mere shift shows that.
+    """
+    close = lead.correlation > THRESHOLDS.alike
+    return close and lead.significance < THRESHOLDS.overwhelming and lead.overlap < _ALL_OF_IT
 
 
 def _is_broad(tiles: BlockMatches) -> bool:

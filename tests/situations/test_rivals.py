@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import data
 
 import regkit
 from regkit.base.wording import speaking
@@ -135,3 +136,12 @@ def test_a_solid_part_that_stands_still_is_no_pattern(still):
     result = regkit.register(scene[20:180], np.hstack([scene[20:180, :still], scene[34:194, still:]]))
     assert result.status == "ambiguous"
     assert "Two parts move differently" in result.reason
+
+
+@pytest.mark.parametrize(("angle", "scale"), [(30, 0.85), (-100, 0.8), (160, 0.77)])
+def test_a_wall_in_perspective_is_not_laid_a_course_higher(angle, scale):
+    wall = cv2.resize(np.float32(data.brick()), SHAPE, interpolation=cv2.INTER_AREA)
+    truth = pose(SHAPE, angle=angle, scale=scale)
+    result = regkit.register(*noisy([wall, seen(wall, truth, fill=100)], 8))
+    assert result.ok, result.reason
+    assert error(result, truth) < 1
