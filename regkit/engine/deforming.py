@@ -1,6 +1,7 @@
 """Fitting a free bend, level by level, at a stiffness that the detail not yet fitted has chosen.
 
-A stiffness is tried on the level before the last, and judged on the last.
+A stiffness is tried on the level before the last, and judged on the last. Such trials err on the stiff side,
+and on few samples they say nothing, so an image's last level has its own say, by its likelihood.
 """
 
 import math
@@ -24,13 +25,18 @@ from regkit.protocols import Bending
 # Stiffnesses, as powers of ten, for images and for volumes. A volume's windows hold more evidence.
 _USUAL = {2: 1.5, 3: -0.5}  # on the coarse levels, and where the choice begins
 _MATCHED = {2: -0.5, 3: -1.5}  # the same after local matches, which a stiffer field would iron out
-_UNTRIED = {2: -1.5, 3: -2.5}  # with no choice; the grid is then so small that it is stiff enough itself
+_UNTRIED = -1.5  # with no trials and no likelihood; so small a grid is stiff enough itself
 _LOOSEST = {2: -2.0, 3: -3.5}
 _STIFFEST = 4.0
 _FINER = 1.0  # what the next level adds: in samples half the size, the same bend is smoother
 _CLEARLY = {2: 0.05, 3: 0.0}  # the share of the score that local matches must add
 _LOST = 16  # samples aside, from which a fit cannot find its way back
-_FEW = {2: 80, 3: 28}  # samples across the last level, below which the one before it is too coarse for a bend
+_FEWEST = 40  # samples across an image's last level, below which the one before it is too coarse for trials
+_FEW = 80  # and below which it passes over so much of a bend that any choice is checked
+_HIGH = 0.8  # a score; under it, two sensors' ways of placing an edge would pass for a bend
+_GRADE = 0.25  # of a power of ten: the steps in which stiffnesses are weighed
+_ROUNDS = 4  # of weighing and fitting, at most
+_FLATTERED = 1.15  # times too high that local matches score, on the very samples that they were found on
 _BETTER = 1.05  # times its score, that a coarse trial needs to replace a bent start
 
 
@@ -54,46 +60,77 @@ class _Climb:
             guided = through_landmarks(landmarks, start.transform, self._last.reference.shape)
             start, self._usual = attrs.evolve(start, transform=guided), _MATCHED[self._ndim]
         self._start, self._held_out = start, HeldOut(self._last, start)
+        self._samples = self._last.finest(start)
+        self._untried = (
+            self._ndim == 2 and self._samples < _FEWEST and not landmarks
+        )  # only trials weigh those
 
     def answer(self) -> Candidate:
-        last, asked = self._last, self._bending.fixed
-        # A trial on so few samples misleads, and is not worth its cost to an optimizer that has a hasty form.
-        untried = hasattr(self._optimizer, "hasty") and last.finest(self._start) < _FEW[self._ndim]
-        trial, matched = self._untried() if untried else self._tried()
+        last, (trial, matched) = self._last, self._tried()
         if matched:
             last.note("local-matches")
-        power = math.log10(asked) if asked else trial.power + math.log10(self._bending.stiffness)
-        trial, reach = trial._replace(power=power), (self._bending if matched else self._before).reach
-        best = self._finished(trial)
+        (best, power), reach = self._finished(trial), (self._bending if matched else self._before).reach
         if not isinstance(bend := best.transform, BSplineTransform):  # there was too little to go by
             landscape = last.around(best)
             bend = cast(BSplineTransform, landscape.transform(landscape.start))
-        used = attrs.evolve(self._bending, fixed=10**trial.power, reach=reach)
+        used = attrs.evolve(self._bending, fixed=10**power, reach=reach)
         return Candidate(settled(bend), best.score, last.model, used)
 
     def _tried(self) -> tuple[Trial, bool]:
         """The last level's start and stiffness, by coarser fits, and whether local matches led to them."""
-        trial, rival = self._through(self._coarser, self._start, self._usual), self._from_local_matches()
+        trial, matches = self._through(self._coarser, self._start, self._usual), self._matched()
+        rival = matches and self._from_local_matches(matches)
         if rival and (self._bending.torn or self._beats(rival, trial)):
             trial = rival
-        return self._chosen(trial) if self._coarser and not self._bending.fixed else trial, trial is rival
+        if not self._coarser or self._bending.fixed:
+            return trial, trial is rival
+        if not self._untried:
+            return self._chosen(trial), trial is rival
+        if matches and self._is_ironed_out(matches, trial.fit):
+            return Trial(matches, _UNTRIED), True
+        return Trial(trial.fit, _UNTRIED), trial is rival
 
-    def _untried(self) -> tuple[Trial, bool]:
-        """The same with no fits: the start that scores better, and a loose field."""
-        start, rival, score = self._start, self._matched(), self._held_out.score
-        if rival and (self._bending.torn or score(rival) > score(start)):
-            start = rival
-        return Trial(start, _UNTRIED[self._ndim]), start is rival
+    def _is_ironed_out(self, matches: Candidate, coarse: Candidate) -> bool:
+        """Whether local matches, just as they are, hold more of the bend than a coarse fit has kept."""
+        cell = cast(BSplineTransform, matches.transform).grid.x.spacing * self._last.rate(self._start)
+        margin = 1 if cell < 0.95 * matching.CELL else _FLATTERED
+        return self._held_out.score(matches) > margin * self._held_out.score(coarse)
 
-    def _finished(self, trial: Trial) -> Candidate:
+    def _is_doubted(self, choice: Trial) -> bool:
+        """Whether trials may have missed a bend. A gentle one adds too little to a high score to pay."""
+        if self._bending.fixed or self._ndim == 3:
+            return False
+        return self._samples < _FEW or (choice.power > _USUAL[2] and self._held_out.score(choice.fit) > _HIGH)
+
+    def _finished(self, trial: Trial) -> Trial:
         """The fit on the last level, unless the start is bent already and that level has nothing to add."""
+        asked, doubted = self._bending.fixed, self._is_doubted(trial)
+        power = math.log10(asked) if asked else trial.power + math.log10(self._bending.stiffness)
+        trial = trial._replace(power=power)
         if isinstance(self._start.transform, BSplineTransform) and self._coarser:
             if self._held_out.shares_no_detail(trial):
                 self._last.note("no-shared-detail")
-                return self._start
+                return trial._replace(fit=self._start)
             if self._held_out.score(trial.fit) < _BETTER * self._held_out.score(self._start):
                 trial = trial._replace(fit=self._start)  # it may have seen finer detail
-        return self._fit(self._last, *trial).fit
+        return self._likeliest(trial) if doubted else self._fit(self._last, *trial)
+
+    def _likeliest(self, trial: Trial) -> Trial:
+        """The last level's fit at the stiffness that makes the images likeliest, if trials chose none looser.
+
+        A misfit passes for noise, which stiffens that choice. So it is made again while fits loosen it.
+        """
+        powers = np.arange(_LOOSEST[self._ndim], _STIFFEST + _FINER, _GRADE)
+        factor, most = math.log10(self._bending.stiffness), math.inf if self._untried else trial.power
+        for done in range(_ROUNDS):
+            likelihoods = self._last.stiffened(10**trial.power).likelihoods(trial.fit, 10**powers)
+            power = trial.power if likelihoods is None else float(powers[likelihoods.argmax()]) + factor
+            if done and power > trial.power - 1.5 * _GRADE:
+                break
+            trial = self._fit(self._last, trial.fit, min(power, most))
+            if likelihoods is None or (power >= most and self._samples >= _FEW):  # the trials stand
+                break
+        return trial
 
     def _fitted(self, level: Problem, start: Candidate, power: float) -> Trial:
         stiff = level.stiffened(10**power)
@@ -115,10 +152,8 @@ class _Climb:
         loosened = self._fit(self._coarser[-1], plain.fit, rival.power)
         return self._held_out.worth(rival) > self._held_out.worth(loosened) + _CLEARLY[self._ndim]
 
-    def _from_local_matches(self) -> Trial | None:
+    def _from_local_matches(self, matched: Candidate) -> Trial:
         """A rival to the plain descent."""
-        if (matched := self._matched()) is None:
-            return None
         least = 0.9 * matching.RESOLUTION[self._ndim]
         levels = [level for level in self._coarser if (level.resolution or 0) >= least] or self._coarser[-1:]
         return self._through(levels, matched, _MATCHED[self._ndim])
@@ -167,6 +202,8 @@ class _Climb:
         if self._ndim == 3 or not isinstance(trials[0].fit.transform, BSplineTransform):
             return trials[-1]
         lost, score, gains = self._held_out.aside(trials[0].fit, _LOST), self._held_out.score, []
+        if score(lost) == -math.inf:  # it has slid off a narrow overlap, so luck cannot be measured
+            return trials[-1]
         for trial in trials:
             lost = self._fit(self._coarser[-1], lost, trial.power).fit
             gains.append(score(trial.fit) - score(lost))

@@ -143,6 +143,16 @@ class Problem:
 
         return merit
 
+    def likelihoods(self, near: Candidate, stiffnesses: Array) -> Array | None:
+        """The images' log-likelihood under each stiffness of a free bend. None if the measure cannot say."""
+        from regkit.engine.nonrigid.dense import DenseParametrization
+
+        objective = self._objective(vector := self._nearest(near.transform))
+        if not (objective.has_terms and self.bending):
+            return None
+        beneath = LinearParametrization(objective.grid, self._space, vector)
+        return DenseParametrization(objective, beneath, self.bending, near.transform).likelihoods(stiffnesses)
+
     def finest(self, start: Candidate | None = None) -> float:
         """The samples across the smaller image near a candidate: `resolution`, if the images allow it."""
         scale = scale_at_centre(self.moving, start.transform if start else linear(self._space.base))

@@ -65,7 +65,7 @@ class DenseParametrization(Parametrization):
         self.units, self.limited, self.low, self.high = (
             np.broadcast_to(each, shifts.size) for each in (1 / self._rate, False, -math.inf, math.inf)
         )
-        self._first = self._bent(self.start)
+        self._first, self._objective, self._stiffness = self._bent(self.start), objective, stiffness
         derivatives = objective.remembered(self._first) if objective.has_terms else []
         self._firmness = self._held(derivatives)
         # Without terms, moving a control point by a sample is taken to cost one unit of log-likelihood.
@@ -110,6 +110,14 @@ class DenseParametrization(Parametrization):
     def directions(self) -> Array:
         return self._prior.directions()
 
+    def likelihoods(self, stiffnesses: Array) -> Array | None:
+        """The images' log-likelihood under each, as seen from the start. None with too little overlap."""
+        if not (derivatives := self._objective.remembered(self._first)):
+            return None
+        shifts, slopes = self.start.reshape(self._shape), self._slopes(derivatives)
+        noise, factors = self._objective.noise(self._first), stiffnesses / self._stiffness
+        return self._prior.likelihoods(shifts, slopes, self._firmness, noise, factors)
+
     def penalty(self, transform: Transform) -> float:
         return self._prior.energy(cast(BSplineTransform, transform).shifts * np.float32(self._rate))
 
@@ -129,14 +137,16 @@ class DenseParametrization(Parametrization):
         square = [[pairs.index((min(i, j), max(i, j))) for j in axes] for i in axes]
         return self._pooled(derivatives, 0, len(pairs)).take(square, axis=0)
 
+    def _slopes(self, derivatives: Sequence[ScoreDerivatives]) -> Array:
+        # They are along the bent axes. Taking those for the straight ones changes the steps a little.
+        return self._pooled(derivatives, len(axis_pairs(self._shape[0])), self._shape[0])
+
     def equations(self, x: Vector, derivatives: Sequence[ScoreDerivatives]) -> tuple[Vector, Hessian]:
-        # The slopes are along the bent axes. Taking those for the straight ones changes the steps a little.
-        slopes = self._pooled(derivatives, len(axis_pairs(self._shape[0])), self._shape[0])
         kept = (
             x is self.start or self._cell < _FINE
         )  # a fine grid's is costly, and its steps are rough anyway
         firmness = self._firmness if kept else self._held(derivatives)
-        return self._prior.added(x.reshape(self._shape), slopes, firmness)
+        return self._prior.added(x.reshape(self._shape), self._slopes(derivatives), firmness)
 
     def step(self, x: Vector, gradient: Vector, curvature: Hessian, damping: float, boost: float) -> Vector:
         damping, boost = (damping, 1) if self._slight else (max(damping, _DAMPING), boost)

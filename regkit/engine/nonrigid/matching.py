@@ -23,8 +23,10 @@ from regkit.kernels import kernels_for
 RESOLUTION = {2: 64, 3: 32}
 """Samples across, for images and for volumes."""
 
+CELL = 2
+"""Samples from one match to the next."""
+
 _FARTHEST = {2: 12, 3: 6}  # samples; a longer reach is searched at a lower resolution
-_CELL = 2  # samples
 _WINDOW = {2: 2.5, 3: 1.4}  # samples of blur over which a match is scored: less tells neighbours apart better
 _NEIGHBOURS = {2: 1.0, 3: 0.55}  # cells of blur, over which choices are shared
 _HOMING = 0.002  # of a perfect match, for each sample squared: where nothing tells, the shift is none
@@ -45,7 +47,7 @@ def locally_matched(
     resolution = min(RESOLUTION[ndim], round(_FARTHEST[ndim] / reach))
     sampling = SamplingGrid(reference, moving, Orientation(), resolution, flat, whole=True, afresh=True)
     pair = next(sampling.at(flat), None)
-    if pair is None or min(pair.mask.shape) < 4 * _CELL:
+    if pair is None or min(pair.mask.shape) < 4 * CELL:
         return None
     first, far = pair.reference * sampling.windows[0].mask, max(round(reach * resolution), 1)
     shifts = indices((2 * far + 1,) * ndim).astype(np.float32) - far
@@ -64,16 +66,16 @@ def locally_matched(
     for coupling in _COUPLINGS:
         field = shared(scores + coupling * (2 * field.reshape(ndim, -1).T @ shifts.T - squares))
     back = inverted(pair.matrix)
-    firsts, spacing = back[:-1, -1] + back[0, 0] * (_CELL - 1) / 2, float(back[0, 0]) * _CELL
+    firsts, spacing = back[:-1, -1] + back[0, 0] * (CELL - 1) / 2, float(back[0, 0]) * CELL
     grid = ControlGrid(*map(Knots, firsts, itertools.repeat(spacing), cells[::-1]))
-    return BSplineTransform(flat, grid, unfolded(field / _CELL) * spacing)
+    return BSplineTransform(flat, grid, unfolded(field / CELL) * spacing)
 
 
 def _correlations(first: Bands, second: Bands, shifts: Array) -> Array:
     """(*cells, shifts): the bands' product about each cell, as a share of the first's usual energy."""
     shape, far, windows = first.shape[1:], int(shifts.max()), []
     for side in shape[::-1]:
-        gaps = np.arange(side) - np.arange((_CELL - 1) / 2, side, _CELL)[:, None]
+        gaps = np.arange(side) - np.arange((CELL - 1) / 2, side, CELL)[:, None]
         weights = np.exp(-0.5 * (gaps / _WINDOW[len(shape)]) ** 2, dtype=np.float32)
         windows.append(weights / weights.sum(1).max())
     first = first / (np.square(first).sum(0).mean() + 1e-12)

@@ -13,6 +13,7 @@ _ORDER = 3  # of the derivatives that cost: a thin plate's 2 lets more noise thr
 _KNEE = 0.28  # radians a sample: at a stiffness of 1, a wave this short costs what the images can pay
 _TETHER = 2.0  # sizes of the overlap: longer waves all cost alike
 _LANDMARK = 10.0  # samples along the side of a usual patch that holds as firmly as one landmark
+_WEIGHED = 100  # of the loosest modes, by which a stiffness is judged: the time grows as their cube
 
 # Anchors, without which a smooth field would carry its last slope on across a mask or an empty background.
 _HOLD = 0.03  # of the usual firmness; more drags at faint detail
@@ -77,6 +78,26 @@ class Prior:
         for axis in range(len(shifts)):
             firmness[axis, axis] += hold
         return slopes.ravel(), Hessian(self._modes, firmness, self._costs)
+
+    def likelihoods(
+        self, shifts: Array, slopes: Array, firmness: Array, noise: float, factors: Array
+    ) -> Array:
+        """For each factor on the cost, the log-likelihood of the images over all the bends that it allows.
+
+        This is the evidence of MacKay's Bayesian Interpolation (1992), for a score that is quadratic.
+        """
+        loosest = np.argsort(self._costs, axis=None, kind="stable")[:_WEIGHED]
+        amounts = np.zeros((len(loosest), self._costs.size), np.float32)
+        amounts[range(len(loosest)), loosest] = (self._costs.ravel()[loosest] / self._usual) ** -0.5
+        modes = (
+            self._modes.field(amounts.reshape(-1, *self._shape[1:])).reshape(len(loosest), -1).astype(float)
+        )
+        pull = (slopes + np.einsum("ij...,j...->i...", firmness, shifts)).reshape(len(shifts), -1) @ modes.T
+        held = np.block([[(modes * each.ravel()) @ modes.T for each in row] for row in firmness])
+        holds, shapes = np.linalg.eigh(held)
+        holds, costs = np.maximum(holds, 0), self._usual * factors[:, None]
+        gains = np.square(pull.ravel() @ shapes) / (holds + costs) / noise
+        return np.asarray((gains - np.log1p(holds / costs)).sum(1) / 2)
 
     def directions(self) -> Array:
         """A row for each mode. A stiff field holds back any one control point, but gives way along these."""

@@ -71,6 +71,8 @@ class FixedPattern:
 
 def _examine(reference: Picture, moving: Picture, transform: Transform) -> Findings:
     lying, answer = Frames(reference, moving, Planar()), Frames(reference, moving, transform)
+    if not isinstance(transform, Planar) and _has_only_bent(lying.overlap, answer.overlap):
+        return Findings()
     motion, spacing = transform(moving.probes) - moving.probes, max(reference.size / RESOLUTION, 1)
     if np.linalg.norm(motion, axis=1).mean() < _AT_REST * spacing:
         return _at_rest(lying, answer, motion.mean(0))
@@ -183,6 +185,13 @@ def _has_only_moved(lying: Overlap) -> bool:
     tensors = np.array([[block_sums(a * b, CELL).ravel() for a in along] for b in along]).T
     moved = np.einsum("ni,nij,nj->", slopes, np.linalg.pinv(tensors, hermitian=True), slopes)
     return bool(moved >= _MOVED * np.vdot(left, left))
+
+
+def _has_only_bent(lying: Overlap, bent: Overlap) -> bool:
+    """Whether a bend explains how the frames differ. Its slight misfit would pass for a layer that moves."""
+    if lying.empty or bent.empty:
+        return False
+    return 1 - bent.correlation < (1 - _MOVED) * (1 - lying.correlation)
 
 
 def _has_only_blurred(still: Overlap) -> bool:
