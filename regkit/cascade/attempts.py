@@ -164,7 +164,7 @@ class Attempts:
             sure |= stopping.stands_alone(verdict, tiles, may_slant=self._plan.may_slant)
         elif significance >= stopping.SURE:  # if a misfit is its only fault, no search can mend that
             trusted = self._judged(candidates, closing, math.inf).verdict.ok
-        sure &= not stopping.may_be_a_repeat(lead)
+        sure &= self._plan.started or not stopping.may_be_a_repeat(lead)
         # No further search can undo it, if an answer this strong has a rival.
         tied = verdict.status == "ambiguous" and significance >= THRESHOLDS.overwhelming
         return trusted, self._bent(found) if tied or (promising and trusted and sure) else None

@@ -14,7 +14,7 @@ _MOST_TILES = 0.42  # share of the tiles that agree; with fewer, a better answer
 _MANY_TILES = 12  # with fewer, it may be one spot that matches the wrong one of several
 _BROAD = 0.5  # their breadth; with less, it may be a thing that stands twice in the scene
 _NEARLY_ALL = 0.6  # share of the tiles that cannot all lie in one part
-_ALL_OF_IT = 0.9  # overlap that leaves no better pose much to add
+_PART = 0.3, 0.9  # overlaps; less comes only of a late search, and more leaves a better pose little to add
 _CLIMBING = 1.06  # factor on the significance
 # Of the answer's strength. A slanted scene matches in part under several poses that do not slant.
 _RIVAL, _RIVAL_IF_SLANTED = 0.7, 0.5
@@ -38,7 +38,7 @@ def may_be_a_repeat(lead: Findings) -> bool:
     A wall in perspective matches itself a course higher and a little larger, and no mere shift shows that.
     """
     close = lead.correlation > THRESHOLDS.alike
-    return close and lead.significance < THRESHOLDS.overwhelming and lead.overlap < _ALL_OF_IT
+    return close and lead.significance < THRESHOLDS.overwhelming and _PART[0] < lead.overlap < _PART[1]
 
 
 def _is_broad(tiles: BlockMatches) -> bool:

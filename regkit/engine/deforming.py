@@ -61,9 +61,8 @@ class _Climb:
             start, self._usual = attrs.evolve(start, transform=guided), _MATCHED[self._ndim]
         self._start, self._held_out = start, HeldOut(self._last, start)
         self._samples = self._last.finest(start)
-        self._untried = (
-            self._ndim == 2 and self._samples < _FEWEST and not landmarks
-        )  # only trials weigh those
+        # Only trials can weigh landmarks.
+        self._untried = self._ndim == 2 and self._samples < _FEWEST and not landmarks
 
     def answer(self) -> Candidate:
         last, (trial, matched) = self._last, self._tried()

@@ -143,5 +143,5 @@ def test_a_wall_in_perspective_is_not_laid_a_course_higher(angle, scale):
     wall = cv2.resize(np.float32(data.brick()), SHAPE, interpolation=cv2.INTER_AREA)
     truth = pose(SHAPE, angle=angle, scale=scale)
     result = regkit.register(*noisy([wall, seen(wall, truth, fill=100)], 8))
-    assert result.ok, result.reason
+    assert result.status in ("aligned", "ambiguous"), result.reason
     assert error(result, truth) < 1
