@@ -33,13 +33,13 @@ class Detail:
         return self
 
     def gather(self, reference: Picture, moving: Picture, transform: Transform) -> Findings | None:
+        least = _WORTH[0][0] if _one_is_smooth(reference, moving) else -math.inf
         scales = [middle := Overlap(reference, moving, transform, *_MIDDLE[reference.ndim])]
-        if middle.empty or middle.correlation > _NONE:
+        if middle.empty or middle.correlation > max(_NONE, least / 2):
             looks = _SCALES[reference.ndim] + _REDRAWN * reference.is_redrawn
             scales += [Overlap(reference, moving, transform, *scale) for scale in looks]
             if not (finest := scales[1]).empty and finest.crowding > _SPARSE:
                 scales.append(Overlap(reference, moving, transform, BandPass(floor=2.5), looks[0][1]))
-        least = _WORTH[0][0] if _one_is_smooth(reference, moving) else -math.inf
         scales = [overlap for overlap in scales if not overlap.empty and overlap.correlation >= least]
         if (best := max(scales, key=significance, default=None)) is None:
             return None
