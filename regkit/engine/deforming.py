@@ -99,7 +99,10 @@ class _Climb:
         """Whether trials may have missed a bend. A gentle one adds too little to a high score to pay."""
         if self._bending.fixed or self._ndim == 3:
             return False
-        return self._samples < _FEW or (choice.power > _USUAL[2] and self._held_out.score(choice.fit) > _HIGH)
+        if self._samples < _FEW:
+            return True
+        finest = self._last.resolution is None  # a coarser stage leaves a gentle bend to the next
+        return finest and choice.power > _USUAL[2] and self._held_out.score(choice.fit) > _HIGH
 
     def _finished(self, trial: Trial) -> Trial:
         """The fit on the last level, unless the start is bent already and that level has nothing to add."""
