@@ -77,22 +77,18 @@ def by_matrix(back: Matrix, shape: Shape, source: Shape) -> Footprint | None:
 
 def _spans(back: Matrix, shape: Shape, source: Shape, margins: Array) -> tuple[Array, Array]:
     """For each margin and row, the start and stop of what falls that near the outermost pixel centres."""
-    rows = np.arange(shape[0])
-    start = np.zeros((len(margins), shape[0]))
-    stop = start + shape[1]
-    for line, side in ((back[0], source[1]), (back[1], source[0])):
-        # Inside is where a x + b y + c >= 0. The nudge keeps the near edge in and the far edge out.
-        for edge in (line + (margins + 1e-9) * back[2], (side - 1 + margins - 1e-9) * back[2] - line):
-            a, b, c = edge.T[..., None]
-            rest = b * rows + c
-            with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                crossing = -rest / a
-            for index, slope in enumerate(a[:, 0].tolist()):
-                if slope > 0:
-                    np.maximum(start[index], np.ceil(crossing[index]), out=start[index])
-                elif slope < 0:
-                    np.minimum(stop[index], np.floor(crossing[index]) + 1, out=stop[index])
-                else:
-                    stop[index, rest[index] < 0] = 0
+    # Inside is where a x + b y + c >= 0. The nudge keeps the near edge in and the far edge out.
+    lasts = np.array(source[::-1])[:, None, None] - 1
+    near = back[:2, None] + (margins + 1e-9) * back[2]
+    far = (lasts + margins - 1e-9) * back[2] - back[:2, None]
+    a, b, c = np.concatenate([near, far]).transpose(2, 0, 1)[..., None]
+    # How far before x = 0 a row enters, or how far after it the row leaves. One along an edge does neither.
+    room = b * np.arange(shape[0], dtype=float)
+    room += c
+    with np.errstate(over="ignore"):
+        room /= np.maximum(abs(a), 1e-300)
+    room += (a == 0) * shape[1]
+    start = -np.floor(room.min(0, where=a > 0, initial=0))
+    stop = np.floor(room.min(0, where=a <= 0, initial=shape[1] - 1)) + 1
     start = np.minimum(start, shape[1])
     return start.astype(np.intp), np.maximum(stop, start).astype(np.intp)

@@ -44,9 +44,9 @@ def _is_plainly_a_picture(image: Image) -> bool:
     row = row.reshape(image.frame.shape[1], -1)[:, 0]
     changes = row[1:] != row[:-1]
     single = np.count_nonzero(changes[1:] & changes[:-1])
-    return (
-        bool(3 * single > 2 * np.count_nonzero(changes)) and len(set(row[row == row].tolist())) > FEW_CLASSES
-    )
+    ordered = np.sort(row)
+    levels = 1 + np.count_nonzero(ordered[1:] > ordered[:-1])
+    return bool(3 * single > 2 * np.count_nonzero(changes) and levels > FEW_CLASSES)
 
 
 def _vote(rows: Array, valid: Mask) -> int:
