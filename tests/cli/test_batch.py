@@ -31,6 +31,7 @@ def test_an_error_is_named_and_sets_the_exit_status(command):
     status, output, errors = command("batch pairs.csv -o out")
     assert (status, output.splitlines()[0]) == (2, "2 pairs: 1 aligned, 1 error")
     assert errors.startswith("regkit: gone.png: ")
+    assert errors.count("gone.png") == 1
 
 
 def test_flags_replace_a_specs_values(command):
