@@ -21,7 +21,7 @@ from regkit.kernels import Kernels, kernels_for
 from regkit.protocols import Bending, Decomposition, Measure, Model
 from regkit.spec.hookspecs import INTERFACE_VERSION, hookimpl
 from regkit.verdict.block_matching import BlockMatches, block_sums
-from regkit.verdict.cells import Cells, spread_of
+from regkit.verdict.cells import Cells, groups_of, spread_of
 from regkit.verdict.findings import Evidence, Findings, Firmness, Objection
 from regkit.verdict.landmarks import tile_landmarks
 from regkit.verdict.overlap import Overlap
@@ -74,6 +74,7 @@ __all__ = [
     "compose_3d",
     "decompose",
     "error_of",
+    "groups_of",
     "histogram",
     "hookimpl",
     "kernels_for",

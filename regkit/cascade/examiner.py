@@ -144,10 +144,10 @@ class Examiner:
         )
 
     def promising(self, rivals: list[Transform], answer: Transform) -> list[Transform]:
-        """Those that match nearly as well as an answer, best first."""
-        lead = self.lead(answer)
+        """Those that match nearly as well as an answer, best first by the evidence that carries it."""
+        kind = self.glance(answer).index(lead := self.lead(answer))
         kept = [rival for rival in rivals if self.lead(rival).correlation > _PROMISING * lead.correlation]
-        return sorted(kept, key=lambda rival: -self.lead(rival).correlation)
+        return sorted(kept, key=lambda rival: -self.glance(rival)[kind].correlation)
 
     def _mirrored(self, best: Candidate, mirrors: list[Transform]) -> list[Candidate]:
         """The best that these mirror images of an answer lead to."""

@@ -77,7 +77,8 @@ class CandidateRanker:
         if kind := found.index(lead := self._examiner.lead(before.transform)):
             # The first kind of evidence could not carry this answer, so the later stages may not suit it.
             return bool(now[kind].overlap) and now[kind].correlation < lead.correlation
-        if lead.error[0]:  # the evidence has seen blur, in which a look at the pixels finds only noise
+        least_error, _ = lead.error
+        if least_error:  # the evidence has seen blur, in which a look at the pixels finds only noise
             return now[0].significance < max(lead.significance, THRESHOLDS.significant)
         if self._apart(before, after) <= _UNSEEN[before.transform.ndim] * lead.spacing:
             return False

@@ -106,7 +106,7 @@ def _from_spec(
 def _tell(outcome: Batch) -> int:
     errors = [record for record in outcome.records if record.status == "error"]
     for record in errors[:ERRORS_SHOWN]:
-        complain(f"{record.name}: {record.reason.removeprefix(f'{record.name}: ')}")
+        complain(record.reason if f"{record.name}: " in record.reason else f"{record.name}: {record.reason}")
     print(tally(outcome.records) + (f" ({outcome.resumed:,} done earlier)" if outcome.resumed else ""))
     print(f"  wrote {outcome.summary}\n  wrote {outcome.index}")
     return BAD_INPUT if errors else ALIGNED if outcome.ok else NOT_TRUSTED

@@ -25,18 +25,19 @@ from regkit.protocols import Bending
 # Stiffnesses, as powers of ten, for images and for volumes. A volume's windows hold more evidence.
 _USUAL = {2: 1.5, 3: -0.5}  # on the coarse levels, and where the choice begins
 _MATCHED = {2: -0.5, 3: -1.5}  # the same after local matches, which a stiffer field would iron out
-_UNTRIED = -1.5  # with no trials and no likelihood; so small a grid is stiff enough itself
+_UNTRIED = -1.5  # where the likelihood begins, in place of trials; so small a grid is stiff enough itself
 _LOOSEST = {2: -2.0, 3: -3.5}
 _STIFFEST = 4.0
 _FINER = 1.0  # what the next level adds: in samples half the size, the same bend is smoother
 _CLEARLY = {2: 0.05, 3: 0.0}  # the share of the score that local matches must add
 _LOST = 16  # samples aside, from which a fit cannot find its way back
-_FEWEST = 40  # samples across an image's last level, below which the one before it is too coarse for trials
-_FEW = 80  # and below which it passes over so much of a bend that any choice is checked
+_TRIED_FROM = 40  # samples across an image's last level; with fewer, the one before is too coarse for trials
+_TRUSTED_FROM = 80  # and with fewer than these, it passes over so much of a bend that any choice is checked
 _HIGH = 0.8  # a score; under it, two sensors' ways of placing an edge would pass for a bend
 _GRADE = 0.25  # of a power of ten: the steps in which stiffnesses are weighed
 _ROUNDS = 4  # of weighing and fitting, at most
 _FLATTERED = 1.15  # times too high that local matches score, on the very samples that they were found on
+_SAME_SAMPLES = 0.95  # they count as those from this share of their density on
 _BETTER = 1.05  # times its score, that a coarse trial needs to replace a bent start
 
 
@@ -62,7 +63,7 @@ class _Climb:
         self._start, self._held_out = start, HeldOut(self._last, start)
         self._samples = self._last.finest(start)
         # Only trials can weigh landmarks.
-        self._untried = self._ndim == 2 and self._samples < _FEWEST and not landmarks
+        self._untried = self._ndim == 2 and self._samples < _TRIED_FROM and not landmarks
 
     def answer(self) -> Candidate:
         last, (trial, matched) = self._last, self._tried()
@@ -92,14 +93,14 @@ class _Climb:
     def _is_ironed_out(self, matches: Candidate, coarse: Candidate) -> bool:
         """Whether local matches, just as they are, hold more of the bend than a coarse fit has kept."""
         cell = cast(BSplineTransform, matches.transform).grid.x.spacing * self._last.rate(self._start)
-        margin = 1 if cell < 0.95 * matching.CELL else _FLATTERED
+        margin = 1 if cell / matching.CELL < _SAME_SAMPLES else _FLATTERED
         return self._held_out.score(matches) > margin * self._held_out.score(coarse)
 
     def _is_doubted(self, choice: Trial) -> bool:
         """Whether trials may have missed a bend. A gentle one adds too little to a high score to pay."""
         if self._bending.fixed or self._ndim == 3:
             return False
-        if self._samples < _FEW:
+        if self._samples < _TRUSTED_FROM:
             return True
         finest = self._last.resolution is None  # a coarser stage leaves a gentle bend to the next
         return finest and choice.power > _USUAL[2] and self._held_out.score(choice.fit) > _HIGH
@@ -121,16 +122,18 @@ class _Climb:
         """The last level's fit at the stiffness that makes the images likeliest, if trials chose none looser.
 
         A misfit passes for noise, which stiffens that choice. So it is made again while fits loosen it.
+        Without trials it is first made on a loose fit, since a stiff one's misfit would only confirm it.
         """
         powers = np.arange(_LOOSEST[self._ndim], _STIFFEST + _FINER, _GRADE)
         factor, most = math.log10(self._bending.stiffness), math.inf if self._untried else trial.power
         for done in range(_ROUNDS):
-            likelihoods = self._last.stiffened(10**trial.power).likelihoods(trial.fit, 10**powers)
+            weighed = self._fit(self._last, *trial) if self._untried and not done else trial
+            likelihoods = self._last.stiffened(10**trial.power).likelihoods(weighed.fit, 10**powers)
             power = trial.power if likelihoods is None else float(powers[likelihoods.argmax()]) + factor
-            if done and power > trial.power - 1.5 * _GRADE:
+            if done and round((trial.power - power) / _GRADE) < 2:  # a single step is not worth a fit
                 break
             trial = self._fit(self._last, trial.fit, min(power, most))
-            if likelihoods is None or (power >= most and self._samples >= _FEW):  # the trials stand
+            if likelihoods is None or (power >= most and self._samples >= _TRUSTED_FROM):  # the trials stand
                 break
         return trial
 

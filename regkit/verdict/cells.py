@@ -91,6 +91,14 @@ def cells_of(
     return Cells(centres, np.array([own, other]), correlations, rises, tensors, side * spacing, spacing)
 
 
+def groups_of(linked: Array) -> Array:
+    """Given which places are linked, (n, n), each one's connected component: 0 for the largest, and so on."""
+    labels = np.arange(len(linked))
+    while ((lowest := np.where(linked, labels, len(labels)).min(1)) != labels).any():
+        labels = lowest
+    return np.asarray(np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels])
+
+
 def spread_of(points: Points) -> float:
     """The area, or volume, of an evenly filled box whose points would spread as these do."""
     count, ndim = points.shape

@@ -11,6 +11,7 @@ from regkit.kernels import kernels_for
 
 _PROMISING = 0.5  # of the answer's correlation, where they overlap: a rival this good is worth a closer look
 _CLEAR = 5.0  # spreads of chance by which a second peak must stand out
+_PLAIN = 0.4  # correlation at which it does so whatever the spread, which a pattern's own repeats swell
 _LEAST_SHARE = 0.08  # of the overlap, that a shifted rival must keep
 _ANGLES, _RINGS = 120, 16  # of the polar grid
 _SYMMETRIC = 0.6  # correlation of a picture with its own turned or mirrored copy
@@ -19,7 +20,7 @@ _OBLIQUE = 0.96  # cosine; a mirror that is nearer to one of the grid's is found
 
 def may_repeat(shifted: Array, spread: float) -> bool:
     """Whether a correlation over all shifts, wrapped around, has any second peak."""
-    tall = shifted > max(_CLEAR * spread, _PROMISING * _LEAST_SHARE * shifted.item(0))
+    tall = shifted > max(min(_CLEAR * spread, _PLAIN), _PROMISING * _LEAST_SHARE * shifted.item(0))
     tall[np.ix_(*(np.arange(-3, 4) % side for side in shifted.shape))] = False
     return bool(tall.any())
 
@@ -37,8 +38,8 @@ def repeats(first: Bands, second: Bands, count: int) -> list[Matrix]:
     shares = most / most[middle]
     likeness = np.where(shares > _LEAST_SHARE, products / products[middle] / np.maximum(shares, 1e-6), 0)
     summits = (products == kernels.dilate(products, 2)) & (likeness > _PROMISING)
-    # The best matches first and, among equals, the nearest.
-    order = np.argsort(-(likeness * np.abs(shares) ** 0.1)[summits], kind="stable")
+    # The best matches first and, among equals, the nearest. Only noise matches better than the answer.
+    order = np.argsort(-(np.minimum(likeness, 1) * np.abs(shares) ** 0.1)[summits], kind="stable")
     shifts = np.argwhere(summits)[order] - middle
     return [translation(*shift[::-1]) for shift in shifts[np.abs(shifts).max(1) > 2][:count]]
 

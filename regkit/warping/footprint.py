@@ -9,6 +9,7 @@ from regkit.geometry.transform import Planar, Transform
 
 # More than the error of OpenCV's float32 positions, in pixels.
 SLACK = 0.01
+_NUDGE = 1e-9  # pixels; whatever the rounding, it keeps the near edge in and the far edge out
 
 
 @attrs.frozen(eq=False)
@@ -48,7 +49,8 @@ def areas(back: Transform, shape: Shape) -> Array:
 def by_points(back: Transform, shape: Shape, source: Shape) -> Footprint:
     points = positions(back, shape)
     x, y = points[..., 0], points[..., 1]
-    inside = (x >= -0.5) & (x < source[1] - 0.5) & (y >= -0.5) & (y < source[0] - 0.5)
+    edge = -0.5 - _NUDGE
+    inside = (x >= edge) & (x < source[1] + edge) & (y >= edge) & (y < source[0] + edge)
     low = np.array([axis.min(where=inside, initial=np.inf) for axis in (x, y)])
     high = np.array([axis.max(where=inside, initial=-np.inf) for axis in (x, y)])
     return Footprint(inside, low, high, points)
@@ -77,10 +79,10 @@ def by_matrix(back: Matrix, shape: Shape, source: Shape) -> Footprint | None:
 
 def _spans(back: Matrix, shape: Shape, source: Shape, margins: Array) -> tuple[Array, Array]:
     """For each margin and row, the start and stop of what falls that near the outermost pixel centres."""
-    # Inside is where a x + b y + c >= 0. The nudge keeps the near edge in and the far edge out.
+    # Inside is where a x + b y + c >= 0.
     lasts = np.array(source[::-1])[:, None, None] - 1
-    near = back[:2, None] + (margins + 1e-9) * back[2]
-    far = (lasts + margins - 1e-9) * back[2] - back[:2, None]
+    near = back[:2, None] + (margins + _NUDGE) * back[2]
+    far = (lasts + margins - _NUDGE) * back[2] - back[:2, None]
     a, b, c = np.concatenate([near, far]).transpose(2, 0, 1)[..., None]
     # How far before x = 0 a row enters, or how far after it the row leaves. One along an edge does neither.
     room = b * np.arange(shape[0], dtype=float)

@@ -62,3 +62,8 @@ def test_a_flag_at_its_default_value_replaces_a_specs_too(command):
 )
 def test_a_mistake_is_met_before_any_work(refused, line, cause):
     assert cause in refused(f"batch {line}")
+
+
+def test_an_unreadable_file_in_a_subfolder_is_named_once(command):
+    Path("scans/b/junk.png").write_text("no image")
+    assert command("batch reference.png scans/**/*.png -o out")[2].count("junk.png") == 1

@@ -198,3 +198,8 @@ def test_a_wrong_start_is_searched_past():
 def test_an_easy_pair_runs_no_doubt_stage():
     result = regkit.register(photograph(), seen(photograph(), pose((256, 256), angle=40)), model="similarity")
     assert [stage.name for stage in result.stages] == ["search", "sieve", "fit", "refine", "polish"]
+
+
+def test_a_neighbouring_tile_that_is_out_of_focus():
+    sky = cv2.resize(np.float32(data.hubble_deep_field()).mean(2), (256, 256), interpolation=cv2.INTER_AREA)
+    solved(sky[:, :138], ndimage.gaussian_filter(sky, 1.5)[:, 118:], translation(118, 0), 0.5)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
-from skimage import data
+from skimage import color, data
 
 import regkit
 from regkit.base.wording import speaking
@@ -145,3 +145,35 @@ def test_a_wall_in_perspective_is_not_laid_a_course_higher(angle, scale):
     result = regkit.register(*noisy([wall, seen(wall, truth, fill=100)], 8))
     assert result.status in ("aligned", "ambiguous"), result.reason
     assert error(result, truth) < 1
+
+
+def halves(side, shift, jump):
+    """A photograph, and a shifted view of it whose right half has moved down as well."""
+    scene = cv2.resize(
+        np.float32(255 * color.rgb2gray(data.astronaut())), (side, side), interpolation=cv2.INTER_AREA
+    )
+    left, right = (ndimage.shift(scene, np.add(shift, (down, 0)), mode="reflect") for down in (0, jump))
+    return scene, np.hstack([left[:, : side // 2], right[:, side // 2 :]])
+
+
+@pytest.mark.parametrize("case", [(160, (0, 0), 5), (256, (0, 0), 14), (256, (3.3, -6.1), 14)])
+def test_two_halves_are_told_apart_though_their_detail_is_uneven(case):
+    assert "Two parts move differently" in regkit.register(*halves(*case)).reason
+
+
+@pytest.mark.parametrize(
+    ("pattern", "period", "turn", "noise", "seed"),
+    [
+        ("squares", 20, (15, 1.2), 8, 0),
+        ("squares", 20, (0, 1), 8, 0),
+        ("squares", 16, (86.12737, 1), 25, 203),
+        ("dots", 41, (177.74773, 1), 60, 29),
+    ],
+)
+def test_a_regular_pattern_is_ambiguous_at_any_pose(pattern, period, turn, noise, seed):
+    (row, column), within = np.divmod(np.indices((600, 600)), period)
+    bright = (row + column) % 2 if pattern == "squares" else np.hypot(*within - period / 2) < period / 4
+    world = ndimage.gaussian_filter(np.float32(60 + 130 * bright), 0.8)
+    turned = cv2.warpAffine(world, cv2.getRotationMatrix2D((300, 300), *turn), world.shape)
+    views = np.random.default_rng(seed).normal(np.array([world, turned])[:, 200:400, 200:400], noise)
+    assert regkit.register(*views).status == "ambiguous"

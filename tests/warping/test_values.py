@@ -5,6 +5,7 @@ from numpy.testing import assert_array_equal
 
 from regkit import Image, InputError, Planar, RegkitWarning, warp
 from regkit.geometry.matrices import translation
+from regkit.geometry.terms import compose
 from regkit.images import windows
 from regkit.images.quantity import Quantity
 from regkit.synthetic import two_contrast_pair
@@ -104,3 +105,17 @@ def test_gaps_follow_the_nearest_pixel_and_nothing_bleeds_out_of_them(matrix):
     aligned = warp(Image.of(np.where(valid, 7, -np.inf).astype("f4")), transform)
     assert_array_equal(aligned.mask, warp(valid, transform, labels=True))
     assert abs(aligned.pixels[aligned.mask] - 7).max() < 1e-5
+
+
+@pytest.mark.parametrize("interpolation", ["linear", "cubic"])
+@pytest.mark.parametrize("angle", [0, 90, 180, 270])
+def test_pixels_that_fall_on_the_very_edge_are_kept_on_one_side(angle, interpolation):
+    turn = translation(47.5, 47.5) @ compose(angle=angle) @ translation(-47, -47)
+    assert not np.isnan(
+        warp(np.float32(PICTURE), Planar(turn), interpolation=interpolation, fill=np.nan)
+    ).any()
+
+
+def test_a_row_that_lies_along_the_edge_is_valid_in_whole():
+    moved = warp(np.float32(PICTURE), Planar(translation(0, 0.5 + 1e-9)), interpolation="linear", fill=np.nan)
+    assert not np.isnan(moved).any()

@@ -18,6 +18,7 @@ from regkit.plugin import (
     Points,
     Transform,
     error_of,
+    groups_of,
     kernels_for,
     option,
     quantile,
@@ -40,7 +41,8 @@ _FEWEST = 6
 _COVERED = 0.75  # share of the detail that must be placed, before the cells alone give the error
 _LEVEL = 1.6  # factor within which cells of noise are equally strong
 _RICH = 0.25  # of the energy of the cells that match: less may be noise, or blank
-_SOME, _MUCH = 0.1, 0.25  # shares of the cells, or of the tiles, that make a part
+_SOME, _MUCH = 0.1, 0.25  # shares of the cells, or of the tiles
+_PART = 0.2  # the share that makes a part which moves on its own
 _EVEN = 0.3  # share by which uneven light may change the contrast
 _JUMP = 1.6  # samples between the offsets of two parts, where they meet
 
@@ -131,17 +133,19 @@ def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Obj
     same = cells.correlations > _SAME
     if np.count_nonzero(same) < _FEWEST or not (rich := _rich(cells, same)).any():
         return None
-    differs = rich & (cells.correlations < _DIFFERENT)
+    differs = cells.correlations < _DIFFERENT
     # Real change, or another sensor, leaves many cells between the two.
-    if (
-        same[rich].mean() < _SOME
-        or differs[rich].mean() < 0.8 * _MUCH
-        or (same | differs)[rich].mean() < 1 - _MUCH
-    ):
+    if same[rich].mean() < _SOME or (same | differs)[rich].mean() < 1 - _MUCH:
         return None
-    jump, moved = _elsewhere(overlap, cells, differs, along)
-    if (share := moved[rich | (alike & same)].mean()) >= 0.8 * _MUCH:
+    # A part that has moved may lie on much plainer ground, or much richer.
+    astray, counted = differs & (first > _RICH * quantile(first[same])), rich | (alike & same)
+    if astray[counted | astray].mean() < _PART:
+        return None
+    jump, matching = _elsewhere(overlap, cells, astray, along)
+    moved = differs & matching
+    if (share := moved[counted | moved].mean()) >= _PART:
         return _parted(share, cells.centres[moved], jump, reference)
+    differs &= rich
     if (differs & ~moved)[rich].mean() < _MUCH:
         return None
     return Objection(
@@ -152,7 +156,7 @@ def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Obj
 
 
 def _elsewhere(overlap: Overlap, cells: Cells, differs: Array, along: Points) -> tuple[Array, Array]:
-    """The offset at which the cells that differ match best, and those that then match `along` their grain."""
+    """The offset at which the cells that differ match best, and all that then match `along` their grain."""
     first, second, kernels = overlap.first[0], overlap.second[0], kernels_for(overlap.mask.ndim)
     side, to_samples = _CELL[first.ndim], np.linalg.inv(overlap.to_reference)
     middles = tuple(np.rint(cells.centres @ to_samples[:-1, :-1].T + to_samples[:-1, -1]).astype(int).T[::-1])
@@ -169,7 +173,7 @@ def _elsewhere(overlap: Overlap, cells: Cells, differs: Array, along: Points) ->
         return np.asarray(np.einsum("ni,ijn,nj->n", along, tensors, along))
 
     own, other, shared = (product(slopes[a], slopes[b]) for a, b in ((0, 0), (1, 1), (0, 1)))
-    return offset[::-1] * overlap.spacing, differs & (shared > _PLACED * np.sqrt(np.abs(own * other)))
+    return offset[::-1] * overlap.spacing, shared > _PLACED * np.sqrt(np.abs(own * other))
 
 
 def _torn(overlap: Overlap, cells: Cells, reference: Picture) -> Objection | None:
@@ -204,12 +208,10 @@ def _two_parts(tiles: BlockMatches, good: Array) -> tuple[Array, Array, Array] |
     # A gap counts only across the edges that both tiles hold.
     lengths = np.einsum("ijk,ikl,ijl->ij", gaps, tiles.precisions[chosen], gaps)
     lengths = np.sqrt(np.minimum(np.minimum(lengths, lengths.T), (gaps * gaps).sum(2) / tiles.spacing**2))
-    linked, labels = (apart < 1.5) & (lengths < _JUMP / 1.6), np.arange(len(chosen))
-    while ((lowest := np.where(linked, labels, len(labels)).min(1)) != labels).any():
-        labels = lowest
-    first, second = (labels == label for label in np.argsort(-np.bincount(labels, minlength=2))[:2])
+    groups = groups_of((apart < 1.5) & (lengths < _JUMP / 1.6))
+    first, second = groups == 0, groups == 1
     seam = (apart < 2.5) & np.outer(first, second)
-    if second.mean() < 0.8 * _MUCH or np.count_nonzero(seam) < 4 or quantile(lengths[seam]) < _JUMP:
+    if second.mean() < _PART or np.count_nonzero(seam) < 4 or quantile(lengths[seam]) < _JUMP:
         return None
     return chosen[first], chosen[second], quantile(gaps[seam].T)
 

@@ -15,6 +15,7 @@ from regkit.plugin import (
     Planar,
     Transform,
     block_sums,
+    groups_of,
     kernels_for,
     option,
     quantile,
@@ -33,7 +34,7 @@ _AT_REST = 1.5  # samples from the identity
 _NEAR = 5.0  # samples; a layer that moves less is mostly common to both frames
 _BACKGROUND = 0.85  # correlation of the usual cell
 _IDENTICAL = 1e-6  # of the frames' energy: a smaller difference is rounding
-_MOVED = 0.7  # share of the frames' difference
+_EXPLAINED = 0.7  # share of the frames' difference that a motion, a bend or a blur must account for
 _CLEAR = 0.08  # likeness by which a pattern must show
 _FAIR = 0.45, 0.9  # correlations of an answer that fringes may have pulled aside
 _SAME = 0.93  # correlation of a cell that stands still
@@ -153,6 +154,7 @@ def _differs_harmlessly(lying: Frames, answer: Frames) -> bool:
         or not answer.has_cells
         or np.mean(answer.cells.correlations < _INVERTED[0]) > _INVERTED[1]
         or _has_only_blurred(answer.overlap)
+        or not (lying.overlap.empty or _may_hide_a_scene(lying.overlap))  # the answer's own misfit was all
     )
 
 
@@ -184,14 +186,14 @@ def _has_only_moved(lying: Overlap) -> bool:
     slopes = np.stack([block_sums(left * each, CELL).ravel() for each in along], axis=1)
     tensors = np.array([[block_sums(a * b, CELL).ravel() for a in along] for b in along]).T
     moved = np.einsum("ni,nij,nj->", slopes, np.linalg.pinv(tensors, hermitian=True), slopes)
-    return bool(moved >= _MOVED * np.vdot(left, left))
+    return bool(moved >= _EXPLAINED * np.vdot(left, left))
 
 
 def _has_only_bent(lying: Overlap, bent: Overlap) -> bool:
     """Whether a bend explains how the frames differ. Its slight misfit would pass for a layer that moves."""
     if lying.empty or bent.empty:
         return False
-    return 1 - bent.correlation < (1 - _MOVED) * (1 - lying.correlation)
+    return 1 - bent.correlation < (1 - _EXPLAINED) * (1 - lying.correlation)
 
 
 def _has_only_blurred(still: Overlap) -> bool:
@@ -200,7 +202,7 @@ def _has_only_blurred(still: Overlap) -> bool:
     for sharp, soft in (bands, bands[::-1]):
         blurs = np.array([sharp, *(kernels.blur(sharp, sigma) for sigma in (1, 2, 4))]).reshape(4, -1)
         rest = soft.ravel() - np.linalg.lstsq(blurs @ blurs.T, blurs @ soft.ravel())[0] @ blurs
-        if rest.var() / soft.var() < (1 - _MOVED) * left.var() / still.first.var():
+        if rest.var() / soft.var() < (1 - _EXPLAINED) * left.var() / still.first.var():
             return True
     return False
 
@@ -249,7 +251,10 @@ def _shares_only_shading(frames: Frames) -> bool:
 def _still_in_part(frames: Frames, layer: Layer) -> Objection | None:
     """One solid part stands still, and another moves beside it. A pattern is scattered, or lies over all."""
     cells = frames.cells
-    still = cells.centres[cells.correlations > _SAME]
+    if not len(still := cells.centres[cells.correlations > _SAME]):
+        return None
+    # Within the part that moves, stray cells match too: those whose edges run along the motion.
+    still = still[groups_of(np.linalg.norm(still[:, None] - still, axis=2) < 1.2 * cells.side) == 0]
     share = len(still) / len(cells.centres)
     if not _PART < share < 1 - _PART or len(still) * cells.side**2 < _SOLID * spread_of(still):
         return None
