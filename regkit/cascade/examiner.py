@@ -144,10 +144,13 @@ class Examiner:
         )
 
     def promising(self, rivals: list[Transform], answer: Transform) -> list[Transform]:
-        """Those that match nearly as well as an answer, best first by the evidence that carries it."""
+        """Those that match nearly as well as an answer, best first.
+
+        Last come any that its own evidence denies: a checkerboard's edges match a square away, inverted.
+        """
         kind = self.glance(answer).index(lead := self.lead(answer))
         kept = [rival for rival in rivals if self.lead(rival).correlation > _PROMISING * lead.correlation]
-        return sorted(kept, key=lambda rival: -self.glance(rival)[kind].correlation)
+        return sorted(kept, key=lambda r: (self.glance(r)[kind].correlation < 0, -self.lead(r).correlation))
 
     def _mirrored(self, best: Candidate, mirrors: list[Transform]) -> list[Candidate]:
         """The best that these mirror images of an answer lead to."""

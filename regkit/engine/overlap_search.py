@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Bands, Mask, Matrix, trailing
+from regkit.engine.peaks import to_summit
 from regkit.engine.picture import Picture
 from regkit.engine.shifts import ShiftBox
 from regkit.engine.spectra import features
@@ -96,7 +97,7 @@ def overlap_peaks(
     summits = summits[np.argsort(-heights[tuple(summits.T)], kind="stable")[:count]]
     back, onward = inverted(first.matrix) @ translation(*a_start), translation(*-b_start) @ second.matrix
     return [
-        (float(heights[tuple(at)]), back @ translation(*(low + at + _between(likeness, at))[::-1]) @ onward)
+        (float(heights[tuple(at)]), back @ translation(*(low + at + to_summit(likeness, at))[::-1]) @ onward)
         for at in summits
     ]
 
@@ -132,14 +133,3 @@ def _window_sums(values: Array, starts: list[Array], sides: Array) -> Array:
         inside = ((places >= 0) & (places < side)).astype(np.float32)
         values = (values.reshape(len(values), -1).T @ inside).reshape(*values.shape[1:], -1)
     return values
-
-
-def _between(values: Array, at: Array) -> Array:
-    """From a sample to the summit of the parabola through it, along each axis."""
-    offsets = np.zeros(len(at))
-    for axis, place in enumerate(at.tolist()):
-        if 0 < place < values.shape[axis] - 1:
-            before, top, after = values[(*at[:axis], slice(place - 1, place + 2), *at[axis + 1 :])].tolist()
-            if (bend := 2 * top - before - after) > 0:
-                offsets[axis] = min(max((after - before) / (2 * bend), -0.5), 0.5)
-    return offsets

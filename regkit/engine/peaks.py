@@ -71,3 +71,14 @@ def likeliest(maps: Array, cost: Array | float) -> tuple[Points, Array, Array]:
 @lru_cache(2)
 def _steps(ndim: int) -> Array:
     return np.asarray(np.eye(ndim, dtype=int)[:, None] * np.array([-1, 0, 1])[:, None])[..., None]
+
+
+def to_summit(values: Array, at: Array) -> Array:
+    """From a sample to the summit of the parabola through it, along each axis."""
+    offsets = np.zeros(len(at))
+    for axis, place in enumerate(at.tolist()):
+        if 0 < place < values.shape[axis] - 1:
+            before, top, after = values[(*at[:axis], slice(place - 1, place + 2), *at[axis + 1 :])].tolist()
+            if (bend := 2 * top - before - after) > 0:
+                offsets[axis] = min(max((after - before) / (2 * bend), -0.5), 0.5)
+    return offsets

@@ -18,7 +18,7 @@ from regkit.verdict.findings import Findings, Objection
 
 _CLOSEST = 0.95  # correlation; past this, how the samples happen to fall decides which is higher
 _LESS = 0.35  # of the answer's significance: a rival with less rests on too little of the images
-_AS_STRONG = 0.95  # of the answer's strength: a tie, since on a regular pattern significance is erratic
+_AS_STRONG = 0.95  # of its strength: a repeat with this ties, whatever its significance
 _FAR = 0.2  # change of the linear part
 _FEWEST_TILES = 16  # of which the inner and the outer half can be compared
 _TURNED = 5  # degrees
@@ -99,8 +99,9 @@ def rivalled(
         # A period away, there is less left to overlap.
         repeats = np.abs(linear - np.eye(len(linear))).max() < math.radians(_TURNED)
         enough = rival.significance >= max(thresholds.significant, _LESS * answer.significance)
-        as_strong = rival.strength >= _AS_STRONG * answer.strength
-        return other >= thresholds.repeat * own and (as_significant or as_strong or (repeats and enough))
+        enough |= rival.strength >= _AS_STRONG * answer.strength
+        stronger = _AS_STRONG * rival.strength >= answer.strength
+        return other >= thresholds.repeat * own and (as_significant or stronger or (repeats and enough))
 
     changes = ((rival, *_change(transform, facts)) for transform, rival in rivals.items())
     ties = [

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from regkit.base.arrays import Array, Bands, Grey, Matrix
+from regkit.engine.peaks import to_summit
 from regkit.geometry.matrices import homogeneous, indices, rotation, scaling, translation
 from regkit.kernels import kernels_for
 
@@ -40,8 +41,9 @@ def repeats(first: Bands, second: Bands, count: int) -> list[Matrix]:
     summits = (products == kernels.dilate(products, 2)) & (likeness > _PROMISING)
     # The best matches first and, among equals, the nearest. Only noise matches better than the answer.
     order = np.argsort(-(np.minimum(likeness, 1) * np.abs(shares) ** 0.1)[summits], kind="stable")
-    shifts = np.argwhere(summits)[order] - middle
-    return [translation(*shift[::-1]) for shift in shifts[np.abs(shifts).max(1) > 2][:count]]
+    places = np.argwhere(summits)[order]
+    places = places[np.abs(places - middle).max(1) > 2][:count]
+    return [translation(*(at + to_summit(products, at) - middle)[::-1]) for at in places]
 
 
 def symmetries(agreement: Grey) -> list[Matrix]:

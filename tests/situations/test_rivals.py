@@ -167,6 +167,7 @@ def test_two_halves_are_told_apart_though_their_detail_is_uneven(case):
         ("squares", 20, (15, 1.2), 8, 0),
         ("squares", 20, (0, 1), 8, 0),
         ("squares", 16, (86.12737, 1), 25, 203),
+        ("squares", 27, (0, 0.794842), 60, 154),
         ("dots", 41, (177.74773, 1), 60, 29),
     ],
 )
