@@ -133,19 +133,13 @@ def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Obj
     same = cells.correlations > _SAME
     if np.count_nonzero(same) < _FEWEST or not (rich := _rich(cells, same)).any():
         return None
-    differs = cells.correlations < _DIFFERENT
+    differs = rich & (cells.correlations < _DIFFERENT)
     # Real change, or another sensor, leaves many cells between the two.
-    if same[rich].mean() < _SOME or (same | differs)[rich].mean() < 1 - _MUCH:
+    if same[rich].mean() < _SOME or differs[rich].mean() < _PART or (same | differs)[rich].mean() < 1 - _MUCH:
         return None
-    # A part that has moved may lie on much plainer ground, or much richer.
-    astray, counted = differs & (first > _RICH * quantile(first[same])), rich | (alike & same)
-    if astray[counted | astray].mean() < _PART:
-        return None
-    jump, matching = _elsewhere(overlap, cells, astray, along)
-    moved = differs & matching
-    if (share := moved[counted | moved].mean()) >= _PART:
+    jump, moved = _elsewhere(overlap, cells, differs, along)
+    if (share := moved[rich | (alike & same)].mean()) >= _PART:
         return _parted(share, cells.centres[moved], jump, reference)
-    differs &= rich
     if (differs & ~moved)[rich].mean() < _MUCH:
         return None
     return Objection(
@@ -156,7 +150,7 @@ def _partly_unrelated(overlap: Overlap, cells: Cells, reference: Picture) -> Obj
 
 
 def _elsewhere(overlap: Overlap, cells: Cells, differs: Array, along: Points) -> tuple[Array, Array]:
-    """The offset at which the cells that differ match best, and all that then match `along` their grain."""
+    """The offset at which the cells that differ match best, and those that then match `along` their grain."""
     first, second, kernels = overlap.first[0], overlap.second[0], kernels_for(overlap.mask.ndim)
     side, to_samples = _CELL[first.ndim], np.linalg.inv(overlap.to_reference)
     middles = tuple(np.rint(cells.centres @ to_samples[:-1, :-1].T + to_samples[:-1, -1]).astype(int).T[::-1])
@@ -173,7 +167,7 @@ def _elsewhere(overlap: Overlap, cells: Cells, differs: Array, along: Points) ->
         return np.asarray(np.einsum("ni,ijn,nj->n", along, tensors, along))
 
     own, other, shared = (product(slopes[a], slopes[b]) for a, b in ((0, 0), (1, 1), (0, 1)))
-    return offset[::-1] * overlap.spacing, shared > _PLACED * np.sqrt(np.abs(own * other))
+    return offset[::-1] * overlap.spacing, differs & (shared > _PLACED * np.sqrt(np.abs(own * other)))
 
 
 def _torn(overlap: Overlap, cells: Cells, reference: Picture) -> Objection | None:
