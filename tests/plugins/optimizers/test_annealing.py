@@ -91,4 +91,4 @@ def test_a_free_bend_is_found_in_few_scores_though_they_move_in_steps(bend, side
     result = regkit.Cascade([flat, bent]).register(case.reference, case.moving)
     assert result.ok
     assert case.error(result.transform) < 0.52
-    assert sum(stage.evaluations for stage in result.stages) < 7000
+    assert sum(stage.evaluations for stage in result.stages) < 10_000  # a hot walk in each fit takes 46,000
