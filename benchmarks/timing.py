@@ -1,5 +1,6 @@
 """Timing calls and whole processes."""
 
+import compileall
 import resource
 import statistics
 import subprocess
@@ -9,7 +10,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+import regkit
+
 Clock: TypeAlias = Callable[[], float]
+
+# As pip does on installing. Under PYTHONDONTWRITEBYTECODE, each timed process would compile a checkout again.
+compileall.compile_dir(Path(regkit.__file__).parent, quiet=1)
 
 # A process's peak starts from its parent's, so a small one does the starting.
 _PROBE = """
